@@ -1,0 +1,33 @@
+"""What an agent is, and how to call the methods that are optional."""
+
+from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
+
+from blokus_env import Game, Rules
+
+
+@runtime_checkable
+class Agent(Protocol):
+    """Any object with `act`, which must leave the game as it found it.
+
+    An agent may also have `act_batch(games)`, `supports(rules)` and, if it keeps state,
+    `reset(player, seed)` and `end(game)`. Then each seat of each game gets its own.
+    """
+
+    def act(self, game: Game) -> int: ...
+
+
+def act_batch(agent: Agent, games: Sequence[Game]) -> list[int]:
+    """One action for each game, in one call if the agent can do that."""
+    if hasattr(agent, "act_batch"):
+        return list(agent.act_batch(games))
+    return [agent.act(game) for game in games]
+
+
+def supports(agent: Agent, rules: Rules) -> bool:
+    return bool(agent.supports(rules)) if hasattr(agent, "supports") else True
+
+
+def require_turn(game: Game) -> None:
+    if game.is_over:
+        raise ValueError("the game is over, so there is no move to choose")

@@ -1,0 +1,24 @@
+"""The two simplest opponents."""
+
+from blokus_agents.agent import require_turn
+from blokus_env import Game
+from blokus_env.engine import seed_streams, single
+
+
+class RandomAgent:
+    """Plays a uniformly random legal move."""
+
+    _largest_only = False
+
+    def __init__(self, seed: int | None = None) -> None:
+        self._stream = seed_streams(seed, 1)
+
+    def act(self, game: Game) -> int:
+        require_turn(game)
+        return single.choose(game.tables, game.state, self._largest_only, self._stream)
+
+
+class GreedyAgent(RandomAgent):
+    """Plays a random move of one of the largest pieces that fit."""
+
+    _largest_only = True

@@ -1,0 +1,43 @@
+"""The game options, as the flags that several commands share."""
+
+from typing import Annotated, Any
+
+import typer
+
+Variant = Annotated[
+    str,
+    typer.Option(help="classic, duo, junior, trigon, 3d, or as in custom:size=7:pieces=3."),
+]
+Players = Annotated[int | None, typer.Option(help="Two to four, where the variant allows.")]
+Teams = Annotated[bool, typer.Option("--teams", help="Four players in two teams.")]
+FourthColor = Annotated[
+    str | None, typer.Option(help="With three players: shared, neutral or owned.")
+]
+Start = Annotated[str | None, typer.Option(help="any or fixed.")]
+Board = Annotated[str | None, typer.Option(help="In 3D: tower, corner, steps or pyramid.")]
+Bonus = Annotated[
+    tuple[int, int] | None,
+    typer.Option(help="For placing every piece, and for doing so with the single cell last."),
+]
+
+
+def game_options(
+    variant: str,
+    players: int | None,
+    teams: bool,
+    fourth_color: str | None,
+    start: str | None,
+    board: str | None,
+    bonus: tuple[int, int] | None,
+) -> dict[str, Any]:
+    """The flags that were given, as keyword arguments for `Game`."""
+    options = {
+        "variant": variant,
+        "players": players,
+        "teams": teams or None,
+        "fourth_color": fourth_color,
+        "start": start,
+        "board": board,
+        "bonus": bonus,
+    }
+    return {name: value for name, value in options.items() if value is not None}

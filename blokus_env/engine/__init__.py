@@ -1,0 +1,42 @@
+"""Compiled kernels over plain arrays: the one implementation of the rules.
+
+The names here are for your own Numba code. They take records: `tables_for(rules)[0]`, an
+element of `game.state` or of `batch.get_state()`, and scratch space from `new_moves()`. They
+check nothing, and apart from `tables_for` and `seed_streams` Python cannot call them.
+"""
+
+from blokus_env.engine.intrinsics import copy_record
+from blokus_env.engine.layout import NOBODY, STATE
+from blokus_env.engine.moves import (
+    LIST_SLACK,
+    find_moves,
+    is_legal,
+    list_moves,
+    new_moves,
+    nth_move,
+)
+from blokus_env.engine.observe import write_observation
+from blokus_env.engine.policies import greedy_move, random_below, random_move, seed_streams
+from blokus_env.engine.tables import tables_for
+from blokus_env.engine.turns import new_state, play, player_score
+
+__all__ = [
+    "LIST_SLACK",
+    "NOBODY",
+    "STATE",
+    "copy_record",
+    "find_moves",
+    "greedy_move",
+    "is_legal",
+    "list_moves",
+    "new_moves",
+    "new_state",
+    "nth_move",
+    "play",
+    "player_score",
+    "random_below",
+    "random_move",
+    "seed_streams",
+    "tables_for",
+    "write_observation",
+]

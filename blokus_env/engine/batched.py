@@ -1,0 +1,151 @@
+"""The kernels behind `BatchEnv`. Each works on arrays with one entry for each game."""
+
+import numpy as np
+
+from blokus_env.engine import turns
+from blokus_env.engine.compiler import inner, kernel
+from blokus_env.engine.intrinsics import copy_record
+from blokus_env.engine.layout import NOBODY, Array, Record
+from blokus_env.engine.moves import LIST_SLACK, find_moves, is_legal, list_moves, new_moves
+from blokus_env.engine.observe import write_observation
+from blokus_env.engine.policies import greedy_move, move_neutral, random_below, random_move
+from blokus_env.rules.limits import MAX_COLORS
+
+KEEP, MOVE, RESTART = range(3)
+
+REPORT = np.dtype(
+    [
+        ("before", "f8", (MAX_COLORS,)),  # scores by player, around the step
+        ("after", "f8", (MAX_COLORS,)),
+        ("start", "i8"),  # of the game's legal actions in its worker's list
+        ("count", "i8"),
+        ("color", "i8"),
+        ("player", "i8"),
+        ("moved", "?"),
+        ("first", "?"),  # whether this was the game's first step
+        ("terminated", "?"),
+    ],
+    align=True,
+)
+
+
+@kernel
+def first_illegal(tables: Array, games: Array, orders: Array, actions: Array) -> int:
+    """The first unfinished game that is to MOVE by an illegal action, or -1."""
+    for index in range(len(games)):
+        color = games[index].color
+        wanted = orders[index] == MOVE and color != NOBODY
+        if wanted and not is_legal(tables[0], games[index], color, actions[index]):
+            return index
+    return -1
+
+
+@inner
+def restart(tables: Record, state: Record, origin: Record, moves: Record) -> None:
+    """Go back to a starting position, keeping the game's own random stream."""
+    stream = state.random[0]
+    copy_record(state, origin)
+    state.random[0] = stream
+    state.stepped = 0
+    find_moves(tables, state, state.color, moves)
+    move_neutral(tables, state, moves)
+
+
+@inner
+def _carry_out(
+    tables: Record, state: Record, order: int, action: int, report: Record, moves: Record
+) -> None:
+    report.moved = order == MOVE and state.color != NOBODY
+    report.first = not state.stepped
+    for player in range(tables.players):
+        report.before[player] = turns.player_score(tables, state, player)
+    if report.moved:
+        state.stepped = 1
+        turns.play(tables, state, action, moves)
+    elif order != RESTART:
+        find_moves(tables, state, state.color, moves)
+    if order != RESTART:
+        move_neutral(tables, state, moves)
+    for player in range(tables.players):
+        report.after[player] = turns.player_score(tables, state, player)
+    report.terminated = order != RESTART and state.color == NOBODY
+
+
+@kernel
+def step(
+    tables: Array,
+    games: Array,
+    origins: Array,
+    orders: Array,
+    actions: Array,
+    autoreset: bool,
+    reports: Array,
+    observations: Array,
+    final_boards: Array,
+    legal: Array,
+    listed: int,
+    first: int,
+    stop: int,
+) -> tuple[int, int]:
+    """Carry out the orders from game `first`, appending legal actions to `legal[listed:]`.
+
+    Returns the game at which it stopped, before `stop` if `legal` might overflow, and the new
+    length of the list.
+    """
+    rules, moves = tables[0], new_moves()
+    for index in range(first, stop):
+        if listed + rules.placements + LIST_SLACK > len(legal):
+            return index, listed
+        state, report = games[index], reports[index]
+        _carry_out(rules, state, orders[index], actions[index], report, moves)
+        if report.terminated:
+            turns.write_board(rules, state, final_boards[index])
+        if orders[index] == RESTART or (report.terminated and autoreset):
+            restart(rules, state, origins[index if len(origins) > 1 else 0], moves)
+        list_moves(rules, moves, legal, listed)
+        report.start, report.count = listed, moves.count
+        report.color, report.player = state.color, state.player
+        listed += moves.count
+        write_observation(rules, state, max(report.player, 0), moves, observations[index])
+    return stop, listed
+
+
+@kernel
+def sample(reports: Array, legal: Array, streams: Array, out: Array) -> None:
+    """A uniform choice from each game's list, or -1 if it is empty."""
+    for index in range(len(out)):
+        report = reports[index]
+        if report.count:
+            out[index] = legal[report.start + random_below(streams, index, report.count)]
+        else:
+            out[index] = -1
+
+
+@kernel
+def choose(tables: Array, games: Array, greedy: bool, streams: Array, out: Array) -> None:
+    """A random or a greedy move for each game, or -1 if it is over."""
+    rules, moves = tables[0], new_moves()
+    for index in range(len(games)):
+        if find_moves(rules, games[index], games[index].color, moves) == 0:
+            out[index] = -1
+        elif greedy:
+            out[index] = greedy_move(rules, moves, streams, index)
+        else:
+            out[index] = random_move(rules, moves, streams, index)
+
+
+@kernel
+def observe(tables: Array, games: Array, players: Array, out: Array) -> None:
+    """Each game's observation for one of its players."""
+    moves = new_moves()
+    for index in range(len(games)):
+        write_observation(tables[0], games[index], players[index], moves, out[index])
+
+
+@kernel
+def mark(legal: Array, offsets: Array, masks: Array) -> None:
+    """Set the listed entries of zeroed masks."""
+    for index in range(len(masks)):
+        for at in range(offsets[index], offsets[index + 1]):
+            if 0 <= legal[at] < masks.shape[1]:
+                masks[index, legal[at]] = 1

@@ -1,0 +1,226 @@
+"""What kernels need and Numba lacks: sets of cells in vector registers, and stack memory.
+
+A set of cells is an LLVM vector of 64-bit words with `&`, `|` and `~`. In memory it is a row of a
+two-dimensional uint64 field of a record. The vector types are generic, so LLVM lowers them to
+whatever the processor has. Row widths are checked when a kernel is typed, and with
+NUMBA_BOUNDSCHECK so are indices.
+"""
+
+import operator
+
+from llvmlite import ir
+from numba import from_dtype, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from blokus_env.engine.layout import TILE, WORDS
+
+_I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_TILE_ROW = ir.VectorType(_I8, TILE)
+
+
+class Bits(types.Type):
+    def __init__(self, words):
+        self.words = words
+        self.vector = ir.VectorType(_I64, words)
+        super().__init__(f"Bits({words})")
+
+
+@register_model(Bits)
+class _BitsModel(models.PrimitiveModel):
+    def __init__(self, manager, bits):
+        super().__init__(manager, bits, bits.vector)
+
+
+def _define_operator(function, instruction):
+    type_callable(function)(lambda _: lambda a, b: a if isinstance(a, Bits) and a == b else None)
+    lower_builtin(function, Bits, Bits)(lambda _, b, __, args: getattr(b, instruction)(*args))
+
+
+_define_operator(operator.and_, "and_")
+_define_operator(operator.iand, "and_")
+_define_operator(operator.or_, "or_")
+_define_operator(operator.ior, "or_")
+type_callable(operator.invert)(lambda _: lambda a: a if isinstance(a, Bits) else None)
+lower_builtin(operator.invert, Bits)(lambda _, b, __, args: b.not_(args[0]))
+
+
+def _empty_set(words):
+    bits = Bits(words)
+    return intrinsic(lambda _: (bits(), lambda *_: bits.vector(None)))
+
+
+# Empty sets of each width. Passed as `like`, one picks the width that a kernel works in.
+narrow, medium, wide = _empty_set(WORDS // 3), _empty_set(2 * WORDS // 3), _empty_set(WORDS)
+
+
+def _pointer(context, builder, array_type, array, offset, vector):
+    """A pointer to a vector that starts `offset` elements into a contiguous array."""
+    assert array_type.layout == "C"
+    parts = context.make_array(array_type)(context, builder, array)
+    if context.enable_boundscheck:
+        length = vector.count * vector.element.width // array_type.dtype.bitwidth
+        for index in (offset, builder.add(offset, _I64(length - 1))):
+            cgutils.do_boundscheck(context, builder, index, parts.nitems)
+    return builder.bitcast(builder.gep(parts.data, [offset]), vector.as_pointer())
+
+
+def _row(context, builder, signature, args, vector, skip=None):
+    """A pointer to `args[0][args[1], skip:]`."""
+    rows = signature.args[0]
+    assert rows.dtype == types.uint64
+    assert rows.shape[1] >= (vector.count if skip is None else 2 * WORDS)
+    start = builder.mul(args[1], _I64(rows.shape[1]))
+    start = start if skip is None else builder.add(start, skip)
+    return _pointer(context, builder, rows, args[0], start, vector)
+
+
+def _call(builder, name, result, *args):
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+
+def _splat(builder, value, vector):
+    first = builder.insert_element(vector(None), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, vector.count)(None))
+
+
+def _load_row(context, builder, signature, args):
+    pointer = _row(context, builder, signature, args, signature.return_type.vector)
+    return builder.load(pointer, align=8)
+
+
+@intrinsic
+def load(_, rows, row):
+    """The set in `rows[row]`."""
+    return Bits(WORDS)(rows, types.int64), _load_row
+
+
+@intrinsic
+def load_like(_, rows, row, like):
+    """As much of the set in `rows[row]` as `like` holds."""
+    return like(rows, types.int64, like), _load_row
+
+
+@intrinsic
+def store(_, rows, row, bits):
+    def generate(context, builder, signature, args):
+        builder.store(args[2], _row(context, builder, signature, args, bits.vector), align=8)
+
+    return types.void(rows, types.int64, bits), generate
+
+
+@intrinsic
+def shifted(_, rows, row, offset, like):
+    """The set in which cell i is cell i + offset of `rows[row]`, a row of twice the full width."""
+
+    def generate(context, builder, signature, args):
+        word = builder.lshr(args[2], _I64(6))
+        low, high = (
+            builder.load(_row(context, builder, signature, args, like.vector, skip), align=8)
+            for skip in (word, builder.add(word, _I64(1)))
+        )
+        distance = _splat(builder, builder.and_(args[2], _I64(63)), like.vector)
+        return _call(builder, f"llvm.fshr.v{like.words}i64", like.vector, high, low, distance)
+
+    return like(rows, types.int64, types.int64, like), generate
+
+
+@intrinsic
+def count(_, bits):
+    """The number of cells in a set, or of bits in an integer."""
+
+    def generate(context, builder, signature, args):
+        if not isinstance(bits, Bits):
+            return builder.ctpop(args[0])
+        each = _call(builder, f"llvm.ctpop.v{bits.words}i64", bits.vector, args[0])
+        return _call(builder, f"llvm.vector.reduce.add.v{bits.words}i64", _I64, each)
+
+    return types.int64(bits if isinstance(bits, Bits) else types.uint64), generate
+
+
+@intrinsic
+def lowest_bit(_, word):
+    """The number of an integer's lowest set bit, or 64."""
+    return types.int64(types.uint64), lambda _, b, __, args: b.cttz(args[0], cgutils.false_bit)
+
+
+@intrinsic
+def transpose(_, rows, first_row, word, tile):
+    """tile[j, i] = byte j of `rows[first_row + i, word:]`, for i and j below 16."""
+
+    def generate(context, builder, signature, args):
+        def pointer(i):
+            start = builder.mul(builder.add(args[1], _I64(i)), _I64(rows.shape[1]))
+            return _pointer(context, builder, rows, args[0], builder.add(start, args[2]), _TILE_ROW)
+
+        half = TILE // 2
+        zips = [
+            ir.VectorType(_I32, TILE)([start + k // 2 + k % 2 * TILE for k in range(TILE)])
+            for start in (0, half)
+        ]
+        lines = [builder.load(pointer(i), align=1) for i in range(TILE)]
+        for _ in range(4):  # four perfect shuffles of 16 x 16 entries transpose them
+            pairs = zip(lines[:half], lines[half:], strict=True)
+            lines = [builder.shuffle_vector(a, b, mask) for a, b in pairs for mask in zips]
+        for j, line in enumerate(lines):
+            target = _pointer(context, builder, tile, args[3], _I64(j * TILE), _TILE_ROW)
+            builder.store(line, target, align=1)
+
+    return types.void(rows, types.int64, types.int64, tile), generate
+
+
+@intrinsic
+def spread(_, tile, row, out, start, stride):
+    """out[start + b * stride + i] = bit b of tile[row, i], for b below 8 and i below 16."""
+
+    def generate(context, builder, signature, args):
+        source = builder.mul(args[1], _I64(TILE))
+        line = builder.load(_pointer(context, builder, tile, args[0], source, _TILE_ROW), align=1)
+        for bit in range(8):
+            at = builder.add(args[3], builder.mul(args[4], _I64(bit)))
+            value = builder.and_(builder.lshr(line, _TILE_ROW(bit)), _TILE_ROW(1))
+            builder.store(value, _pointer(context, builder, out, args[2], at, _TILE_ROW), align=1)
+
+    return types.void(tile, types.int64, out, types.int64, types.int64), generate
+
+
+@intrinsic
+def copy_bytes(_, target, source):
+    """Fill a contiguous array of bytes from the start of another."""
+    assert target.layout == source.layout == "C"
+
+    def generate(context, builder, signature, args):
+        to, origin = (
+            context.make_array(kind)(context, builder, array)
+            for kind, array in zip(signature.args, args, strict=True)
+        )
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(context, builder, builder.sub(to.nitems, _I64(1)), origin.nitems)
+        cgutils.raw_memcpy(builder, to.data, origin.data, to.nitems, 1)
+
+    return types.void(target, source), generate
+
+
+@intrinsic
+def copy_record(_, target, source):
+    assert target == source
+
+    def generate(context, builder, signature, args):
+        cgutils.raw_memcpy(builder, args[0], args[1], _I64(target.size), 1)
+
+    return types.void(target, source), generate
+
+
+def on_stack(dtype):
+    """A function that gives a kernel an uninitialised record, which lives until it returns."""
+    record = from_dtype(dtype)
+
+    def generate(context, builder, signature, args):
+        with builder.goto_entry_block():
+            builder.position_at_start(builder.block)
+            memory = builder.alloca(context.get_data_type(record))
+        memory.align = 64
+        return memory
+
+    return intrinsic(lambda _: (record(), generate))

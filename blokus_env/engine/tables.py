@@ -1,0 +1,135 @@
+"""Turns `Rules` into the record that kernels read."""
+
+import hashlib
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blokus_env.engine import layout
+from blokus_env.rules import Rules
+from blokus_env.rules.geometry import Geometry
+from blokus_env.rules.planes import coverage_level
+
+
+@cache
+def tables_for(rules: Rules) -> NDArray[np.void]:
+    """An array of one TABLES record, shared by every game with these rules. Never write to it."""
+    memory = np.zeros(layout.TABLES.itemsize + 64, np.uint8)
+    start = -memory.ctypes.data % 64  # so that vector loads do not straddle cache lines
+    tables = memory[start : start + layout.TABLES.itemsize].view(layout.TABLES)
+    record: Any = tables[0]
+    fields = {**_board(rules), **_pieces(rules), **_seating(rules), **_observation(rules)}
+    for name, value in fields.items():
+        if np.ndim(value):
+            record[name][tuple(map(slice, np.shape(value)))] = value
+        else:
+            record[name] = value
+    return tables
+
+
+def _bitsets(members: NDArray[np.bool_]) -> NDArray[np.uint64]:
+    """Sets of cells, from flags along the last axis."""
+    padded = np.zeros((*members.shape[:-1], 64 * layout.WORDS), bool)
+    padded[..., : members.shape[-1]] = members
+    return np.packbits(padded, axis=-1, bitorder="little").view("<u8")
+
+
+def _effects(geometry: Geometry) -> NDArray[np.uint64]:
+    """What a piece's cell does to other cells. This is all that the games' contact rules differ in."""
+    index = np.arange(geometry.size)[:, None]
+    if geometry.stacked:
+        above = geometry.indices(geometry.cells + np.array([1, 0, 0]))[:, None]
+        effects = {layout.OPENS: geometry.edge_neighbors, layout.SUPPORTS: above}
+    else:
+        effects = {layout.FORBIDS: geometry.edge_neighbors, layout.OPENS: geometry.corner_neighbors}
+    members = np.zeros((geometry.size, 4, geometry.size + 1), bool)  # -1 lands in the spare column
+    for row, cells in {layout.COVERS: index, **effects}.items():
+        members[index, row, cells] = True
+    return _bitsets(members[..., :-1]).reshape(-1, layout.WORDS)
+
+
+def _board(rules: Rules) -> dict[str, Any]:
+    geometry = rules.geometry
+    area = geometry.rows * geometry.columns
+    board = geometry.on_board.ravel()
+    ground = np.arange(geometry.size) < area
+    starts = np.zeros((rules.num_colors, geometry.size), bool)
+    for row, cells in zip(starts, rules.starts, strict=True):
+        row[[geometry.index(cell) for cell in cells] or board & ground] = True
+    regions = [board, board & (geometry.parities == 0), ground, np.ones_like(board)]
+    digest = hashlib.sha256(repr(rules.options).encode()).digest()
+    return {
+        "fingerprint": int.from_bytes(digest[:8], "little"),
+        "cells": geometry.size,
+        "area": area,
+        "levels": geometry.levels,
+        "words": -(-geometry.size // 64),
+        "stacked": geometry.stacked,
+        "effects": _effects(geometry),
+        "regions": _bitsets(np.array(regions)),
+        "starts": _bitsets(starts),
+    }
+
+
+def _pieces(rules: Rules) -> dict[str, Any]:
+    actions, geometry = rules.actions, rules.geometry
+    offsets = np.zeros((len(actions.shapes), rules.pieces[-1].size), int)
+    taps = np.zeros_like(offsets)
+    numbers: dict[tuple[int, bool], int] = {}
+    for number, shape in enumerate(actions.shapes):
+        for k, cell in enumerate(shape.cells):
+            rests = not geometry.stacked or (cell[0] - 1, *cell[1:]) not in shape.cells
+            offsets[number, k] = offset = geometry.index(cell)
+            # A shape too large for the board has no anchors, so its taps may read anywhere.
+            tap = min(offset, geometry.size - 1), rests
+            taps[number, k] = numbers.setdefault(tap, len(numbers))
+    return {
+        "anchors": _bitsets(actions.fits.reshape(len(actions.shapes), -1)),
+        "pieces": len(rules.pieces),
+        "hand_size": sum(piece.copies for piece in rules.pieces),
+        "actions": actions.count,
+        "placements": actions.placements,
+        "first_shape": actions.first_shape,
+        "shape_piece": actions.shape_piece,
+        "piece_size": [piece.size for piece in rules.pieces],
+        "copies": [piece.copies for piece in rules.pieces],
+        "offsets": offsets,
+        "taps": taps,
+        "num_taps": len(numbers),
+        "tap_offset": [offset for offset, _ in numbers],
+        "tap_rests": [rests for _, rests in numbers],
+    }
+
+
+def _seating(rules: Rules) -> dict[str, Any]:
+    seating = rules.seating
+    return {
+        "colors": seating.num_colors,
+        "players": seating.num_players,
+        "movers": [np.resize(movers or [layout.NOBODY], 3) for movers in seating.movers],
+        "player_side": seating.player_sides,
+        "color_side": seating.color_sides,
+        "weights": seating.weights,
+        "bonus": rules.bonus,
+    }
+
+
+def _observation(rules: Rules) -> dict[str, Any]:
+    rows, columns, planes = rules.observation_shape
+    vector = rules.planes.vector_planes
+    # The kernel writes whole tiles, which overshoot in both directions.
+    assert planes + layout.TILE <= layout.MAX_PLANES
+    assert (rows * columns + 8) * planes + layout.TILE <= layout.MAX_OBSERVATION
+    return {
+        "planes": planes,
+        "bit_planes": vector.start,
+        "vector_planes": vector.stop - vector.start,
+        "coverage_level": _coverage_levels(),
+    }
+
+
+@cache
+def _coverage_levels() -> list[int]:
+    return [coverage_level(moves) for moves in range(layout.TABLES["coverage_level"].shape[0])]

@@ -1,0 +1,1 @@
+"""The PettingZoo, Gymnasium and batched environments, and their rewards."""

@@ -1,0 +1,212 @@
+"""The PettingZoo AEC environment."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium.spaces import Dict
+from numpy.typing import NDArray
+from pettingzoo import AECEnv
+
+from blokus_env.engine import seed_streams, single
+from blokus_env.envs import spaces
+from blokus_env.envs.rewards import Reward, RewardFunction
+from blokus_env.envs.starts import starting_game
+from blokus_env.game import Game, IllegalMoveError, as_rules
+from blokus_env.rules import Rules, VariantLike, checks
+
+Observation = dict[str, NDArray[np.int8]]
+ON_ILLEGAL = ("forfeit", "raise")
+RENDER_MODES = ("ansi", "rgb_array", "human")
+
+
+class BlokusEnv(AECEnv):  # type: ignore[misc]
+    """Agents are players, not colours. Blocked colours are skipped, and all agents end together.
+
+    It makes the checks of PettingZoo's standard wrappers itself, since they would cost several
+    times a step.
+
+    Args:
+        variant: As for `Game`.
+        reward: "outcome", "margin", "score" or `f(scores_before, scores_after, terminated)`.
+        on_illegal: "forfeit" ends the game against the offender, "raise" raises.
+        render_mode: "ansi", "rgb_array" or "human".
+        **options: The game options and `observation`.
+    """
+
+    metadata: ClassVar[dict[str, Any]] = {
+        "name": "blokus_v0",
+        "render_modes": list(RENDER_MODES),
+        "render_fps": 2,
+        "is_parallelizable": False,
+    }
+
+    def __init__(
+        self,
+        variant: VariantLike | Rules = "classic",
+        *,
+        reward: str | RewardFunction = "outcome",
+        on_illegal: str = "forfeit",
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        self.rules = rules = as_rules(variant, **options)
+        self.on_illegal = checks.one_of("on_illegal", on_illegal, ON_ILLEGAL)
+        self.render_mode = checks.one_of("render_mode", render_mode, (None, *RENDER_MODES))
+        self.game = Game(rules)
+        self.possible_agents = [f"player_{player}" for player in range(rules.num_players)]
+        self.agents: list[str] = []
+        self.observation_spaces = {
+            agent: Dict(
+                observation=spaces.observation_space(rules), action_mask=spaces.mask_space(rules)
+            )
+            for agent in self.possible_agents
+        }
+        self.action_spaces = {agent: spaces.action_space(rules) for agent in self.possible_agents}
+        self._players = {agent: player for player, agent in enumerate(self.possible_agents)}
+        self._reward = Reward(rules, reward)
+        self._stream = seed_streams(None, 1)
+        self._renderer: Any = None
+        self._was_reset = self._playing = self._first_step = False
+
+    def observation_space(self, agent: str) -> Dict:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.ActionSpace:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Start a game: from a copy of `options["game"]`, if there is one."""
+        start = (options or {}).get("game")
+        game = Game(self.rules) if start is None else starting_game(self.rules, start)
+        if seed is not None:
+            self._stream = seed_streams(checks.seed(seed), 1)
+        self.game = game
+        self._was_reset = self._playing = self._first_step = True
+        self.agents = self.possible_agents[:]
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = self.rewards.copy()
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = self.terminations.copy()
+        self.infos = {agent: {"illegal_move": False} for agent in self.agents}
+        self._pass_turn()
+        if self.render_mode == "human":
+            self.render()
+
+    def observe(self, agent: str) -> Observation:
+        """Any agent's view at any time. The mask is all zero unless it is that agent's turn."""
+        player = self._players.get(agent)
+        if player is None or not self._was_reset:
+            checks.one_of("agent", agent, self.possible_agents)
+            raise _not_reset("observe")
+        game, rules = self.game, self.rules
+        observation = np.empty(rules.observation_shape, np.int8)
+        mask = np.zeros(rules.num_actions, np.int8)
+        single.observe(game.tables, game.state, player, observation)
+        if self._playing and agent == self.agent_selection:
+            single.mark_legal(game.tables, game.state, mask)
+        return {"observation": observation, "action_mask": mask}
+
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self.agents:
+            raise self._no_agents("last")
+        agent = self.agent_selection
+        return (
+            self.observe(agent) if observe else None,
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            self.truncations[agent],
+            self.infos[agent],
+        )
+
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
+        if not self._was_reset:
+            raise _not_reset("agent_iter")
+        while self.agents and max_iter > 0:
+            max_iter -= 1
+            yield self.agent_selection
+
+    def step(self, action: Any) -> None:
+        if not self._playing:
+            self._leave(action)
+            return
+        game, agent = self.game, self.agent_selection
+        before = None if self._reward.only_at_end else game.scores[None]
+        try:
+            game.play(action)
+        except IllegalMoveError as error:
+            self._forfeit(agent, action, error)
+            return
+        self._pass_turn()
+        if before is not None or not self._playing:
+            after = game.scores[None]
+            flags = np.array([[not self._playing], [self._first_step]])
+            self._pay(agent, self._reward(after if before is None else before, after, *flags))
+        self._first_step = False
+        if self.render_mode == "human":
+            self.render()
+
+    def _pass_turn(self) -> None:
+        game = self.game
+        while (player := game.player) is None:
+            if game.is_over:
+                self._terminate()
+                return
+            game.play(single.choose(game.tables, game.state, False, self._stream))
+        self.agent_selection = self.possible_agents[player]
+
+    def _terminate(self) -> None:
+        self._playing = False
+        self.terminations = dict.fromkeys(self.agents, True)
+        self.agent_selection = self.agents[0]
+
+    def _pay(self, mover: str, rewards: NDArray[np.float64]) -> None:
+        self.rewards = dict(zip(self.agents, rewards[0].tolist(), strict=True))
+        self._cumulative_rewards[mover] = 0.0
+        self._accumulate_rewards()
+
+    def _forfeit(self, agent: str, action: Any, error: IllegalMoveError) -> None:
+        if self.on_illegal == "raise" or not self.rules.actions.in_range(action):
+            raise error
+        warnings.warn(f"{agent} forfeits the game: {error}", stacklevel=3)
+        offender, first = np.array([self._players[agent]]), np.array([self._first_step])
+        self._pay(agent, self._reward.forfeit(self.game.scores[None], offender, first))
+        self.infos[agent] = {"illegal_move": True}
+        self._terminate()
+
+    def _leave(self, action: Any) -> None:
+        if not self.agents:
+            raise self._no_agents("step")
+        if action is not None:
+            raise ValueError(f"the game is over, so the only valid action is None, not {action!r}")
+        self._was_dead_step(None)
+
+    def _no_agents(self, method: str) -> RuntimeError:
+        if not self._was_reset:
+            return _not_reset(method)
+        return RuntimeError(f"{method}() was called after the game was over; call reset()")
+
+    def render(self) -> str | NDArray[np.uint8] | None:
+        if self.render_mode is None:
+            warnings.warn("render() needs a render_mode, such as 'ansi'", stacklevel=2)
+            return None
+        if self._renderer is None:
+            from blokus_env.render import Renderer
+
+            self._renderer = Renderer(self.render_mode, self.metadata["render_fps"])
+        frame: str | NDArray[np.uint8] | None = self._renderer.render(self.game)
+        return frame
+
+    def close(self) -> None:
+        if self._renderer is not None:
+            self._renderer.close()
+            self._renderer = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_renderer": None}
+
+
+def _not_reset(method: str) -> RuntimeError:
+    return RuntimeError(f"call reset() before {method}()")

@@ -1,0 +1,262 @@
+"""Many games stepped at once by compiled code."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from blokus_env.engine import LIST_SLACK, STATE, batched, seed_streams, tables_for
+from blokus_env.engine.layout import EMPTY
+from blokus_env.engine.threads import MAX_THREADS, run_parts, split_evenly
+from blokus_env.envs.recycling import Recycler
+from blokus_env.envs.rewards import Reward, RewardFunction
+from blokus_env.envs.starts import starting_game
+from blokus_env.envs.step import Step
+from blokus_env.game import Game, IllegalMoveError, as_rules
+from blokus_env.rules import Rules, VariantLike, checks
+
+_BYTES = np.dtype((np.void, STATE.itemsize))  # copies in one go, where STATE goes field by field
+
+
+class BatchEnv:
+    """Games of one variant. Results depend on the seed, never on the number of threads.
+
+    Args:
+        num_games: How many games run side by side.
+        variant: As for `Game`.
+        threads: How many threads share the games.
+        seed: For `sample`, `greedy` and a neutral colour.
+        autoreset: Whether a finished game restarts within the same step. If not, it waits.
+        reward: "outcome", "margin", "score" or `f(scores_before, scores_after, terminated)`.
+        **options: The game options and `observation`.
+    """
+
+    def __init__(
+        self,
+        num_games: int,
+        variant: VariantLike | Rules = "classic",
+        *,
+        threads: int = 1,
+        seed: int | None = None,
+        autoreset: bool = True,
+        reward: str | RewardFunction = "outcome",
+        **options: Any,
+    ) -> None:
+        self.num_games = checks.integer("num_games", num_games, 1)
+        self.rules = as_rules(variant, **options)
+        self.threads = checks.integer("threads", threads, 1, MAX_THREADS)
+        self.autoreset = checks.one_of("autoreset", autoreset, (True, False))
+        self._reward = Reward(self.rules, reward)
+        self._tables = tables_for(self.rules)
+        self._games = np.zeros(self.num_games, STATE)
+        self._origins = Game(self.rules).state
+        self._reports = np.zeros(self.num_games, batched.REPORT)
+        self._parts = split_evenly(self.num_games, self.threads)
+        self._lists = [np.empty(0, np.int32) for _ in self._parts]
+        self._observations = Recycler(np.int8)
+        self._was_reset = False
+        self._seed(seed)
+
+    def __len__(self) -> int:
+        return self.num_games
+
+    def _seed(self, seed: int | None) -> None:
+        streams = seed_streams(checks.seed(seed), 2 * self.num_games)
+        self._streams = streams[::2].copy()
+        self._games["random"][:, 0] = streams[1::2]
+
+    def reset(
+        self,
+        seed: int | None = None,
+        options: dict[str, Any] | None = None,
+        *,
+        where: ArrayLike | None = None,
+    ) -> Step:
+        """Restart every game, or those in the boolean mask `where`.
+
+        `options["game"]` is a position to start from, or a list with one for each game. Finished
+        games restart from it too, until the next `reset`.
+        """
+        checks.known_names("reset option", options or {}, ["game"])
+        origins = self._starting_states((options or {}).get("game"))
+        orders = self._orders(batched.RESTART, where)
+        if where is not None:
+            self._require_reset("reset(where=...)")
+            origins = self._merged_origins(origins, orders == batched.RESTART)
+        if seed is not None:
+            self._seed(seed)
+        self._origins, self._was_reset = origins, True
+        return self._run(orders, np.zeros(self.num_games, np.int64))
+
+    def _starting_states(self, start: Game | Sequence[Game] | None) -> NDArray[np.void]:
+        if start is None:
+            return Game(self.rules).state
+        if not isinstance(start, list | tuple):
+            return starting_game(self.rules, start).state
+        if len(start) != self.num_games:
+            raise ValueError(f"expected one starting game or {self.num_games}, not {len(start)}")
+        states = [starting_game(self.rules, game).state.tobytes() for game in start]
+        return np.frombuffer(bytearray().join(states), STATE)
+
+    def _merged_origins(self, new: NDArray[np.void], chosen: NDArray[np.bool_]) -> NDArray[np.void]:
+        if len(new) == len(self._origins) == 1 and new.tobytes() == self._origins.tobytes():
+            return new
+        return np.where(chosen, new.view(_BYTES), self._origins.view(_BYTES)).view(STATE)
+
+    def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> Step:
+        """Play one action in every game, or in those in the boolean mask `where`.
+
+        An illegal action raises IllegalMoveError before any game changes.
+        """
+        self._require_reset("step()")
+        numbers = self._per_game("actions", actions, "iu", "integers").astype(np.int64)
+        orders = self._orders(batched.MOVE, where)
+        wrong = batched.first_illegal(self._tables, self._games, orders, numbers)
+        if wrong >= 0:
+            try:
+                self.game(wrong).play(int(numbers[wrong]))
+            except IllegalMoveError as error:
+                raise IllegalMoveError(f"game {wrong}: {error}") from None
+        return self._run(orders, numbers)
+
+    def _per_game(self, name: str, values: ArrayLike, kinds: str, what: str) -> NDArray[Any]:
+        array = np.asarray(values)
+        if array.shape != (self.num_games,):
+            raise ValueError(
+                f"{name} must have one entry for each game, shape ({self.num_games},), "
+                f"not shape {array.shape}"
+            )
+        if array.dtype.kind not in kinds:
+            raise ValueError(f"{name} must be {what}, not {array.dtype}")
+        return array
+
+    def _orders(self, order: int, where: ArrayLike | None) -> NDArray[np.int8]:
+        orders = np.full(self.num_games, order, np.int8)
+        if where is not None:
+            orders[~self._per_game("where", where, "b", "booleans")] = batched.KEEP
+        return orders
+
+    def _run(self, orders: NDArray[np.int8], actions: NDArray[np.int64]) -> Step:
+        rules, reports = self.rules, self._reports
+        observations = self._new_observations()
+        boards = np.full((self.num_games, rules.geometry.size), EMPTY, np.int8)
+        games = self._tables, self._games, self._origins, orders, actions, self.autoreset
+        filled = [np.empty(0, np.int32)] * len(self._parts)
+
+        def work(part: int) -> None:
+            done, stop, listed = self._parts[part].start, self._parts[part].stop, 0
+            while True:
+                legal = self._lists[part]
+                outputs = reports, observations, boards, legal
+                done, listed = batched.step(*games, *outputs, listed, done, stop)
+                if done == stop:
+                    filled[part] = legal[:listed]
+                    return
+                self._lists[part] = np.resize(
+                    legal, 2 * listed + rules.actions.placements + LIST_SLACK
+                )
+
+        run_parts(work, len(self._parts))
+        offsets = np.zeros(self.num_games + 1, np.int64)
+        np.cumsum(reports["count"], out=offsets[1:])
+        terminated, moved = reports["terminated"].copy(), reports["moved"]
+        before, after = (reports[name][:, : rules.num_players] for name in ("before", "after"))
+        rewards = np.zeros(after.shape, np.float32)
+        paying = (moved & terminated if self._reward.only_at_end else moved).nonzero()[0]
+        if len(paying):
+            inputs = before, after, terminated, reports["first"]
+            rewards[paying] = self._reward(*(array[paying] for array in inputs))
+        final_scores = np.zeros(after.shape)
+        final_scores[terminated] = after[terminated]
+        return Step(
+            observations,
+            reports["player"].copy(),
+            reports["color"].copy(),
+            np.concatenate(filled),
+            offsets,
+            rewards,
+            terminated,
+            final_scores,
+            boards.reshape(self.num_games, *rules.geometry.shape),
+            rules.num_actions,
+        )
+
+    def _new_observations(self) -> NDArray[np.int8]:
+        shape = (self.num_games, *self.rules.observation_shape)
+        return self._observations.take(math.prod(shape)).reshape(shape)
+
+    def sample(self) -> NDArray[np.int64]:
+        """One uniformly random legal action for each game, or -1 for a game that waits."""
+        self._require_reset("sample()")
+        actions = np.empty(self.num_games, np.int64)
+        for part, legal in zip(self._parts, self._lists, strict=True):
+            batched.sample(self._reports[part], legal, self._streams[part], actions[part])
+        return actions
+
+    def greedy(self) -> NDArray[np.int64]:
+        """Like `sample`, among the moves of the largest pieces that can be played."""
+        self._require_reset("greedy()")
+        actions = np.empty(self.num_games, np.int64)
+        batched.choose(self._tables, self._games, True, self._streams, actions)
+        return actions
+
+    def observe(self, players: ArrayLike) -> NDArray[np.int8]:
+        """Each game as one of its players sees it, whether or not that player is to move."""
+        self._require_reset("observe()")
+        seats = self._per_game("players", players, "iu", "integers").astype(np.int64)
+        for seat in (seats.min(), seats.max()):
+            checks.integer("each player", seat, 0, self.rules.num_players - 1)
+        observations = self._new_observations()
+        batched.observe(self._tables, self._games, seats, observations)
+        return observations
+
+    def get_state(self, indices: ArrayLike | None = None) -> NDArray[np.void]:
+        """Copies of some games (by default all), as a structured array of `engine.STATE`."""
+        self._require_reset("get_state()")
+        return self._games.view(_BYTES)[self._indices(indices)].view(STATE)
+
+    def set_state(self, states: NDArray[np.void], indices: ArrayLike | None = None) -> Step:
+        """Overwrite some games with one state each, or all with the same one.
+
+        A state includes a neutral colour's random stream, but not the one behind `sample`.
+        """
+        states, targets = np.atleast_1d(states), self._indices(indices)
+        if states.dtype != STATE or (states["rules"] != self._tables["fingerprint"]).any():
+            raise ValueError(f"states must come from get_state() of a batch with {self.rules}")
+        if states.shape not in ((1,), targets.shape):
+            raise ValueError(f"got {len(states)} states for {len(targets)} games")
+        if indices is not None:
+            self._require_reset("set_state() on some games")
+        self._games.view(_BYTES)[targets] = states.view(STATE).view(_BYTES)
+        self._was_reset = True
+        return self._run(self._orders(batched.KEEP, None), np.zeros(self.num_games, np.int64))
+
+    def game(self, index: int) -> Game:
+        """A copy of one game, with its history."""
+        self._require_reset("game()")
+        index = checks.integer("index", index, -self.num_games, self.num_games - 1)
+        return Game.from_state(self.rules, self._games[index])
+
+    def _indices(self, indices: ArrayLike | None) -> NDArray[np.int64]:
+        every = np.arange(self.num_games)
+        if indices is None:
+            return every
+        try:
+            return np.ravel(every[np.asarray(indices) if np.size(indices) else slice(0)])
+        except IndexError as error:
+            raise ValueError(f"indices must pick among {self.num_games} games: {error}") from None
+
+    def _require_reset(self, method: str) -> None:
+        if not self._was_reset:
+            raise RuntimeError(f"call reset() before {method}")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_tables": None}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        # An unpickled dtype is a new object, on which Numba dispatches slowly.
+        vars(self).update(saved, _tables=tables_for(saved["rules"]))
+        self._games, self._origins = self._games.view(STATE), self._origins.view(STATE)
+        self._reports = self._reports.view(batched.REPORT)

@@ -1,0 +1,30 @@
+"""Starting an environment from a position."""
+
+from blokus_env.game import Game
+from blokus_env.rules import Rules
+
+
+def starting_game(rules: Rules, game: object) -> Game:
+    """A copy of a game that an environment with these rules can start from."""
+    if not isinstance(game, Game):
+        raise ValueError(f"options['game'] must be a Game, not {type(game).__name__}")
+    if game.rules.options != rules.options:
+        raise ValueError(f"the starting game has {game.rules}, but the environment has {rules}")
+    if game.is_over:
+        raise ValueError("the starting game is already over")
+    if game.player is None:
+        _check_neutral_start(game)
+    return game.with_observation(rules.observation)
+
+
+def _check_neutral_start(game: Game) -> None:
+    """An episode needs a first step, whatever the neutral colour does before it."""
+    trial = game.copy()
+    for action in game.legal_actions():
+        trial.play(action)
+        if trial.player is None:
+            raise ValueError(
+                "in the starting game the neutral colour is to move, and may leave no player "
+                "a move; play its move first"
+            )
+        trial.undo()

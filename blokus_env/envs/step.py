@@ -1,0 +1,53 @@
+"""What a `BatchEnv` returns."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blokus_env.engine import batched
+from blokus_env.rules import checks
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Step:
+    """Arrays with one row for each game. They are the caller's to keep.
+
+    Attributes:
+        observation: For whoever moves next. In a game that waits, it is player 0's.
+        player, color: Who moves next, or -1 in a game that waits.
+        legal_actions, legal_offsets: Game i's are `legal_actions[offsets[i]:offsets[i + 1]]`,
+            sorted.
+        rewards: (games, players).
+        terminated: The games that have just ended, and those that wait after their end.
+        final_scores, final_board: Of the terminated games. Other rows hold 0 and -1.
+    """
+
+    observation: NDArray[np.int8]
+    player: NDArray[np.int64]
+    color: NDArray[np.int64]
+    legal_actions: NDArray[np.int32]
+    legal_offsets: NDArray[np.int64]
+    rewards: NDArray[np.float32]
+    terminated: NDArray[np.bool_]
+    final_scores: NDArray[np.float64]
+    final_board: NDArray[np.int8]
+    num_actions: int = field(repr=False)
+
+    def action_mask(self) -> NDArray[np.int8]:
+        """(games, actions), with 1 for each legal action."""
+        masks = np.zeros((len(self.player), self.num_actions), np.int8)
+        batched.mark(self.legal_actions, self.legal_offsets, masks)
+        return masks
+
+    def padded_legal(self, width: int) -> NDArray[np.int32]:
+        """(games, width) legal actions, padded with -1. ValueError if a list does not fit."""
+        counts = np.diff(self.legal_offsets)
+        if counts.max() > checks.integer("width", width, 1):
+            raise ValueError(
+                f"game {counts.argmax()} has {counts.max()} legal actions, "
+                f"which do not fit in width={width}"
+            )
+        padded = np.full((len(counts), width), -1, np.int32)
+        padded[np.arange(width) < counts[:, None]] = self.legal_actions
+        return padded

@@ -1,0 +1,321 @@
+"""One game as an object: the readable face of the engine."""
+
+import importlib
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any, NamedTuple, Self, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blokus_env import position
+from blokus_env.engine import LIST_SLACK, STATE, seed_streams, single, tables_for
+from blokus_env.engine.threads import MAX_THREADS, run_parts, split_evenly
+from blokus_env.rules import Rules, VariantLike, checks, get_rules
+from blokus_env.rules.limits import MAX_COLORS
+
+Placements = Iterable[tuple[int | str, int | str]] | Mapping[Any, Iterable[int | str]]
+_PLAYOUT_CHUNK = 2048  # Ctrl-C has to wait for a kernel to return
+_NOBODY_BYTE = 255
+
+
+class IllegalMoveError(ValueError):
+    """A move that the rules forbid. The message names the rule."""
+
+
+class Playouts(NamedTuple):
+    scores: NDArray[np.float64]
+    """(games, players) final scores."""
+    lengths: NDArray[np.int64]
+    """How many moves each game went on for."""
+
+
+class Game:
+    """A game of any variant. It has no randomness: its caller moves a neutral colour.
+
+    Args:
+        variant: A variant's name, a `custom` variant, or the `rules` of another game.
+        **options: `players`, `teams`, `fourth_color`, `start`, `board`, `bonus`, `observation`.
+
+    Attributes:
+        state: The position and its history, as the array of one record that kernels work on.
+        tables: The rules in the same form.
+    """
+
+    __slots__ = ("__weakref__", "_memory", "rules", "state", "tables")
+
+    def __init__(self, variant: VariantLike | Rules = "classic", **options: Any) -> None:
+        rules = as_rules(variant, **options)
+        self._adopt(rules, _opening(rules))
+
+    def _adopt(self, rules: Rules, memory: bytes | bytearray) -> Self:
+        self.rules = rules
+        self.tables = tables_for(rules)
+        self._memory = bytearray(memory)  # far quicker than an array to copy and to index
+        self.state = np.frombuffer(self._memory, STATE)
+        return self
+
+    @classmethod
+    def from_setup(cls, placements: Placements, to_move: int | str = 0, **options: Any) -> Self:
+        """A composed position, from which history and undo start.
+
+        Args:
+            placements: (colour, move) pairs as in `game.moves`, or {colour: moves}. Colours are
+                numbers or names, and moves are notation or actions. Pieces must be in hand and
+                must not overlap or float, but need not obey the rules of contact.
+            to_move: The colour to move. If it is blocked, the turn passes on.
+            **options: As for `Game`, with `variant`.
+        """
+        game = cls(**options)
+        if isinstance(placements, Mapping):
+            placements = [(color, move) for color, moves in placements.items() for move in moves]
+        waiting = [game._placement(entry) for entry in placements]
+        first_color = game._color_number(to_move)
+        while waiting:  # a stacked piece may be listed before the one that it rests on
+            ready = next((entry for entry in waiting if not position.obstacle(game, *entry)), None)
+            if ready is None:
+                color, action = waiting[0]
+                reason = position.obstacle(game, color, action)
+                raise IllegalMoveError(f"cannot set up {game.notation(action)}: {reason}")
+            waiting.remove(ready)
+            game._set_up([*game._entries(0, None), ready], first_color)
+        game._set_up(game._entries(0, None), first_color)
+        return game
+
+    @classmethod
+    def from_state(cls, rules: Rules, state: np.void) -> Self:
+        """The game in one element of `batch.get_state()`, with its history."""
+        game = cls.__new__(cls)._adopt(rules, state.tobytes())
+        if state.dtype != STATE or state["rules"] != game.tables["fingerprint"][0]:
+            raise ValueError(f"this is not the state of a game of {rules}")
+        return game
+
+    def _placement(self, entry: Any) -> tuple[int, int]:
+        if not isinstance(entry, tuple | list) or len(entry) != 2:
+            raise ValueError(f"a placement is a (colour, move) pair, not {entry!r}")
+        color, move = entry
+        action = self.parse(move) if isinstance(move, str) else self.rules.actions.checked(move)
+        return self._color_number(color), action
+
+    def _color_number(self, color: int | str) -> int:
+        names = self.rules.color_names
+        if isinstance(color, str):
+            return names.index(checks.one_of("color", color, names))
+        return checks.integer("color", color, 0, len(names) - 1)
+
+    def _set_up(self, entries: list[tuple[int, int]], first_color: int) -> None:
+        self.state["log"][0, : len(entries)] = [a * MAX_COLORS + color for color, a in entries]
+        self.state["setup"], self.state["first_color"] = len(entries), first_color
+        single.replay(self.tables, self.state, len(entries))
+
+    def _entries(self, start: int, stop: int | None) -> list[tuple[int, int]]:
+        log = self.state["log"][0, : self.state["plies"][0]][start:stop].tolist()
+        return [(entry % MAX_COLORS, entry // MAX_COLORS) for entry in log]
+
+    @property
+    def color(self) -> int | None:
+        """The colour to move, from 0. None at the end."""
+        color = self._memory[0]
+        return None if color == _NOBODY_BYTE else color
+
+    @property
+    def player(self) -> int | None:
+        """The player to move, from 0. None for a neutral colour and at the end."""
+        player = self._memory[1]
+        return None if player == _NOBODY_BYTE else player
+
+    @property
+    def is_over(self) -> bool:
+        return self._memory[0] == _NOBODY_BYTE
+
+    def legal_actions(self, color: int | None = None) -> NDArray[np.int32]:
+        """The sorted actions of the colour to move, or those that another would have now."""
+        color = self.color if color is None else self._color_number(color)
+        out = np.empty(self.rules.actions.placements + LIST_SLACK, np.int32)
+        found = single.legal_actions(self.tables, self.state, -1 if color is None else color, out)
+        return out[:found].copy()
+
+    def play(self, action: SupportsIndex) -> None:
+        """Play an action. If it is illegal, IllegalMoveError says why and nothing changes."""
+        try:
+            number = self.rules.actions.checked(action)
+        except ValueError as error:
+            raise IllegalMoveError(str(error)) from None
+        if not single.try_play(self.tables, self.state, number):
+            raise IllegalMoveError(position.why_illegal(self, number))
+
+    def undo(self) -> None:
+        """Take back the last move."""
+        plies = int(self.state["plies"][0])
+        if plies == self.state["setup"][0]:
+            raise ValueError("there is no move to undo")
+        single.replay(self.tables, self.state, plies - 1)
+
+    def copy(self) -> Self:
+        return type(self).__new__(type(self))._adopt(self.rules, self._memory)
+
+    @property
+    def history(self) -> list[int]:
+        """The actions played so far."""
+        return [action for _, action in self._entries(self.state["setup"][0], None)]
+
+    @property
+    def moves(self) -> list[tuple[int, str]]:
+        """The history as (colour, notation)."""
+        return self._written(self.state["setup"][0], None)
+
+    @property
+    def setup(self) -> list[tuple[int, str]]:
+        """The (colour, notation) of the pieces that `from_setup` placed."""
+        return self._written(0, self.state["setup"][0])
+
+    def _written(self, start: int, stop: int | None) -> list[tuple[int, str]]:
+        return [(color, self.notation(action)) for color, action in self._entries(start, stop)]
+
+    @property
+    def first_color(self) -> int:
+        """The colour that was given the turn before the first move of the history."""
+        return int(self.state["first_color"][0])
+
+    @property
+    def color_scores(self) -> NDArray[np.int64]:
+        return np.array(self.state["score"][0, : self.rules.num_colors], np.int64)
+
+    @property
+    def scores(self) -> NDArray[np.float64]:
+        """By player. Team-mates each have the team's sum, and a mean can be a half."""
+        return self.rules.seating.weights @ self.color_scores
+
+    @property
+    def winners(self) -> list[int]:
+        """The players with the best score so far."""
+        scores = self.scores
+        return [int(player) for player in np.flatnonzero(scores == scores.max())]
+
+    @property
+    def board(self) -> NDArray[np.int8]:
+        """Each cell's colour, -1 if it is empty or -2 if it is off the board. Read-only."""
+        board = np.empty(self.rules.geometry.shape, np.int8)
+        single.board(self.tables, self.state, board.reshape(-1))
+        board.flags.writeable = False
+        return board
+
+    @property
+    def hands(self) -> NDArray[np.uint8]:
+        """How many of each piece each colour has left, as (colours, pieces). Read-only."""
+        hands = np.array(self.state["hand"][0, : self.rules.num_colors, : len(self.rules.pieces)])
+        hands.flags.writeable = False
+        return hands
+
+    @property
+    def key(self) -> bytes:
+        """Equal for equal positions of the same game, however they were reached."""
+        # On a flat board, being out follows from the rest.
+        flag = "out" if self.rules.geometry.stacked else "single_last"
+        names = ("rules", "color", "held", "hand", flag)
+        return b"".join(self.state[name].tobytes() for name in names)
+
+    def observe(self, player: int | None = None) -> NDArray[np.int8]:
+        """A player's observation. The default is the player to move, or else player 0."""
+        rules = self.rules
+        if player is None:
+            player = self.player or 0
+        else:
+            player = checks.integer("player", player, 0, rules.num_players - 1)
+        out = np.empty(rules.observation_shape, np.int8)
+        single.observe(self.tables, self.state, player, out)
+        return out
+
+    def with_observation(self, observation: str) -> Self:
+        """A copy whose `observe` gives "default" or "rich" observations."""
+        rules = self.rules.with_observation(observation)
+        return type(self).__new__(type(self))._adopt(rules, self._memory)
+
+    def action_mask(self) -> NDArray[np.int8]:
+        """1 for each legal action of the colour to move."""
+        mask = np.zeros(self.rules.num_actions, np.int8)
+        single.mark_legal(self.tables, self.state, mask)
+        return mask
+
+    def notation(self, action: SupportsIndex) -> str:
+        """The cells that an action covers, such as "e10,f10", whatever the position."""
+        return self.rules.actions.notation(action)
+
+    def parse(self, move: str) -> int:
+        """The action that covers some cells, legal or not. ValueError if there is none."""
+        return self.rules.actions.parse(move)
+
+    def describe(self) -> str:
+        """Plain text from which a person or a language model can choose a move."""
+        return position.describe(self)
+
+    def playouts(self, games: int, seed: int | None = None, threads: int = 1) -> Playouts:
+        """Play uniformly random games from here. The results do not depend on `threads`."""
+        games = checks.integer("games", games, 0)
+        parts = split_evenly(games, checks.integer("threads", threads, 1, MAX_THREADS))
+        streams = seed_streams(checks.seed(seed), games)
+        result = Playouts(np.empty((games, self.rules.num_players)), np.empty(games, np.int64))
+        arrays = streams, *result
+
+        def work(part: int) -> None:
+            mine = [array[parts[part]][done : done + _PLAYOUT_CHUNK] for array in arrays]
+            single.playouts(self.tables, self.state, *mine)
+
+        for done in range(0, -(-games // len(parts)), _PLAYOUT_CHUNK):  # noqa: B007
+            run_parts(work, len(parts))
+        return result
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.copy()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Moves instead of the record, whose layout may change between releases.
+        setup = self._entries(0, self.state["setup"][0])
+        return {
+            "version": 1,
+            "rules": self.rules,
+            "setup": setup,
+            "first_color": self.first_color,
+            "history": self.history,
+        }
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self._adopt(saved["rules"], _opening(saved["rules"]))
+        self._set_up(saved["setup"], saved["first_color"])
+        for action in saved["history"]:
+            self.play(action)
+
+    def __repr__(self) -> str:
+        color = self.color
+        status = "over" if color is None else f"{self.rules.color_names[color]} to move"
+        return f"<Game {self.rules.variant}, {len(self.history)} moves, {status}>"
+
+    def __str__(self) -> str:
+        return str(_render().to_text(self, color=False))
+
+    def _repr_svg_(self) -> str:
+        return str(_render().to_svg(self))
+
+
+def as_rules(variant: VariantLike | Rules, **options: Any) -> Rules:
+    """Like `get_rules`, and also takes existing rules, which the options then override."""
+    if not isinstance(variant, Rules):
+        return get_rules(variant, **options)
+    if not options:
+        return variant
+    return get_rules(**{**variant.options, "observation": variant.observation, **options})
+
+
+@cache
+def _opening(rules: Rules) -> bytes:
+    state = np.zeros(1, STATE)
+    single.replay(tables_for(rules), state, 0)
+    return state.tobytes()
+
+
+def _render() -> Any:
+    """The one upward import, by which a game displays itself."""
+    return importlib.import_module("blokus_env.render")

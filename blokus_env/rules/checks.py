@@ -1,0 +1,44 @@
+"""Checks of option values, whose errors list what is allowed."""
+
+import difflib
+from collections.abc import Collection, Iterable
+from numbers import Integral
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def is_integer(value: object) -> bool:
+    return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
+
+
+def listing(values: Iterable[object]) -> str:
+    return ", ".join(map(repr, values))
+
+
+def one_of(name: str, value: Any, allowed: Collection[T], where: str = "") -> T:
+    """The allowed value that equals `value`. Neither True nor 2.0 passes for a number."""
+    for choice in allowed:
+        alike = is_integer(value) if is_integer(choice) else isinstance(value, type(choice))
+        if alike and value == choice:
+            return choice
+    raise ValueError(f"{name}={value!r} is not allowed{where}; choose from {listing(allowed)}")
+
+
+def integer(name: str, value: Any, lowest: int, highest: int | None = None) -> int:
+    if not is_integer(value) or value < lowest or (highest is not None and value > highest):
+        span = f"of at least {lowest}" if highest is None else f"from {lowest} to {highest}"
+        raise ValueError(f"{name} must be an integer {span}, not {value!r}")
+    return int(value)
+
+
+def seed(value: Any) -> int | None:
+    return None if value is None else integer("seed", value, 0)
+
+
+def known_names(kind: str, names: Iterable[str], allowed: Collection[str]) -> None:
+    for name in names:
+        if name not in allowed:
+            close = difflib.get_close_matches(str(name), allowed, 1)
+            hint = f" (did you mean {close[0]!r}?)" if close else ""
+            raise ValueError(f"unknown {kind} {name!r}{hint}; choose from {listing(allowed)}")

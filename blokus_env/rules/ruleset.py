@@ -1,0 +1,118 @@
+"""`Rules`: everything about one game that does not change while it is played."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property, partial
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blokus_env.rules import checks
+from blokus_env.rules.actions import Placement, actions_for
+from blokus_env.rules.lattice import Cell
+from blokus_env.rules.options import Options, VariantLike, resolve
+from blokus_env.rules.planes import OBSERVATIONS, Planes
+from blokus_env.rules.seating import seat
+from blokus_env.rules.symmetry import Symmetry, symmetries
+
+
+class Rules:
+    """Get one from `get_rules` or `game.rules`. Games with the same options share the object."""
+
+    def __init__(self, options: Options, observation: str) -> None:
+        self._options = options
+        table = options.field
+        self.variant = options.variant.name
+        self.observation = observation
+        self.geometry = table.geometry()
+        self.pieces = options.variant.pieces()
+        self.piece_names = tuple(piece.name for piece in self.pieces)
+        self.color_names = table.colors
+        self.num_colors = len(table.colors)
+        self.num_players = options.players
+        self.seating = seat(self.num_colors, options.players, options.teams, options.fourth_color)
+        self.bonus = options.bonus or (0, 0)
+
+        starts = tuple(self.geometry.read_cells(table.starts)) if table.starts else ()
+        self.starts: tuple[tuple[Cell, ...], ...] = tuple(
+            (starts[color],) if options.start == "fixed" else starts
+            for color in range(self.num_colors)
+        )
+        """For each colour, the cells of which its first piece must cover one."""
+
+        self.actions = actions_for(self.geometry, self.pieces)
+        self.action_shape = self.actions.shape
+        self.num_actions = self.actions.count
+        self.planes = Planes(self.geometry, self.pieces, self.num_colors, observation)
+        self.plane_names = self.planes.names
+        self.observation_shape = self.planes.shape
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The game options that apply, as plain values: `Game(**rules.options)` is this game."""
+        values = {**vars(self._options), "variant": self.variant}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def with_observation(self, observation: str) -> "Rules":
+        """The same game with another layout of observations."""
+        return _shared(self._options, checks.one_of("observation", observation, OBSERVATIONS))
+
+    def encode(self, piece: int | str, orientation: int, position: Sequence[int]) -> int:
+        """The action for a piece (by number or name), one of its orientations and a position."""
+        return self.actions.encode(piece, orientation, position)
+
+    def decode(self, action: SupportsIndex) -> Placement:
+        """The (piece, orientation, position) that an action stands for."""
+        return self.actions.decode(action)
+
+    @property
+    def covers(self) -> NDArray[np.int16]:
+        """Row `action` holds the flat indices of the cells that it covers, and then -1."""
+        return self.actions.covers
+
+    @property
+    def borders(self) -> NDArray[np.int16]:
+        """Like `covers`, for the cells that share an edge with the piece (in 3D, a face)."""
+        return self.actions.borders
+
+    @property
+    def touches(self) -> NDArray[np.int16]:
+        """Like `covers`, for the cells that meet the piece only at a corner (in 3D, an edge)."""
+        return self.actions.touches
+
+    @cached_property
+    def symmetries(self) -> tuple[Symmetry, ...]:
+        """The turns and flips of the board, starting with the identity."""
+        return symmetries(self.actions, self.planes)
+
+    def split_observation(self, observation: Any) -> tuple[Any, Any]:
+        """The board planes and the vector of an observation, or of a batch, array or tensor."""
+        return self.planes.split(observation)
+
+    @cached_property
+    def score_range(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """For each player, a score that nothing falls below and one that nothing exceeds."""
+        cells = sum(piece.size * piece.copies for piece in self.pieces)
+        lowest, highest = 0, cells + max(self.bonus)
+        if self.geometry.stacked:
+            lowest = -sum(piece.copies for piece in self.pieces)
+            highest = min(cells, int(self.geometry.on_board[0].sum()))
+        colors = self.seating.weights.sum(1)
+        return lowest * colors, highest * colors
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(get_rules, observation=self.observation, **self.options), ()
+
+    def __repr__(self) -> str:
+        return f"Rules({', '.join(f'{name}={value!r}' for name, value in self.options.items())})"
+
+
+_shared = cache(Rules)
+
+
+def get_rules(
+    variant: VariantLike = "classic", *, observation: str = "default", **options: Any
+) -> Rules:
+    """The rules for some game options. ValueError lists what is allowed if they make no sense."""
+    observation = checks.one_of("observation", observation, OBSERVATIONS)
+    return _shared(resolve(variant, options), observation)

@@ -1,0 +1,82 @@
+"""Turns and flips of the board, as maps of observations and actions."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from blokus_env.rules.actions import Actions
+from blokus_env.rules.planes import Planes
+
+
+@dataclass(frozen=True, eq=False)
+class Symmetry:
+    """Calling one maps an (observation, action) pair to an equivalent pair.
+
+    Every method also takes leading batch axes.
+    """
+
+    cell_map: NDArray[np.int64]
+    """Where each cell index goes."""
+    action_map: NDArray[np.int32]
+    """Where each action goes. Actions that do not lie on the board stay put."""
+    piece_map: NDArray[np.int64]
+    """Where each piece goes: only a 3D reflection changes any."""
+    planes: Planes = field(repr=False)
+    _sources: NDArray[np.int64] = field(repr=False)
+
+    def __call__(self, observation: ArrayLike, action: ArrayLike) -> tuple[NDArray[Any], Any]:
+        return self.observation(observation), self.action(action)
+
+    def observation(self, observation: ArrayLike) -> NDArray[Any]:
+        array = np.asarray(observation)
+        self.planes.check(array)
+        flat = array.reshape(*array.shape[:-3], len(self._sources))
+        return flat.take(self._sources, axis=-1).reshape(array.shape)
+
+    def action(self, action: ArrayLike) -> Any:
+        return self.action_map[np.asarray(action)]
+
+    def mask(self, mask: ArrayLike) -> NDArray[Any]:
+        """Maps anything that has one entry for each action, such as a mask or a policy."""
+        result = np.empty_like(mask)
+        result[..., self.action_map] = mask
+        return result
+
+
+def symmetries(actions: Actions, planes: Planes) -> tuple[Symmetry, ...]:
+    """Every symmetry of the board, starting with the identity."""
+    placed = np.flatnonzero(actions.fits)
+    # A set of cells is recognised by the sum of a random number for each. -1 picks the last, 0.
+    tags = np.append(np.random.default_rng(0).integers(1 << 59, size=actions.geometry.size), 0)
+    covers = actions.covers[placed]
+    order = np.argsort(tags[covers].sum(1))
+    found = []
+    for cell_map in actions.geometry.symmetries:
+        action_map = np.arange(actions.count, dtype=np.int32)
+        action_map[placed[np.argsort(tags[np.append(cell_map, -1)][covers].sum(1))]] = placed[order]
+        piece_map = np.arange(len(actions.pieces))
+        before, after = actions.shape_piece[[placed, action_map[placed]] // np.int64(len(cell_map))]
+        piece_map[before] = after
+        sources = _observation_sources(planes, cell_map, piece_map)
+        for array in (cell_map, action_map, piece_map):
+            array.flags.writeable = False
+        found.append(Symmetry(cell_map, action_map, piece_map, planes, sources))
+    return tuple(found)
+
+
+def _observation_sources(
+    planes: Planes, cell_map: NDArray[np.int64], piece_map: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """For each entry of a flattened observation's image, the entry that it comes from."""
+    rows, columns, depth = planes.shape
+    entries = np.arange(rows * columns * depth).reshape(-1, depth)
+    sources = entries.copy()
+    moving = [p for p in planes.board_planes if planes.names[p] != "points_up"]
+    sources[np.ix_(cell_map[: rows * columns], moving)] = entries[:, moving]
+    vector = entries[:, planes.vector_planes].ravel()
+    hands = vector[np.flatnonzero([n.startswith("hand_") for n in planes.vector_names])]
+    hands = hands.reshape(-1, len(piece_map))
+    sources.ravel()[hands[:, piece_map]] = hands
+    return sources.ravel()
