@@ -1,11 +1,12 @@
 """What kernels need and Numba lacks: sets of cells in vector registers, and stack memory.
 
-A set of cells is an LLVM vector of 64-bit words with `&`, `|` and `~`. In memory it is a row of a
-two-dimensional uint64 field of a record. The vector types are generic, so LLVM lowers them to
-whatever the processor has. Row widths are checked when a kernel is typed, and with
+A set of cells is one to three 256-bit LLVM vectors, with `&`, `|` and `~`. In memory it is a row
+of a two-dimensional uint64 field of a record. The vector types are generic, so LLVM lowers them
+to whatever the processor has. Row widths are checked when a kernel is compiled, and with
 NUMBA_BOUNDSCHECK so are indices.
 """
 
+import functools
 import operator
 
 from llvmlite import ir
@@ -16,42 +17,53 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from blokus_env.engine.layout import TILE, WORDS
 
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_BLOCK = ir.VectorType(_I64, 4)
 _TILE_ROW = ir.VectorType(_I8, TILE)
 
 
 class Bits(types.Type):
-    def __init__(self, words):
-        self.words = words
-        self.vector = ir.VectorType(_I64, words)
-        super().__init__(f"Bits({words})")
+    """Kept as separate blocks, since LLVM handles a single vector of twelve words badly."""
+
+    def __init__(self, blocks):
+        self.blocks = blocks
+        self.llvm = ir.ArrayType(_BLOCK, blocks)
+        super().__init__(f"Bits({blocks})")
 
 
 @register_model(Bits)
 class _BitsModel(models.PrimitiveModel):
     def __init__(self, manager, bits):
-        super().__init__(manager, bits, bits.vector)
+        super().__init__(manager, bits, bits.llvm)
 
 
 def _define_operator(function, instruction):
-    type_callable(function)(lambda _: lambda a, b: a if isinstance(a, Bits) and a == b else None)
-    lower_builtin(function, Bits, Bits)(lambda _, b, __, args: getattr(b, instruction)(*args))
+    @type_callable(function)
+    def typing(_):
+        def unary(a):
+            return a if isinstance(a, Bits) else None
+
+        return unary if instruction == "not_" else lambda a, b: unary(a) if a == b else None
+
+    @lower_builtin(function, *[Bits] * (1 if instruction == "not_" else 2))
+    def generate(context, builder, signature, args):
+        operands = zip(*(cgutils.unpack_tuple(builder, arg) for arg in args), strict=True)
+        return cgutils.pack_array(builder, [getattr(builder, instruction)(*o) for o in operands])
 
 
 _define_operator(operator.and_, "and_")
 _define_operator(operator.iand, "and_")
 _define_operator(operator.or_, "or_")
 _define_operator(operator.ior, "or_")
-type_callable(operator.invert)(lambda _: lambda a: a if isinstance(a, Bits) else None)
-lower_builtin(operator.invert, Bits)(lambda _, b, __, args: b.not_(args[0]))
+_define_operator(operator.invert, "not_")
 
 
-def _empty_set(words):
-    bits = Bits(words)
-    return intrinsic(lambda _: (bits(), lambda *_: bits.vector(None)))
+def _empty_set(bits):
+    return intrinsic(lambda _: (bits(), lambda *_: bits.llvm(None)))
 
 
 # Empty sets of each width. Passed as `like`, one picks the width that a kernel works in.
-narrow, medium, wide = _empty_set(WORDS // 3), _empty_set(2 * WORDS // 3), _empty_set(WORDS)
+_FULL = Bits(WORDS // 4)
+narrow, medium, wide = _empty_set(Bits(1)), _empty_set(Bits(2)), _empty_set(_FULL)
 
 
 def _pointer(context, builder, array_type, array, offset, vector):
@@ -65,14 +77,15 @@ def _pointer(context, builder, array_type, array, offset, vector):
     return builder.bitcast(builder.gep(parts.data, [offset]), vector.as_pointer())
 
 
-def _row(context, builder, signature, args, vector, skip=None):
-    """A pointer to `args[0][args[1], skip:]`."""
+def _row(context, builder, signature, args, bits, skip=None):
+    """Pointers to the blocks of `args[0][args[1], skip:]`."""
     rows = signature.args[0]
     assert rows.dtype == types.uint64
-    assert rows.shape[1] >= (vector.count if skip is None else 2 * WORDS)
+    assert rows.shape[1] >= (4 * bits.blocks if skip is None else 2 * WORDS)
     start = builder.mul(args[1], _I64(rows.shape[1]))
     start = start if skip is None else builder.add(start, skip)
-    return _pointer(context, builder, rows, args[0], start, vector)
+    starts = [builder.add(start, _I64(4 * block)) for block in range(bits.blocks)]
+    return [_pointer(context, builder, rows, args[0], at, _BLOCK) for at in starts]
 
 
 def _call(builder, name, result, *args):
@@ -86,14 +99,14 @@ def _splat(builder, value, vector):
 
 
 def _load_row(context, builder, signature, args):
-    pointer = _row(context, builder, signature, args, signature.return_type.vector)
-    return builder.load(pointer, align=8)
+    pointers = _row(context, builder, signature, args, signature.return_type)
+    return cgutils.pack_array(builder, [builder.load(pointer, align=8) for pointer in pointers])
 
 
 @intrinsic
 def load(_, rows, row):
     """The set in `rows[row]`."""
-    return Bits(WORDS)(rows, types.int64), _load_row
+    return _FULL(rows, types.int64), _load_row
 
 
 @intrinsic
@@ -105,7 +118,8 @@ def load_like(_, rows, row, like):
 @intrinsic
 def store(_, rows, row, bits):
     def generate(context, builder, signature, args):
-        builder.store(args[2], _row(context, builder, signature, args, bits.vector), align=8)
+        for block, pointer in enumerate(_row(context, builder, signature, args, bits)):
+            builder.store(builder.extract_value(args[2], block), pointer, align=8)
 
     return types.void(rows, types.int64, bits), generate
 
@@ -117,11 +131,15 @@ def shifted(_, rows, row, offset, like):
     def generate(context, builder, signature, args):
         word = builder.lshr(args[2], _I64(6))
         low, high = (
-            builder.load(_row(context, builder, signature, args, like.vector, skip), align=8)
+            [builder.load(p, align=8) for p in _row(context, builder, signature, args, like, skip)]
             for skip in (word, builder.add(word, _I64(1)))
         )
-        distance = _splat(builder, builder.and_(args[2], _I64(63)), like.vector)
-        return _call(builder, f"llvm.fshr.v{like.words}i64", like.vector, high, low, distance)
+        distance = _splat(builder, builder.and_(args[2], _I64(63)), _BLOCK)
+        blocks = [
+            _call(builder, "llvm.fshr.v4i64", _BLOCK, *pair, distance)
+            for pair in zip(high, low, strict=True)
+        ]
+        return cgutils.pack_array(builder, blocks)
 
     return like(rows, types.int64, types.int64, like), generate
 
@@ -133,8 +151,14 @@ def count(_, bits):
     def generate(context, builder, signature, args):
         if not isinstance(bits, Bits):
             return builder.ctpop(args[0])
-        each = _call(builder, f"llvm.ctpop.v{bits.words}i64", bits.vector, args[0])
-        return _call(builder, f"llvm.vector.reduce.add.v{bits.words}i64", _I64, each)
+        # Counted by byte, the blocks can be added up before the costly horizontal sum.
+        octets = ir.VectorType(_I8, 32)
+        counts = [
+            _call(builder, "llvm.ctpop.v32i8", octets, builder.bitcast(block, octets))
+            for block in cgutils.unpack_tuple(builder, args[0])
+        ]
+        total = builder.zext(functools.reduce(builder.add, counts), ir.VectorType(_I64, 32))
+        return _call(builder, "llvm.vector.reduce.add.v32i64", _I64, total)
 
     return types.int64(bits if isinstance(bits, Bits) else types.uint64), generate
 

@@ -37,7 +37,7 @@ def _bitsets(members: NDArray[np.bool_]) -> NDArray[np.uint64]:
 
 
 def _effects(geometry: Geometry) -> NDArray[np.uint64]:
-    """What a piece's cell does to other cells. This is all that the games' contact rules differ in."""
+    """What a piece's cell does to other cells: the rules of contact, as data."""
     index = np.arange(geometry.size)[:, None]
     if geometry.stacked:
         above = geometry.indices(geometry.cells + np.array([1, 0, 0]))[:, None]
