@@ -1,0 +1,69 @@
+"""Plays a game out with plausible moves, and says what its end is worth to each player."""
+
+from blokus_agents.search.kernels.rating import mark, new_marks, rate_quickly
+from blokus_env.engine import NOBODY, nth_move, play, player_score, random_below, random_move
+from blokus_env.engine.compiler import inner
+from blokus_env.engine.layout import Array, Record
+
+
+@inner
+def _first_large_move(tables: Record, moves: Record, wanted: int) -> int:
+    """Where the largest pieces' moves start, taking in smaller ones until there are `wanted`."""
+    slot = moves.live - 1
+    size = tables.piece_size[tables.shape_piece[moves.shape[slot]]]
+    while slot:
+        smaller = tables.piece_size[tables.shape_piece[moves.shape[slot - 1]]]
+        if smaller != size and moves.count - moves.before[slot] >= wanted:
+            break
+        slot, size = slot - 1, smaller
+    return int(moves.before[slot])
+
+
+@inner
+def play_out(
+    tables: Record,
+    rule: Record,
+    footprints: Array,
+    state: Record,
+    moves: Record,
+    candidates: int,
+    stream: Array,
+) -> None:
+    """Finish a game whose `moves` are found. Each move is the best of a few large random ones."""
+    marks = new_marks()
+    while state.color != NOBODY:
+        if state.player == NOBODY or moves.count == 1:
+            play(tables, state, random_move(tables, moves, stream, 0), moves)
+            continue
+        mark(tables, state, marks)
+        first = _first_large_move(tables, moves, candidates)
+        choices = moves.count - first
+        best, best_rating = 0, -1e9
+        for k in range(min(candidates, choices)):
+            index = k if choices <= candidates else random_below(stream, 0, choices)
+            action = nth_move(tables, moves, first + index)
+            rating = rate_quickly(tables, rule, footprints, marks, action)
+            if rating > best_rating:
+                best, best_rating = action, rating
+        play(tables, state, best, moves)
+
+
+@inner
+def write_results(tables: Record, state: Record, scale: float, out: Array) -> None:
+    """Each player's result from 0 to 1: half for its share of the win, half for its margin.
+
+    The margin keeps moves apart when nearly every playout has the same winner.
+    """
+    best, total, winners = -1e9, 0.0, 0
+    sides = 0  # the first players are one from each side
+    for player in range(tables.players):
+        out[player] = player_score(tables, state, player)
+        if tables.player_side[player] == sides:
+            sides += 1
+            total += out[player]
+            winners = 1 if out[player] > best else winners + (out[player] == best)
+            best = max(best, out[player])
+    for player in range(tables.players):
+        margin = out[player] - (total - out[player]) / max(sides - 1, 1)
+        share = (out[player] == best) / winners
+        out[player] = 0.5 * share + 0.25 + 0.25 * margin / (abs(margin) + scale)
