@@ -1,0 +1,133 @@
+"""Drawing squares and triangles: a flat board, one level of a stacked one, or a single piece."""
+
+import math
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+import numpy as np
+
+from blokus_env.render.palette import EMPTY_CELL, FAINT_INK, GRID, INK, WHITE, Paint, mix
+from blokus_env.render.scene import Scene
+from blokus_env.render.shapes import (
+    Box,
+    Fill,
+    Label,
+    Polygon,
+    Segment,
+    Shape,
+    Stroke,
+    View,
+    bounds,
+    center,
+    fit,
+    shrunk,
+    sides,
+)
+from blokus_env.rules.geometry import Geometry
+from blokus_env.rules.lattice import Cell
+
+_ROW_HEIGHT = math.sqrt(3) / 2
+_LABEL_ROOM = 20
+
+
+def cell_polygon(kind: str, cell: Cell, parity: int) -> Polygon:
+    """A cell seen from above, clockwise, where the cell (0, 0) has the given parity."""
+    row, column = cell[-2:]
+    if kind != "triangle":
+        return Box(column, row, 1, 1).corners
+    x, top, bottom = column / 2, row * _ROW_HEIGHT, (row + 1) * _ROW_HEIGHT
+    if (row + column + parity) % 2:
+        return (x, top), (x + 1, top), (x + 0.5, bottom)
+    return (x + 0.5, top), (x + 1, bottom), (x, bottom)
+
+
+@cache
+def cell_polygons(geometry: Geometry) -> dict[Cell, Polygon]:
+    cells = map(tuple, np.argwhere(geometry.on_board).tolist())
+    return {cell: cell_polygon(geometry.lattice.kind, cell, geometry.parity) for cell in cells}
+
+
+def edges(polygons: Iterable[Polygon]) -> tuple[list[Segment], list[Segment]]:
+    """The outline of some cells, and the seams between them."""
+    every = dict.fromkeys(side for polygon in polygons for side in sides(polygon))
+    outline = [(start, end) for start, end in every if (end, start) not in every]
+    return outline, [(start, end) for start, end in every if (end, start) in every and start < end]
+
+
+def draw_board(scene: Scene, room: Box) -> Iterator[Shape]:
+    geometry = scene.rules.geometry
+    polygons = cell_polygons(geometry)
+    view = fit(bounds(polygons.values()), room.inset(_LABEL_ROOM))
+    yield from draw_cells(scene, polygons, view)
+    yield from _coordinates(geometry, view)
+
+
+def _coordinates(geometry: Geometry, view: View) -> Iterator[Label]:
+    """Columns are named above and below the board, and rows at both of their ends."""
+    polygons = cell_polygons(geometry)
+    whole = bounds([view.polygon(bounds(polygons.values()).corners)])
+    size = min(12.0, 0.7 * whole.width / geometry.columns)
+    middles = {cell[-1]: center(polygon)[0] for cell, polygon in polygons.items()}
+    for column, middle in middles.items():
+        x = view.point((middle, 0))[0]
+        for y in (whole.top - 11, whole.bottom + 11):
+            yield Label(geometry.column_name(column), (x, y), size, FAINT_INK)
+    for row in range(geometry.rows):
+        columns = np.flatnonzero(geometry.on_board[row])[[0, -1]].tolist()
+        span = bounds(view.polygon(polygons[row, column]) for column in columns)
+        name, y = str(geometry.rows - row), span.top + span.height / 2
+        yield Label(name, (span.left - 6, y), size, FAINT_INK, "end")
+        yield Label(name, (span.right + 6, y), size, FAINT_INK, "start")
+
+
+def draw_cells(scene: Scene, polygons: dict[Cell, Polygon], view: View) -> Iterator[Shape]:
+    """Some cells that lie in one plane, with whatever is on them."""
+    shown = {cell: view.polygon(polygon) for cell, polygon in polygons.items()}
+    # The size of a mark follows that of the circle inside a cell.
+    radius = view.scale * (0.125 if scene.rules.geometry.lattice.kind == "triangle" else 0.17)
+    width = min(2.0, max(0.7, view.scale / 18))
+
+    yield Fill(list(shown.values()), EMPTY_CELL)
+    if scene.to_move is not None:
+        tint = mix(scene.paints[scene.to_move].fill, WHITE, 0.66)
+        yield Fill([shown[cell] for cell in shown if cell in scene.legal], tint)
+    outline, seams = edges(shown.values())
+    yield Stroke(seams, GRID, min(1.0, width))
+    yield Stroke(outline, mix(GRID, INK, 0.25), width)
+    for cell, color in scene.starts.items():
+        ring = mix(GRID, INK, 0.3) if color is None else scene.paints[color].fill
+        yield Fill([shrunk(shown[cell], 0.56)], ring)
+        yield Fill([shrunk(shown[cell], 0.32)], WHITE)
+
+    outlines: list[Shape] = []
+    for piece in scene.pieces:
+        paint, own = scene.paints[piece.color], [shown[c] for c in piece.cells if c in shown]
+        outline, seams = edges(own)
+        yield Fill(own, paint.fill)
+        yield Stroke(seams, mix(paint.fill, INK, 0.14), min(1.0, width))
+        marks = [View(center(polygon), radius).polygon(paint.mark) for polygon in own]
+        yield Fill(marks, mark_color(paint, piece.is_last))
+        if piece.is_last:
+            outlines += [Stroke(outline, WHITE, 3.8 * width), Stroke(outline, INK, 2 * width)]
+        else:
+            outlines.append(Stroke(outline, edge_color(paint), width))
+    yield from outlines
+    for cell, share in scene.values.items():
+        if cell in shown:
+            yield from draw_value(shown[cell], share)
+
+
+def draw_value(polygon: Polygon, share: float) -> Iterator[Shape]:
+    """A patch whose area shows a value: dark if it is positive, and hollow if it is negative."""
+    patch = shrunk(polygon, 0.78 * math.sqrt(abs(share)))
+    yield Fill([patch], INK if share > 0 else WHITE)
+    if share < 0:
+        yield Stroke(sides(patch), INK, 0.8)
+
+
+def mark_color(paint: Paint, is_last: bool) -> str:
+    return paint.ink if is_last else mix(paint.fill, paint.ink, 0.45)
+
+
+def edge_color(paint: Paint) -> str:
+    return mix(paint.fill, INK, 0.55)
