@@ -2,7 +2,11 @@
 
 from blokus_env.envs.aec import BlokusEnv
 from blokus_env.envs.batch import BatchEnv
+from blokus_env.envs.gym import BlokusGymEnv
+from blokus_env.envs.parallel import BlokusParallelEnv
+from blokus_env.envs.registration import register as _register
 from blokus_env.envs.step import Step
+from blokus_env.envs.vector import BlokusVectorEnv
 from blokus_env.game import Game, IllegalMoveError, Playouts
 from blokus_env.rules import Rules, get_rules
 from blokus_env.rules.custom import custom
@@ -10,10 +14,15 @@ from blokus_env.rules.custom import custom
 __version__ = "0.1.0"
 
 env = raw_env = BlokusEnv
+parallel_env = BlokusParallelEnv
+_register()
 
 __all__ = [
     "BatchEnv",
     "BlokusEnv",
+    "BlokusGymEnv",
+    "BlokusParallelEnv",
+    "BlokusVectorEnv",
     "Game",
     "IllegalMoveError",
     "Playouts",
@@ -22,5 +31,6 @@ __all__ = [
     "custom",
     "env",
     "get_rules",
+    "parallel_env",
     "raw_env",
 ]

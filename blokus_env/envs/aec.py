@@ -11,14 +11,13 @@ from pettingzoo import AECEnv
 
 from blokus_env.engine import seed_streams, single
 from blokus_env.envs import spaces
+from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display, Frame, check_on_illegal
 from blokus_env.envs.rewards import Reward, RewardFunction
 from blokus_env.envs.starts import starting_game
 from blokus_env.game import Game, IllegalMoveError, as_rules
 from blokus_env.rules import Rules, VariantLike, checks
 
 Observation = dict[str, NDArray[np.int8]]
-ON_ILLEGAL = ("forfeit", "raise")
-RENDER_MODES = ("ansi", "rgb_array", "human")
 
 
 class BlokusEnv(AECEnv):  # type: ignore[misc]
@@ -38,7 +37,7 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
     metadata: ClassVar[dict[str, Any]] = {
         "name": "blokus_v0",
         "render_modes": list(RENDER_MODES),
-        "render_fps": 2,
+        "render_fps": RENDER_FPS,
         "is_parallelizable": False,
     }
 
@@ -53,8 +52,9 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
     ) -> None:
         super().__init__()
         self.rules = rules = as_rules(variant, **options)
-        self.on_illegal = checks.one_of("on_illegal", on_illegal, ON_ILLEGAL)
-        self.render_mode = checks.one_of("render_mode", render_mode, (None, *RENDER_MODES))
+        self.on_illegal = check_on_illegal(on_illegal)
+        self._display = Display(render_mode)
+        self.render_mode = self._display.mode
         self.game = Game(rules)
         self.possible_agents = [f"player_{player}" for player in range(rules.num_players)]
         self.agents: list[str] = []
@@ -65,10 +65,10 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
             for agent in self.possible_agents
         }
         self.action_spaces = {agent: spaces.action_space(rules) for agent in self.possible_agents}
+        self.state_space = spaces.observation_space(rules)
         self._players = {agent: player for player, agent in enumerate(self.possible_agents)}
         self._reward = Reward(rules, reward)
         self._stream = seed_streams(None, 1)
-        self._renderer: Any = None
         self._was_reset = self._playing = self._first_step = False
 
     def observation_space(self, agent: str) -> Dict:
@@ -108,6 +108,12 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
         if self._playing and agent == self.agent_selection:
             single.mark_legal(game.tables, game.state, mask)
         return {"observation": observation, "action_mask": mask}
+
+    def state(self) -> NDArray[np.int8]:
+        """The whole position, for a centralised critic: player 0's view, as nothing is hidden."""
+        if not self._was_reset:
+            raise _not_reset("state")
+        return self.game.observe(0)
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents:
@@ -188,24 +194,11 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
             return _not_reset(method)
         return RuntimeError(f"{method}() was called after the game was over; call reset()")
 
-    def render(self) -> str | NDArray[np.uint8] | None:
-        if self.render_mode is None:
-            warnings.warn("render() needs a render_mode, such as 'ansi'", stacklevel=2)
-            return None
-        if self._renderer is None:
-            from blokus_env.render import Renderer
-
-            self._renderer = Renderer(self.render_mode, self.metadata["render_fps"])
-        frame: str | NDArray[np.uint8] | None = self._renderer.render(self.game)
-        return frame
+    def render(self) -> Frame:
+        return self._display.render(self.game, self.metadata["render_fps"])
 
     def close(self) -> None:
-        if self._renderer is not None:
-            self._renderer.close()
-            self._renderer = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_renderer": None}
+        self._display.close()
 
 
 def _not_reset(method: str) -> RuntimeError:

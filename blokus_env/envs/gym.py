@@ -1,0 +1,123 @@
+"""The Gymnasium environment: one learner, with its opponents as part of the world."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from blokus_env.envs import spaces
+from blokus_env.envs.matches import Matches
+from blokus_env.envs.opponents import Opponent
+from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display
+from blokus_env.envs.rewards import RewardFunction
+from blokus_env.envs.starts import starting_game
+from blokus_env.game import Game, IllegalMoveError, as_rules
+from blokus_env.rules import Rules, VariantLike, checks
+
+Observation = NDArray[np.int8]
+
+
+class BlokusGymEnv(gymnasium.Env[Observation, Any]):
+    """`Blokus-v0`. A step is the learner's move and every other move up to its next turn.
+
+    `info` holds "action_mask", "illegal_move", "seat" and every player's "scores".
+
+    Args:
+        variant: As for `Game`.
+        opponent: "random", "greedy", any agent, or a list from which each other seat draws one
+            for each game.
+        seat: The player that the learner is. None draws one for each game.
+        reward: "outcome", "margin", "score" or `f(scores_before, scores_after, terminated)`.
+        on_illegal: "forfeit" ends the game against the learner, "raise" raises.
+        render_mode: "ansi", "rgb_array" or "human".
+        **options: The game options and `observation`.
+    """
+
+    metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
+
+    def __init__(
+        self,
+        variant: VariantLike | Rules = "classic",
+        *,
+        opponent: Opponent = "random",
+        seat: int | None = None,
+        reward: str | RewardFunction = "outcome",
+        on_illegal: str = "forfeit",
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        self.rules = rules = as_rules(variant, **options)
+        self.game = Game(rules)
+        self.observation_space = spaces.observation_space(rules)
+        self.action_space = spaces.action_space(rules)
+        self._matches = Matches(rules, 1, opponent, seat, reward, on_illegal)
+        self._display = Display(render_mode)
+        self.render_mode = self._display.mode
+
+    @property
+    def seat(self) -> int | None:
+        """The player that the learner is in this game."""
+        return int(self._matches.seats[0]) if self._matches.ready else self._matches.seat
+
+    @property
+    def opponent(self) -> Opponent:
+        return self._matches.opponents.given
+
+    @opponent.setter
+    def opponent(self, opponent: Opponent) -> None:
+        self.set_opponent(opponent)
+
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Change the opponent from its next move on."""
+        self._matches.set_opponent(self.game.state, opponent)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Start a game: from a copy of `options["game"]`, if there is one."""
+        start = (options or {}).get("game")
+        origin = Game(self.rules) if start is None else starting_game(self.rules, start)
+        super().reset(seed=checks.seed(seed))
+        self._matches.origins, self._matches.generators = [origin], [self.np_random]
+        self.game = self.game.copy()  # whoever holds the last game keeps it
+        self._matches.start(self.game.state, [0])
+        return self._report(False)
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        matches = self._matches
+        matches.require_ready("step")
+        if matches.over[0]:
+            raise RuntimeError("step() was called after the game was over; call reset()")
+        try:
+            number = self.rules.actions.checked(action)
+        except ValueError as error:
+            raise IllegalMoveError(str(error)) from None
+        rewards, illegal = matches.step(self.game.state, np.array([number]))
+        observation, info = self._report(bool(illegal[0]))
+        return observation, float(rewards[0]), bool(matches.over[0]), False, info
+
+    def action_masks(self) -> NDArray[np.int8]:
+        """1 for each of the learner's legal actions. All zero once the game is over."""
+        self._matches.require_ready("action_masks")
+        if self._matches.over[0]:
+            return np.zeros(self.rules.num_actions, np.int8)
+        return self.game.action_mask()
+
+    def _report(self, illegal: bool) -> tuple[Observation, dict[str, Any]]:
+        if self.render_mode == "human":
+            self.render()
+        return self.game.observe(seat := self.seat), {
+            "action_mask": self.action_masks(),
+            "illegal_move": illegal,
+            "seat": seat,
+            "scores": self._matches.scores[0],
+        }
+
+    def render(self) -> Any:
+        return self._display.render(self.game, self.metadata["render_fps"])
+
+    def close(self) -> None:
+        self._matches.ready = False
+        self._matches.dismiss(self.game.state, [0])
+        self._display.close()

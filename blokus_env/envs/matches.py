@@ -1,0 +1,197 @@
+"""Games of one learner against opponents: what the two Gymnasium environments have in common."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blokus_env.engine import tables_for
+from blokus_env.engine.threads import run_parts, split_evenly
+from blokus_env.envs.kernels.matches import LEARNER, NO_ACTION, OVER, mark_illegal, play_on
+from blokus_env.envs.opponents import Opponent, Opponents
+from blokus_env.envs.options import check_on_illegal
+from blokus_env.envs.rewards import Reward, RewardFunction
+from blokus_env.game import Game, IllegalMoveError
+from blokus_env.rules import Rules, checks
+
+States = NDArray[np.void]
+Flags = NDArray[np.bool_]
+_MAX_DEALS = 200
+
+
+class Matches:
+    """Seats the learner, moves everyone else, and adds up the learner's rewards.
+
+    The games themselves are the caller's array of states. Between calls, each is either `over`
+    or waiting for the learner.
+
+    Attributes:
+        seats: The player that the learner is, in each game.
+        over: The games that have ended, by the rules or by forfeit.
+        origins: The position that each game starts from.
+        generators: Each game's source of seats, opponents and their random moves.
+        ready: False before the first start, and after an error in the middle of a step.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        count: int,
+        opponent: Opponent,
+        seat: int | None,
+        reward: str | RewardFunction,
+        on_illegal: str,
+        threads: int = 1,
+    ) -> None:
+        players = rules.num_players
+        self.rules = rules
+        self.seat = checks.one_of("seat", seat, (None, *range(players)), f" with {players=}")
+        self.on_illegal = check_on_illegal(on_illegal)
+        self.opponents = Opponents(opponent, rules)
+        self.seats = np.zeros(count, np.int64)
+        self.over = np.ones(count, bool)
+        self.origins = [Game(rules)] * count
+        self.generators: list[np.random.Generator] = []
+        self.ready = False
+        self._reward = Reward(rules, reward)
+        self._parts = split_evenly(count, threads)
+        self._movers = np.full((count, players), LEARNER, np.int64)
+        self._streams = np.zeros(count, np.uint64)
+        self._scores = np.zeros((2, count, players))
+        self._turns = np.zeros(count, np.int64)
+        self._moved = np.zeros(count, bool)
+        self._unplayed = np.zeros(count, bool)
+        self._owed = np.zeros(count)
+
+    @property
+    def scores(self) -> NDArray[np.float64]:
+        """(games, players)."""
+        return np.array(self._scores[1])
+
+    def require_ready(self, method: str) -> None:
+        if not self.ready:
+            raise RuntimeError(f"call reset() before {method}()")
+
+    def start(self, games: States, indices: Sequence[int]) -> None:
+        """Restart some games, and play them up to the learner's first turn."""
+        self.ready = False
+        self._play(games, np.full(len(games), NO_ACTION), indices)
+        self.ready = True
+
+    def step(
+        self, games: States, actions: NDArray[np.int64], restart: bool = False
+    ) -> tuple[NDArray[np.float64], Flags]:
+        """The learner's rewards up to its next turn, and the games that it has forfeited.
+
+        Games that are over ignore their actions, and with `restart` begin again.
+        """
+        playing, illegal = ~self.over, np.empty(len(games), bool)
+        actions = np.where(playing, actions, NO_ACTION)
+        restarting = self.over.nonzero()[0].tolist() if restart else []
+        if mark_illegal(tables_for(self.rules), games, actions, playing, illegal):
+            self._forfeit(games, actions, illegal.nonzero()[0])
+        self.ready = False
+        self._play(games, actions, restarting)
+        self.ready = True
+        rewards = np.where(playing, self._owed, 0.0)
+        self._owed[playing] = 0.0
+        return rewards, illegal
+
+    def set_opponent(self, games: States, opponent: Opponent) -> None:
+        """Hand the opponents' seats over, also in the games that are under way."""
+        opponents = Opponents(opponent, self.rules)
+        ready, self.ready = self.ready, False
+        self.dismiss(games, range(len(games)))
+        self.opponents = opponents
+        for index in (~self.over).nonzero()[0].tolist() if ready else ():
+            self._seat_opponents(index)
+        self.ready = ready
+
+    def dismiss(self, games: States, indices: Iterable[int]) -> None:
+        if self.opponents.any_seated:
+            for index in indices:
+                self.opponents.dismiss(index, Game.from_state(self.rules, games[index]))
+
+    def _forfeit(self, games: States, actions: NDArray[np.int64], rows: NDArray[np.int64]) -> None:
+        """Whatever raises here does so before any game changes."""
+        outside = rows[(actions[rows] < 0) | (actions[rows] >= self.rules.num_actions)]
+        worst = outside[0] if len(outside) else rows[0]
+        try:
+            Game.from_state(self.rules, games[worst]).play(actions[worst])
+        except IllegalMoveError as error:
+            reason = f"game {worst}: {error}" if len(games) > 1 else str(error)
+        if len(outside) or self.on_illegal == "raise":
+            raise IllegalMoveError(reason)
+        what = f"{len(rows)} games; " if len(rows) > 1 else "the game: "
+        warnings.warn(f"the learner forfeits {what}{reason}", stacklevel=4)
+        seats = self.seats[rows]
+        paid = self._reward.forfeit(self._scores[1, rows], seats, self._unplayed[rows])
+        self._owed[rows] += paid[np.arange(len(rows)), seats]
+        self.over[rows], actions[rows] = True, NO_ACTION
+
+    def _play(self, games: States, actions: NDArray[np.int64], restarting: Sequence[int]) -> None:
+        # An episode needs a first step, so a game that ends without one is dealt again.
+        for _ in range(_MAX_DEALS):
+            self.dismiss(games, restarting)
+            for index in restarting:
+                self._deal(games, index)
+            while self._advance(games, actions):
+                self._ask_agents(games, actions)
+            restarting = [index for index in restarting if self.over[index]]
+            if not restarting:
+                self.dismiss(games, self.over.nonzero()[0].tolist())
+                return
+        self.dismiss(games, restarting)
+        raise ValueError(
+            f"in {_MAX_DEALS} games from this start, seat={self.seat} never had a move; "
+            "choose another seat or another starting position"
+        )
+
+    def _deal(self, games: States, index: int) -> None:
+        # As bytes, since a record is copied field by field.
+        games[index : index + 1].view(np.uint8)[:] = self.origins[index].state.view(np.uint8)
+        stream, draw = self.generators[index].bit_generator.random_raw(2).tolist()
+        self.seats[index] = draw % self.rules.num_players if self.seat is None else self.seat
+        self._streams[index], self._owed[index] = stream, 0.0
+        self.over[index], self._unplayed[index] = False, True
+        self._seat_opponents(index)
+
+    def _seat_opponents(self, index: int) -> None:
+        choices, seat = self.opponents.movers, int(self.seats[index])
+        draws = self.generators[index].bit_generator.random_raw(self.rules.num_players).tolist()
+        movers = [choices[draw % len(choices)] for draw in draws]
+        movers[seat] = LEARNER
+        self._movers[index] = movers
+        for player, mover in enumerate(movers):
+            if mover >= 0:
+                self.opponents.seat(index, player, mover, draws[player] >> 33)
+
+    def _advance(self, games: States, actions: NDArray[np.int64]) -> bool:
+        """Play as far as compiled code can. True if some game waits for an opponent."""
+        # The built-in rewards add up over several moves; a user's function has to see each one.
+        one_move = callable(self._reward.kind)
+        inputs = tables_for(self.rules), games, self._movers, self._streams, actions, one_move
+        waiting = []
+
+        def work(part: int) -> None:
+            span = self._parts[part].start, self._parts[part].stop
+            waiting.append(play_on(*inputs, self._scores, self._moved, self._turns, *span))
+
+        run_parts(work, len(self._parts))
+        ended = self._turns == OVER
+        rows = (self._moved & ended if self._reward.only_at_end else self._moved).nonzero()[0]
+        if len(rows):
+            before, after = self._scores[:, rows]
+            paid = self._reward(before, after, ended[rows], self._unplayed[rows])
+            self._owed[rows] += paid[np.arange(len(rows)), self.seats[rows]]
+        self._unplayed[self._moved] = False
+        self.over |= ended
+        return any(waiting)
+
+    def _ask_agents(self, games: States, actions: NDArray[np.int64]) -> None:
+        for number in range(self._turns.max() + 1):
+            indices = (self._turns == number).nonzero()[0].tolist()
+            if indices:
+                copies = [Game.from_state(self.rules, games[index]) for index in indices]
+                actions[indices] = self.opponents.ask(number, indices, copies)

@@ -1,0 +1,246 @@
+"""The native Gymnasium vector environment, on `BatchEnv`."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.utils import seeding
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from blokus_env.engine import single, tables_for
+from blokus_env.envs import spaces
+from blokus_env.envs.batch import BatchEnv
+from blokus_env.envs.matches import Flags, Matches, States
+from blokus_env.envs.opponents import Opponent
+from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display
+from blokus_env.envs.rewards import RewardFunction
+from blokus_env.envs.starts import starting_game
+from blokus_env.envs.step import Step
+from blokus_env.game import Game
+from blokus_env.rules import Rules, VariantLike, checks
+
+Observations = NDArray[np.int8]
+Info = dict[str, Any]
+
+
+class BlokusVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
+    """Gives what `SyncVectorEnv` gives over `Blokus-v0`, seed for seed, in a fraction of the time.
+
+    Args:
+        num_envs: How many games run side by side.
+        autoreset_mode: Gymnasium's "NextStep", "SameStep" or "Disabled".
+        threads: How many threads share the games.
+        render_mode: As for `Blokus-v0`. "human" shows the first game.
+        variant, opponent, seat, reward, on_illegal, **options: As for `Blokus-v0`.
+    """
+
+    metadata = {  # noqa: RUF012
+        "render_modes": list(RENDER_MODES),
+        "render_fps": RENDER_FPS,
+        "autoreset_mode": AutoresetMode.NEXT_STEP,
+    }
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        variant: VariantLike | Rules = "classic",
+        *,
+        opponent: Opponent = "random",
+        seat: int | None = None,
+        reward: str | RewardFunction = "outcome",
+        on_illegal: str = "forfeit",
+        render_mode: str | None = None,
+        autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
+        threads: int = 1,
+        **options: Any,
+    ) -> None:
+        self.num_envs = count = checks.integer("num_envs", num_envs, 1)
+        self._batch = BatchEnv(count, variant, threads=threads, autoreset=False, **options)
+        self.rules = rules = self._batch.rules
+        self._matches = Matches(rules, count, opponent, seat, reward, on_illegal, threads)
+        self._display = Display(render_mode)
+        self.render_mode = self._display.mode
+        mode = getattr(autoreset_mode, "value", autoreset_mode)
+        modes = [each.value for each in AutoresetMode]
+        self.autoreset_mode = AutoresetMode(checks.one_of("autoreset_mode", mode, modes))
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self.single_observation_space = spaces.observation_space(rules)
+        self.single_action_space = spaces.action_space(rules)
+        self.observation_space = batch_space(self.single_observation_space, count)
+        self.action_space = batch_space(self.single_action_space, count)
+        self._step: Step = self._batch.reset()
+
+    @property
+    def opponent(self) -> Opponent:
+        return self._matches.opponents.given
+
+    @opponent.setter
+    def opponent(self, opponent: Opponent) -> None:
+        self.set_opponent(opponent)
+
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Change the opponent in every game, from its next move on."""
+        self._matches.set_opponent(self._batch.get_state(), opponent)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Observations, Info]:
+        """Restart every game, or those in `options["reset_mask"]`. Game i gets `seed + i`.
+
+        `options["game"]` is a position to start from, or a list with one for each game. Finished
+        games restart from it too, until they are next reset.
+        """
+        matches, options = self._matches, options or {}
+        chosen = np.ones(self.num_envs, bool)
+        if "reset_mask" in options:
+            chosen = self._per_game("reset_mask", options["reset_mask"], "b", "booleans").copy()
+        if not chosen.all() and not matches.ready:
+            raise RuntimeError("reset every game before resetting some")
+        seeds, origins = self._seeds(seed), self._origins(options.get("game"))
+        super().reset(seed=seeds[0])
+        indices = chosen.nonzero()[0].tolist()
+        if not matches.generators:
+            matches.generators = self.np_random.spawn(self.num_envs)
+        for index in indices:
+            matches.origins[index] = origins[index]
+            if seeds[index] is not None:
+                matches.generators[index] = seeding.np_random(seeds[index])[0]
+        games = self._batch.get_state()
+        matches.start(games, indices)
+        observations = self._observe(games)
+        return observations, self._info(self.action_masks(), np.zeros_like(chosen), chosen)
+
+    def _seeds(self, seed: Any) -> list[int | None]:
+        if isinstance(seed, list | tuple | np.ndarray):
+            return [checks.seed(each) for each in self._one_each("seed", seed)]
+        first = checks.seed(seed)
+        return [None if first is None else first + index for index in range(self.num_envs)]
+
+    def _origins(self, start: Any) -> list[Game]:
+        if isinstance(start, list | tuple):
+            starts = self._one_each("starting game", start)
+            return [starting_game(self.rules, game) for game in starts]
+        origin = Game(self.rules) if start is None else starting_game(self.rules, start)
+        return [origin] * self.num_envs
+
+    def _one_each(self, name: str, values: Any) -> Any:
+        if len(values) != self.num_envs:
+            raise ValueError(f"expected one {name} or {self.num_envs}, not {len(values)}")
+        return values
+
+    def _per_game(self, name: str, values: Any, kinds: str, what: str) -> NDArray[Any]:
+        array = np.asarray(values)
+        if array.shape != (self.num_envs,) or array.dtype.kind not in kinds:
+            raise ValueError(
+                f"{name} must be {what} of shape ({self.num_envs},), one for each game, "
+                f"not {array.dtype} of shape {array.shape}"
+            )
+        return array
+
+    def step(self, actions: Any) -> tuple[Observations, NDArray[np.float64], Flags, Flags, Info]:
+        matches, mode = self._matches, self.autoreset_mode
+        matches.require_ready("step")
+        numbers = self._per_game("actions", actions, "iu", "integers").astype(np.int64)
+        if mode is AutoresetMode.DISABLED and matches.over.any():
+            raise RuntimeError(
+                f"game {matches.over.argmax()} is over; restart the finished games with "
+                "reset(options={'reset_mask': terminated})"
+            )
+        games = self._batch.get_state()
+        rewards, illegal = matches.step(games, numbers, restart=mode is AutoresetMode.NEXT_STEP)
+        terminated, final = matches.over.copy(), {}
+        if mode is AutoresetMode.SAME_STEP and terminated.any():
+            final = self._final_info(games, illegal)
+            illegal = np.zeros_like(illegal)
+            matches.start(games, terminated.nonzero()[0].tolist())
+        observations = self._observe(games)
+        info = self._info(self.action_masks(), illegal, np.ones_like(illegal)) | final
+        return observations, rewards, terminated, np.zeros_like(terminated), info
+
+    def _observe(self, games: States) -> Observations:
+        self._step = self._batch.set_state(games)
+        self._observe_ends(games, self._step.observation)
+        if self.render_mode == "human":
+            self.render()
+        return self._step.observation
+
+    def _observe_ends(self, games: States, out: Any) -> None:
+        """A batch shows a finished game to player 0, who may not be the learner."""
+        tables, seats = tables_for(self.rules), self._matches.seats
+        for index in self._matches.over.nonzero()[0].tolist():
+            single.observe(tables, games[index : index + 1], int(seats[index]), out[index])
+
+    def _info(self, masks: NDArray[np.int8], illegal: Flags, present: Flags) -> Info:
+        info = {
+            "action_mask": masks,
+            "illegal_move": illegal,
+            "seat": self._matches.seats.copy(),
+            "scores": self._matches.scores,
+        }
+        return info | {f"_{key}": present.copy() for key in info}
+
+    def _final_info(self, games: States, illegal: Flags) -> Info:
+        over = self._matches.over
+        observations = np.full(self.num_envs, None, object)
+        for index in over.nonzero()[0]:
+            observations[index] = np.empty(self.rules.observation_shape, np.int8)
+        self._observe_ends(games, observations)
+        masks = np.zeros((self.num_envs, self.rules.num_actions), np.int8)
+        return {
+            "final_obs": observations,
+            "_final_obs": over.copy(),
+            "final_info": self._info(masks, illegal, over),
+            "_final_info": over.copy(),
+        }
+
+    def action_masks(self) -> NDArray[np.int8]:
+        """(games, actions), with 1 for each legal action. A game that is over has none."""
+        self._matches.require_ready("action_masks")
+        masks = self._step.action_mask()
+        masks[self._matches.over] = 0
+        return masks
+
+    def game(self, index: int) -> Game:
+        """A copy of one game, with its history."""
+        return self._batch.game(index)
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """A method's result or an attribute for each game, as `SyncVectorEnv.call` gives it."""
+        if name == "action_masks":
+            return tuple(self.action_masks())
+        if name == "game":
+            return tuple(map(self.game, range(self.num_envs)))
+        if name == "seat":
+            return tuple(self._matches.seats.tolist())
+        if name == "render":
+            return self.render()
+        if name in ("reset", "step"):
+            raise ValueError(f"call {name}() on the vector environment itself")
+        value = getattr(self, f"single_{name}" if name.endswith("_space") else name)
+        return (value(*args, **kwargs) if inspect.ismethod(value) else value,) * self.num_envs
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Only "opponent" can be set. A list is one to draw from, as for `set_opponent`."""
+        checks.one_of("name", name, ["opponent"], " in set_attr")
+        self.set_opponent(values)
+
+    def render(self) -> tuple[Any, ...]:
+        shown = 1 if self.render_mode in (None, "human") else self.num_envs
+        fps = self.metadata["render_fps"]
+        frames = [self._display.render(self.game(index), fps) for index in range(shown)]
+        return (*frames, *[None] * (self.num_envs - shown))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        if hasattr(self, "_step"):  # older Gymnasium also closes what it failed to construct
+            self._matches.ready = False
+            self._matches.dismiss(self._batch.get_state(), range(self.num_envs))
+            self._display.close()
