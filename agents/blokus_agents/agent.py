@@ -17,6 +17,10 @@ class Agent(Protocol):
     def act(self, game: Game) -> int: ...
 
 
+class Forfeit(ValueError):
+    """Raised by an agent that gives a game up. The arena records the reason and plays on."""
+
+
 def act_batch(agent: Agent, games: Sequence[Game]) -> list[int]:
     """One action for each game, in one call if the agent can do that."""
     if hasattr(agent, "act_batch"):
@@ -31,3 +35,13 @@ def supports(agent: Agent, rules: Rules) -> bool:
 def require_turn(game: Game) -> None:
     if game.is_over:
         raise ValueError("the game is over, so there is no move to choose")
+
+
+def keeps_state(agent: Agent) -> bool:
+    return hasattr(agent, "reset") or hasattr(agent, "end")
+
+
+def close(agent: Agent) -> None:
+    """Let an agent release what it holds, such as an engine's process."""
+    if hasattr(agent, "close"):
+        agent.close()

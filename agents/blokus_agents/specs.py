@@ -25,6 +25,7 @@ def load(
     *,
     temperature: float = 0.0,
     device: str = "auto",
+    timeout: float | None = None,
 ) -> Agent:
     """The agent that a spec names.
 
@@ -33,9 +34,10 @@ def load(
         seed: For whatever the agent does at random.
         temperature: Above zero, a trained policy samples instead of playing its likeliest move.
         device: Where a trained policy's network runs.
+        timeout: The seconds after which a silent GTP engine counts as hung.
     """
     text = os.fspath(spec)
-    agent = _untrained(text, seed) if isinstance(spec, str) else None
+    agent = _untrained(text, seed, timeout) if isinstance(spec, str) else None
     if agent is None:
         return _trained(text, seed, temperature, device)
     if temperature:
@@ -43,7 +45,7 @@ def load(
     return agent
 
 
-def _untrained(spec: str, seed: int | None) -> Agent | None:
+def _untrained(spec: str, seed: int | None, timeout: float | None) -> Agent | None:
     kind, _, argument = spec.partition(":")
     if spec in ("random", "greedy"):
         return RandomAgent(seed) if spec == "random" else GreedyAgent(seed)
@@ -58,20 +60,34 @@ def _untrained(spec: str, seed: int | None) -> Agent | None:
     if kind == "pentobi":
         from blokus_agents.gtp import pentobi_agent
 
-        return pentobi_agent(argument, seed)
+        return pentobi_agent(argument, seed, timeout)
     if kind == "gtp":
         from blokus_agents.gtp import gtp_agent
 
-        return gtp_agent(argument, seed)
+        return gtp_agent(argument, seed, timeout)
     return _own(spec, seed) if spec.startswith(factories.PREFIX) else None
 
 
 def _own(spec: str, seed: int | None) -> Agent:
     factory = factories.find_factory(spec)
-    agent = factory(seed=seed) if "seed" in inspect.signature(factory).parameters else factory()
+    agent = factory(seed=seed) if takes_seed(spec) else factory()
     if not isinstance(agent, Agent):
         raise ValueError(f"{spec} returned {type(agent).__name__}, which has no method act(game)")
     return agent
+
+
+def takes_seed(spec: str) -> bool:
+    """Whether a seed reaches the agent. A user's factory gets one if it has that parameter."""
+    if not spec.startswith(factories.PREFIX):
+        return True
+    return "seed" in inspect.signature(factories.find_factory(spec)).parameters
+
+
+def is_trained(spec: str) -> bool:
+    """Whether a spec can only be that of a trained policy."""
+    kinds = ("mcts", "pentobi", "gtp")
+    named = spec in ("random", "greedy", "heuristic") or spec.partition(":")[0] in kinds
+    return not (named or spec.startswith(factories.PREFIX))
 
 
 def split_budget(spec: str) -> tuple[str, Budget | None]:

@@ -1,5 +1,6 @@
-"""The game options, as the flags that several commands share."""
+"""The flags that several commands share: the game options, and those of matches."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -41,3 +42,20 @@ def game_options(
         "bonus": bonus,
     }
     return {name: value for name, value in options.items() if value is not None}
+
+
+Seed = Annotated[int, typer.Option(help="Decides the openings and what agents do at random.")]
+Opening = Annotated[int, typer.Option(help="Random moves at the start of each game.")]
+Workers = Annotated[int, typer.Option(help="Processes that play at once.")]
+Out = Annotated[
+    Path | None, typer.Option(help="Keep the results in this folder; resume what it holds.")
+]
+Records = Annotated[Path | None, typer.Option(help="Save every game in this folder as .blksgf.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
+Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
+Temperature = Annotated[float, typer.Option(help="Above 0, trained policies sample their moves.")]
+Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
+Timeout = Annotated[
+    float | None,
+    typer.Option(help="Seconds until a silent GTP engine forfeits. [default: 120 or more]"),
+]

@@ -1,0 +1,6 @@
+"""Matches between any agents, on paired seeds, with honest error bars."""
+
+from blokus_agents.arena.match import play_match
+from blokus_agents.arena.results import MatchResult
+
+__all__ = ["MatchResult", "play_match"]

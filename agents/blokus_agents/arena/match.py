@@ -1,0 +1,231 @@
+"""Runs a match from the first check to the last file."""
+
+import contextlib
+import importlib.metadata
+import os
+import platform
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+import blokus_env
+from blokus_agents.arena import schedule, tables
+from blokus_agents.arena.entrants import Agents, Entrant, Supply, distinct, enter
+from blokus_agents.arena.referee import Conditions, Played, Referee
+from blokus_agents.arena.results import MatchResult, as_json, save_game, save_text
+from blokus_agents.arena.schedule import Fixture, Pairing
+from blokus_agents.gtp import dialect
+from blokus_env import Rules
+from blokus_env.game import as_rules
+from blokus_env.rules import VariantLike, checks
+
+Folder = str | os.PathLike[str] | None
+_BATCH = 32
+_BATCH_BESIDE_STATE = 8  # each seat of each game may hold a search tree
+
+
+def play_match(
+    agents: Agents,
+    variant: VariantLike | Rules = "classic",
+    *,
+    games: int = 100,
+    seed: int = 0,
+    opening: int = 0,
+    fixed_seats: bool = False,
+    workers: int = 1,
+    out: Folder = None,
+    records: Folder = None,
+    progress: bool = False,
+    temperature: float = 0.0,
+    device: str = "auto",
+    timeout: float | None = None,
+    **options: Any,
+) -> MatchResult:
+    """Play agents against each other.
+
+    Args:
+        agents: Specs or agent objects, as a list or by name. Give one for each seat, or two: then
+            each takes a team, or else the first plays against copies of the second.
+        variant: With `**options`, as for `Game`.
+        games: Rounded up so that every seating is played equally often.
+        seed: With the agents and the options, it decides every game.
+        opening: How many random moves start each game. All seatings get the same openings.
+        fixed_seats: Seat the agents only in the order given.
+        workers: How many processes play at once. The games do not depend on it.
+        out: A folder for the results. A match that it already holds is resumed.
+        records: A folder in which to save every game as `.blksgf`.
+        progress: Show a bar, and each forfeit, on standard error.
+        temperature: For the trained policies among the specs, as for `load`. So is `device`.
+        timeout: The seconds after which a silent GTP engine forfeits.
+    """
+    rules = as_rules(variant, **options)
+    entrants, listed = distinct(
+        enter(agents, temperature=temperature, device=device, timeout=timeout)
+    )
+    pairing = schedule.lineups(rules, listed, fixed_seats)
+    plan = Plan(games, seed, opening, workers, out, records, progress)
+    return play_pairings(rules, entrants, [pairing], plan)
+
+
+@dataclass
+class Plan:
+    """The arguments of `play_match` that say how much to play, and where it goes."""
+
+    games: int
+    seed: int
+    opening: int
+    workers: int
+    out: Folder
+    records: Folder
+    progress: bool
+
+    def __post_init__(self) -> None:
+        for name, lowest in (("games", 1), ("seed", 0), ("opening", 0), ("workers", 1)):
+            setattr(self, name, checks.integer(name, getattr(self, name), lowest))
+
+
+def play_pairings(
+    rules: Rules, entrants: Sequence[Entrant], pairings: Sequence[Pairing], plan: Plan
+) -> MatchResult:
+    if entrants[0].temperature and not any(entrant.is_trained for entrant in entrants):
+        raise ValueError("only a trained policy takes a temperature, and no spec here is one")
+    with contextlib.ExitStack() as stack:
+        supplies = [stack.enter_context(contextlib.closing(Supply(e))) for e in entrants]
+        rules, notes = _adapt(rules, supplies, len(pairings[0]), plan.games)
+        settings = _settings(rules, supplies, pairings, plan)
+        fixtures = schedule.fixtures(pairings, plan.games)
+        numbers = {fixture[:3]: number for number, fixture in enumerate(fixtures)}
+        played: dict[tuple[int, int, int], Played] = {}
+
+        def keep(games: Sequence[Played]) -> None:
+            for game in games:
+                played[game.key] = game
+                if plan.records is not None:
+                    save_game(Path(plan.records), numbers[game.key], rules, settings, game)
+
+        if plan.records is not None:
+            Path(plan.records).mkdir(parents=True, exist_ok=True)
+        journal = None
+        if plan.out is not None:
+            from blokus_agents.arena.journal import open_journal
+
+            journal = stack.enter_context(open_journal(Path(plan.out), rules, settings))
+            keep([game for game in journal.played if game.key in numbers])
+
+        widths = [_batch_width([supplies[e] for e in pairing[0]]) for pairing in pairings]
+        batches = [
+            left
+            for batch in schedule.batches(fixtures, widths)
+            if (left := [fixture for fixture in batch if fixture[:3] not in played])
+        ]
+        conditions = Conditions(rules, entrants, plan.seed, plan.opening)
+        show = stack.enter_context(_progress(plan.progress, settings, len(played), len(fixtures)))
+        results = _play(conditions, supplies, batches, plan.workers)
+        for games in stack.enter_context(contextlib.closing(results)):
+            if journal:
+                journal.add(games)
+            keep(games)
+            show(games)
+
+        result = MatchResult(rules, settings, played.values(), notes)
+        if plan.out is not None:
+            save_text(Path(plan.out, "match.json"), as_json(result.to_dict()))
+            result.save_csv(Path(plan.out, "games.csv"))
+        return result
+
+
+def _adapt(
+    rules: Rules, supplies: Sequence[Supply], seatings: int, games: int
+) -> tuple[Rules, list[str]]:
+    notes = []
+    engines = [supply.entrant.name for supply in supplies if supply.is_engine]
+    if engines and (fixed := dialect.with_fixed_starts(rules)).starts != rules.starts:
+        rules = fixed
+        notes.append(f"Switched to fixed starts, which {engines[0]} needs as a GTP engine.")
+    if games % seatings:
+        notes.append(
+            f"Rounded {games} games up to {games + -games % seatings}, to play each of the "
+            f"{seatings} seatings equally often."
+        )
+    return rules, notes
+
+
+def _settings(
+    rules: Rules, supplies: Sequence[Supply], pairings: Sequence[Pairing], plan: Plan
+) -> dict[str, Any]:
+    agents = []
+    for supply in supplies:
+        agents.append(supply.admit(rules))
+        if len(pairings) > 1 or plan.workers > 1:
+            supply.rest()
+    return {
+        "versions": _versions(),
+        "options": {k: list(v) if isinstance(v, tuple) else v for k, v in rules.options.items()},
+        "seed": plan.seed,
+        "opening": plan.opening,
+        "even_share": 1 / rules.seating.num_sides,
+        "agents": agents,
+        "lineups": [[list(lineup) for lineup in pairing] for pairing in pairings],
+    }
+
+
+def _versions() -> dict[str, str]:
+    versions = {"blokus_env": blokus_env.__version__, "python": platform.python_version()}
+    for library in ("numpy", "numba", "torch"):
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[library] = importlib.metadata.version(library)
+    return versions
+
+
+def _batch_width(supplies: Sequence[Supply]) -> int:
+    """How many games to play side by side. Each would need engine processes of its own."""
+    if any(s.is_engine for s in supplies) or not any(s.takes_batches for s in supplies):
+        return 1
+    return _BATCH_BESIDE_STATE if any(s.keeps_state for s in supplies) else _BATCH
+
+
+def _play(
+    conditions: Conditions,
+    supplies: Sequence[Supply],
+    batches: Sequence[Sequence[Fixture]],
+    workers: int,
+) -> Generator[list[Played], None, None]:
+    if workers > 1:
+        from blokus_agents.arena.workers import play_in_workers
+
+        yield from play_in_workers(conditions, batches, workers)
+    else:
+        yield from map(Referee(conditions, supplies).play, batches)
+
+
+@contextlib.contextmanager
+def _progress(
+    wanted: bool, settings: dict[str, Any], done: int, total: int
+) -> Iterator[Callable[[Sequence[Played]], None]]:
+    """A bar on a terminal or in a notebook, and a line for every tenth in a log."""
+    console = Console(stderr=True, quiet=not wanted)
+    live = wanted and (console.is_terminal or console.is_jupyter)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    bar = Progress(*columns, console=console, transient=True, refresh_per_second=2)
+    task = bar.add_task("Playing", total=total, completed=done)
+    if done:
+        console.print(tables.text(f"Resuming after {done} of {total} games."))
+
+    def show(games: Sequence[Played]) -> None:
+        nonlocal done
+        before, done = done, done + len(games)
+        bar.update(task, completed=done)
+        for game in games:
+            if game.offender is not None:
+                entrant = settings["lineups"][game.pairing][game.seating][game.offender]
+                name = settings["agents"][entrant]["name"]
+                console.print(tables.text(f"{name} forfeits: {game.forfeit}"), soft_wrap=True)
+        if not live and done * 10 // total > before * 10 // total:
+            console.print(tables.text(f"{done}/{total} games"))
+
+    with bar if live else contextlib.nullcontext():
+        yield show

@@ -1,0 +1,214 @@
+"""Plays the games of one batch: asks for moves, checks them and keeps the clocks."""
+
+import contextlib
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from blokus_agents.agent import Agent, Forfeit
+from blokus_agents.arena.entrants import Entrant, Supply
+from blokus_agents.arena.schedule import Fixture
+from blokus_agents.gtp import GtpAgent
+from blokus_env import Game, IllegalMoveError, Rules
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """All that a process needs to play any game of a match."""
+
+    rules: Rules
+    entrants: Sequence[Entrant]
+    seed: int
+    opening: int
+
+
+@dataclass(frozen=True)
+class Played:
+    """A finished game. The lists but `actions` are by seat."""
+
+    pairing: int
+    block: int
+    seating: int
+    actions: list[int]
+    scores: list[float]
+    moves: list[int]
+    seconds: list[float]
+    cpu_seconds: list[float | None]
+    offender: int | None = None
+    forfeit: str | None = None
+
+    @property
+    def key(self) -> tuple[int, int, int]:
+        return self.pairing, self.block, self.seating
+
+
+class Referee:
+    def __init__(self, conditions: Conditions, supplies: Sequence[Supply] = ()) -> None:
+        self._conditions = conditions
+        self._supplies = dict(enumerate(supplies))
+
+    def play(self, batch: Sequence[Fixture]) -> list[Played]:
+        """Play games side by side, so that an agent can answer for all of them in one call."""
+        self._gather({entrant for fixture in batch for entrant in fixture.lineup})
+        with contextlib.ExitStack() as stack:
+            for_batch: dict[int, Agent] = {}
+            tables = [self._seat(fixture, for_batch, stack) for fixture in batch]
+            stack.enter_context(_one_torch_thread())
+            for table in tables:
+                table.begin()
+            while waiting := [table for table in tables if table.awaits_move()]:
+                by_entrant = defaultdict(list)
+                for table in waiting:
+                    by_entrant[table.fixture.lineup[table.seat]].append(table)
+                for entrant, own in by_entrant.items():
+                    if entrant in for_batch:
+                        self._move_together(entrant, for_batch[entrant], own)
+                    else:
+                        for table in own:
+                            table.move()
+            return [table.finish() for table in tables]
+
+    def close(self) -> None:
+        with contextlib.ExitStack() as stack:
+            for supply in self._supplies.values():
+                stack.callback(supply.close)
+
+    def _gather(self, needed: set[int]) -> None:
+        for entrant, supply in self._supplies.items():
+            if entrant not in needed:
+                supply.rest()
+        for entrant in needed - self._supplies.keys():
+            self._supplies[entrant] = Supply(self._conditions.entrants[entrant])
+
+    def _seat(
+        self, fixture: Fixture, for_batch: dict[int, Agent], stack: contextlib.ExitStack
+    ) -> "_Table":
+        agents = []
+        for seat, entrant in enumerate(fixture.lineup):
+            supply, agent = self._supplies[entrant], for_batch.get(entrant)
+            if agent is None:
+                agent = supply.take(fixture.agent_seed(self._conditions.seed, seat))
+                stack.callback(supply.give_back, agent)
+            if supply.takes_batches:
+                for_batch[entrant] = agent
+            agents.append(agent)
+        return _Table(self._conditions, fixture, agents)
+
+    def _move_together(self, entrant: int, agent: Any, tables: Sequence["_Table"]) -> None:
+        try:
+            with _timed(tables):
+                actions = list(agent.act_batch([table.game.copy() for table in tables]))
+        except Forfeit:  # of which game, only single calls can tell
+            for table in tables:
+                table.move()
+            return
+        if len(actions) != len(tables):
+            name = self._conditions.entrants[entrant].name
+            raise ValueError(
+                f"{name}: act_batch returned {len(actions)} actions for {len(tables)} games"
+            )
+        for table, action in zip(tables, actions, strict=True):
+            table.play(action)
+
+
+class _Table:
+    """One game in progress. Agents are shown copies, so none can spoil it."""
+
+    def __init__(self, conditions: Conditions, fixture: Fixture, agents: Sequence[Agent]) -> None:
+        self.fixture, self._agents, self._seed = fixture, agents, conditions.seed
+        self.game = Game(conditions.rules)
+        self.seat = 0
+        self.seconds = [0.0] * len(agents)
+        self.cpu_seconds = [0.0] * len(agents)
+        self._moves = [0] * len(agents)
+        self._engine_clocks: dict[int, float | None] = {}
+        self._forfeit: tuple[int, str] | None = None
+        self._chance = fixture.chance(conditions.seed)
+        for _ in range(conditions.opening):
+            if self.game.is_over:
+                break
+            self._play_at_random()
+
+    def begin(self) -> None:
+        for seat, agent in enumerate(self._agents):
+            with self._liable(seat):
+                if hasattr(agent, "reset"):
+                    agent.reset(seat, self.fixture.agent_seed(self._seed, seat))
+            if isinstance(agent, GtpAgent):
+                self._engine_clocks[seat] = agent.cpu_seconds()
+
+    def awaits_move(self) -> bool:
+        """Move a neutral colour, and say whether the game goes on. If so, `seat` is to move."""
+        while not (self._forfeit or self.game.is_over):
+            if (player := self.game.player) is not None:
+                self.seat = player
+                return True
+            self._play_at_random()
+        return False
+
+    def move(self) -> None:
+        with self._liable(self.seat):
+            with _timed([self]):
+                action = self._agents[self.seat].act(self.game.copy())
+            self.play(action)
+
+    def play(self, action: Any) -> None:
+        with self._liable(self.seat):
+            try:
+                self.game.play(action)
+            except IllegalMoveError as error:
+                raise Forfeit(f"illegal move: {error}") from None
+            self._moves[self.seat] += 1
+
+    def finish(self) -> Played:
+        cpu_seconds: list[float | None] = list(self.cpu_seconds)
+        for seat, agent in enumerate(self._agents):
+            if isinstance(agent, GtpAgent):
+                before, after = self._engine_clocks[seat], agent.cpu_seconds()
+                cpu_seconds[seat] = None if before is None or after is None else after - before
+            if hasattr(agent, "end"):
+                agent.end(self.game.copy())
+        offender, reason = self._forfeit or (None, None)
+        history, scores = self.game.history, self.game.scores.tolist()
+        clocks = self._moves, self.seconds, cpu_seconds
+        return Played(*self.fixture[:3], history, scores, *clocks, offender, reason)
+
+    def _play_at_random(self) -> None:
+        legal = self.game.legal_actions()
+        self.game.play(legal[int(self._chance.random() * len(legal))])
+
+    @contextlib.contextmanager
+    def _liable(self, seat: int) -> Iterator[None]:
+        try:
+            yield
+        except Forfeit as error:
+            self._forfeit = self._forfeit or (seat, str(error) or "gave up")
+
+
+@contextlib.contextmanager
+def _timed(tables: Sequence[_Table]) -> Iterator[None]:
+    """Share the time of one call among the seats that it moves for, unless it fails."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    yield
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    for table in tables:
+        table.seconds[table.seat] += wall / len(tables)
+        table.cpu_seconds[table.seat] += cpu / len(tables)
+
+
+@contextlib.contextmanager
+def _one_torch_thread() -> Iterator[None]:
+    """Every agent gets one thread, which also makes sums round alike in every process."""
+    torch = sys.modules.get("torch")
+    threads = torch.get_num_threads() if torch else 1
+    if torch is None or threads == 1:
+        yield
+        return
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,254 @@
+"""What a match found: as numbers, as JSON and as one row for each game and seat."""
+
+import csv
+import io
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import blokus_env
+from blokus_agents.arena import tables
+from blokus_agents.arena.intervals import Estimate, mean_interval, share_interval
+from blokus_agents.arena.referee import Played
+from blokus_env import Game, Rules
+from blokus_env.atomic import write_atomically
+from blokus_env.envs import rewards
+
+FORMAT_VERSION = 1
+Row = dict[str, Any]
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How one agent did, in all its seats or in one. Copies of an agent are averaged."""
+
+    name: str
+    games: int
+    win_share: Estimate
+    margin: Estimate
+    score: float
+    forfeits: int
+    seconds_per_move: float | None
+    cpu_seconds_per_move: float | None
+    seats: dict[int, "Standing"] = field(default_factory=dict, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        entry = {**vars(self), "win_share": self.win_share.to_dict()}
+        entry["margin"] = self.margin.to_dict()
+        if seats := entry.pop("seats"):
+            entry["seats"] = [{"seat": seat, **own.to_dict()} for seat, own in seats.items()]
+        return entry
+
+
+class MatchResult:
+    """The games of a match and their statistics. `print` it for the table.
+
+    Attributes:
+        rules: The game that was played.
+        names: The agents, in the order given.
+        notes: What a reader should know, such as a switch to fixed starts.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        settings: dict[str, Any],
+        played: Iterable[Played],
+        notes: Sequence[str] = (),
+    ) -> None:
+        self.rules, self._settings = rules, settings
+        self._played = sorted(played, key=lambda game: game.key)
+        self.names = [agent["name"] for agent in settings["agents"]]
+        self.num_games = len(self._played)
+        self.distinct_games = len({self._course(game) for game in self._played})
+        self.notes = [*notes, *self._caveats()]
+
+    @cached_property
+    def standings(self) -> list[Standing]:
+        """One for each agent, in the order of `names`."""
+        by_name = _grouped(self._rows, "agent")
+        standings = []
+        for name in self.names:
+            by_seat = sorted(_grouped(by_name[name], "seat").items())
+            seats = {seat: self._standing(rows, {}) for seat, rows in by_seat}
+            standings.append(self._standing(by_name[name], seats))
+        return standings
+
+    @property
+    def forfeits(self) -> list[Row]:
+        """The game, seat, agent and reason of each forfeit."""
+        keys = ("game", "seat", "agent", "reason")
+        return [{key: row[key] for key in keys} for row in self._rows if row["forfeit"]]
+
+    def game(self, index: int) -> Game:
+        """One of the games, as it ended."""
+        return replay(self.rules, self._played[index])
+
+    def rows(self) -> list[Row]:
+        """One for each game and seat. `pandas.DataFrame(result.rows())` is the table."""
+        return [dict(row) for row in self._rows]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary and all that it takes to repeat the match, ready for `json.dumps`."""
+        agents = zip(self._settings["agents"], self.standings, strict=True)
+        return {
+            "format": "blokus-match",
+            "version": FORMAT_VERSION,
+            **self._settings,
+            "agents": [{**about, **standing.to_dict()} for about, standing in agents],
+            "games": self.num_games,
+            "distinct_games": self.distinct_games,
+            "forfeits": self.forfeits,
+            "notes": self.notes,
+        }
+
+    def save_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write `rows`. Text that a spreadsheet would run as a formula gets a leading `'`."""
+        text = io.StringIO()
+        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        writer.writerow(self._rows[0])
+        writer.writerows(map(_inert, row.values()) for row in self._rows)
+        save_text(path, text.getvalue())
+
+    def save_records(self, folder: str | os.PathLike[str]) -> None:
+        """Write every game as `game_00000.blksgf` and so on, numbered as in `rows`."""
+        for index, played in enumerate(self._played):
+            save_game(Path(folder), index, self.rules, self._settings, played)
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        blocks: dict[tuple[int, int], int] = {}
+        rows = []
+        for index, game in enumerate(self._played):
+            shares, margins = _outcome(self.rules, game)
+            for seat, entrant in enumerate(_lineup(self._settings, game)):
+                rows.append(
+                    {
+                        "game": index,
+                        "block": blocks.setdefault(game.key[:2], len(blocks)),
+                        "seat": seat,
+                        "side": self.rules.seating.player_sides[seat],
+                        "agent": self.names[entrant],
+                        "score": game.scores[seat],
+                        "win_share": shares[seat],
+                        "margin": margins[seat],
+                        "moves": game.moves[seat],
+                        "seconds": game.seconds[seat],
+                        "cpu_seconds": game.cpu_seconds[seat],
+                        "forfeit": seat == game.offender,
+                        "reason": game.forfeit if seat == game.offender else None,
+                    }
+                )
+        return rows
+
+    def _course(self, game: Played) -> tuple[object, ...]:
+        """Equal for two games only if the same agents made the same moves."""
+        return _lineup(self._settings, game), tuple(game.actions)
+
+    def _standing(self, rows: Sequence[Row], seats: dict[int, Standing]) -> Standing:
+        blocks = list(_grouped(rows, "block").values())
+        courses = {tuple(self._course(self._played[r["game"]]) for r in own) for own in blocks}
+        games = len({row["game"] for row in rows})
+        shares, margins = (
+            [sum(row[key] for row in own) / len(own) for own in blocks]
+            for key in ("win_share", "margin")
+        )
+        return Standing(
+            name=rows[0]["agent"],
+            games=games,
+            win_share=share_interval(shares, games // len(blocks), len(courses)),
+            margin=mean_interval(margins, len(courses)),
+            score=float(np.mean([row["score"] for row in rows])),
+            forfeits=sum(row["forfeit"] for row in rows),
+            seconds_per_move=_per_move(rows, "seconds"),
+            cpu_seconds_per_move=_per_move(rows, "cpu_seconds"),
+            seats=seats,
+        )
+
+    def _caveats(self) -> list[str]:
+        caveats = []
+        if self.distinct_games < self.num_games:
+            caveats.append(
+                f"Only {self.distinct_games} of the {self.num_games} games differ, and repeats do "
+                "not narrow the intervals. Random openings vary the games: try --opening 4."
+            )
+        if idle := sum(not any(g.moves) and g.offender is None for g in self._played):
+            caveats.append(f"{idle} games ended within the random opening.")
+        return caveats
+
+    def __rich__(self) -> Any:
+        return tables.match_report(self.to_dict())
+
+    def __str__(self) -> str:
+        return tables.plain(self)
+
+    __repr__ = __str__
+
+
+def replay(rules: Rules, played: Played) -> Game:
+    game = Game(rules)
+    for action in played.actions:
+        game.play(action)
+    return game
+
+
+def save_game(
+    folder: Path, index: int, rules: Rules, settings: dict[str, Any], played: Played
+) -> None:
+    names = [settings["agents"][entrant]["name"] for entrant in _lineup(settings, played)]
+    comment = f"Game {index} of a match with seed {settings['seed']}."
+    if settings["opening"]:
+        comment += f" The first {settings['opening']} moves are random."
+    if played.offender is not None:
+        comment += f" Forfeited by {names[played.offender]}: {played.forfeit}"
+    record = blokus_env.Record.from_game(replay(rules, played), names=names, comment=comment)
+    folder.mkdir(parents=True, exist_ok=True)
+    blokus_env.save_record(record, folder / f"game_{index:05}.blksgf")
+
+
+def save_text(path: str | os.PathLike[str], text: str) -> None:
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(Path(path), text.encode(errors="backslashreplace"))
+
+
+def as_json(summary: dict[str, Any]) -> str:
+    return json.dumps(summary, indent=2, allow_nan=False) + "\n"
+
+
+def _lineup(settings: dict[str, Any], game: Played) -> tuple[int, ...]:
+    return tuple(settings["lineups"][game.pairing][game.seating])
+
+
+def _outcome(rules: Rules, game: Played) -> tuple[list[float], list[float]]:
+    """Win shares and margins by seat. A forfeit counts as it does in the environments."""
+    scores = np.array(game.scores)
+    if game.offender is not None:
+        sides = np.array(rules.seating.player_sides)
+        scores = np.where(sides == sides[game.offender], *rules.score_range)
+    return rewards.win_shares(rules, scores).tolist(), rewards.margin(rules, scores).tolist()
+
+
+def _grouped(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[key]].append(row)
+    return groups
+
+
+def _per_move(rows: Sequence[Row], clock: str) -> float | None:
+    timed = [row for row in rows if row[clock] is not None]
+    moves = sum(row["moves"] for row in timed)
+    return sum(row[clock] for row in timed) / moves if moves else None
+
+
+def _inert(value: Any) -> Any:
+    runs = isinstance(value, str) and (value[:1] + value.lstrip()[:1]).startswith(_FORMULA_STARTS)
+    return f"'{value}" if runs or str(value).lstrip()[:1] == "=" else value

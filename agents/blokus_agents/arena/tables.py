@@ -1,0 +1,92 @@
+"""Results as tables for the terminal. Names and reasons are shown as text, never as markup."""
+
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+_FORFEITS_SHOWN = 5
+_WIDTH = 120
+
+
+def text(words: str) -> Text:
+    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in words))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    """Names in the first column and figures in the others. Nothing is cut short."""
+    made = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for column, heading in enumerate(headings):
+        made.add_column(Text(heading), justify="right" if column else "left", overflow="fold")
+    for row in rows:
+        made.add_row(*map(text, row))
+    return made
+
+
+def plain(report: RenderableType) -> str:
+    out = io.StringIO()
+    Console(file=out, width=_WIDTH, color_system=None, force_jupyter=False).print(report)
+    return "\n".join(line.rstrip() for line in out.getvalue().rstrip().split("\n"))
+
+
+def interval(estimate: dict[str, float | None], style: str) -> str:
+    """Such as "62.0% (55.1%, 68.4%)"."""
+    low, high = (
+        missing if estimate[bound] is None else format(estimate[bound], style)
+        for bound, missing in (("low", "-inf"), ("high", "+inf"))
+    )
+    return f"{estimate['value']:{style}} ({low}, {high})"
+
+
+def move_time(agent: dict[str, Any]) -> str:
+    """Milliseconds by the clock, and of processor time."""
+    times = agent["seconds_per_move"], agent["cpu_seconds_per_move"]
+    return " / ".join(
+        "-" if time is None else f"{time * 1000:.{0 if time >= 0.01 else 2}f}" for time in times
+    )
+
+
+def game_title(options: dict[str, Any]) -> str:
+    others = [f"{k}={v}" for k, v in options.items() if k not in ("variant", "bonus") and v]
+    return f"{options['variant']} ({', '.join(others)})"
+
+
+def footnotes(summary: dict[str, Any]) -> list[Text]:
+    forfeits = summary["forfeits"]
+    lines = [
+        f"Game {forfeit['game']} was forfeited by {forfeit['agent']}: {forfeit['reason']}"
+        for forfeit in forfeits[:_FORFEITS_SHOWN]
+    ]
+    if len(forfeits) > _FORFEITS_SHOWN:
+        lines.append(f"There were {len(forfeits) - _FORFEITS_SHOWN} more forfeits.")
+    return [text(line) for line in (*lines, *summary["notes"])]
+
+
+def match_report(summary: dict[str, Any]) -> Group:
+    agents = summary["agents"]
+    title = (
+        f"{game_title(summary['options'])}: {summary['games']} games, "
+        f"{summary['distinct_games']} distinct, seed {summary['seed']}"
+    )
+    overall = table(
+        ["Agent", "Win share (95%)", "Margin (95%)", "Forfeits", "ms a move\nwall / CPU"],
+        ([a["name"], *_estimates(a), str(a["forfeits"]), move_time(a)] for a in agents),
+    )
+    by_seat = table(
+        ["Agent", "Seat", "Games", "Win share (95%)", "Margin (95%)"],
+        (
+            [agent["name"], str(seat["seat"]), str(seat["games"]), *_estimates(seat)]
+            for agent in agents
+            for seat in agent["seats"]
+        ),
+    )
+    even = f"Equal agents would have a win share of {summary['even_share']:.0%} a seat."
+    return Group(text(title), overall, by_seat, text(even), *footnotes(summary))
+
+
+def _estimates(standing: dict[str, Any]) -> list[str]:
+    return [interval(standing["win_share"], ".1%"), interval(standing["margin"], "+.1f")]

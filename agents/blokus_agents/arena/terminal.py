@@ -1,0 +1,72 @@
+"""What the commands that play matches share: keeping games through Ctrl-C, and printing."""
+
+import contextlib
+import shlex
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from blokus_agents.arena.journal import FILE_NAME
+from blokus_agents.arena.results import as_json
+
+
+@contextlib.contextmanager
+def resumable(out: Path | None) -> Iterator[Path]:
+    """The folder for a match. Without `out`, a temporary one that only a broken match leaves."""
+    folder = out or Path(tempfile.mkdtemp(prefix="blokus-match-"))
+    keep = out is not None
+    try:
+        with _terminate_like_ctrl_c():
+            yield folder
+    except BaseException as error:
+        journals = folder.glob(f"**/{FILE_NAME}") if not keep or _is_stop(error) else ()
+        if games := sum(max(path.read_bytes().count(b"\n") - 1, 0) for path in journals):
+            keep = True
+            print(
+                f"Stopped after {games} games. To go on, repeat the command with "
+                f"--out {shlex.quote(str(folder))}",
+                file=sys.stderr,
+            )
+        raise
+    finally:
+        if not keep:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_stop(error: BaseException) -> bool:
+    return not isinstance(error, Exception)
+
+
+@contextlib.contextmanager
+def _terminate_like_ctrl_c() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextlib.contextmanager
+def playing(out: Path | None) -> Iterator[Path]:
+    """`resumable`, with whatever agents print kept out of the results on standard output."""
+    with contextlib.redirect_stdout(sys.stderr), resumable(out) as folder:
+        yield folder
+
+
+def report(result: Any, json: bool) -> None:
+    if json:
+        print(as_json(result.to_dict()), end="")
+    elif sys.stdout.isatty():
+        Console().print(result)
+    else:
+        print(result)
