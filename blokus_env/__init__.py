@@ -8,6 +8,7 @@ from blokus_env.envs.registration import register as _register
 from blokus_env.envs.step import Step
 from blokus_env.envs.vector import BlokusVectorEnv
 from blokus_env.game import Game, IllegalMoveError, Playouts
+from blokus_env.records import Record, RecordError, load_record, save_record
 from blokus_env.rules import Rules, get_rules
 from blokus_env.rules.custom import custom
 
@@ -26,11 +27,15 @@ __all__ = [
     "Game",
     "IllegalMoveError",
     "Playouts",
+    "Record",
+    "RecordError",
     "Rules",
     "Step",
     "custom",
     "env",
     "get_rules",
     "parallel_env",
+    "load_record",
     "raw_env",
+    "save_record",
 ]

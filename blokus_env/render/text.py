@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import sys
 import textwrap
 from collections.abc import Iterator
 from typing import TextIO, Unpack
@@ -35,6 +36,12 @@ def shows_color(stream: TextIO) -> bool:
     return bool(os.environ.get("FORCE_COLOR")) or (
         stream.isatty() and os.environ.get("TERM") != "dumb"
     )
+
+
+def print_text(text: str) -> None:
+    """Print a picture, even if somebody's name has letters that the output cannot encode."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding), flush=True)
 
 
 class _Writer:

@@ -1,0 +1,19 @@
+"""Game records in the `.blksgf` format, and arrays for learning from them."""
+
+from blokus_env.records.errors import RecordError
+from blokus_env.records.examples import Examples, load_examples
+from blokus_env.records.files import load_record, read_record, save_record, write_record
+from blokus_env.records.node import Node
+from blokus_env.records.record import Record
+
+__all__ = [
+    "Examples",
+    "Node",
+    "Record",
+    "RecordError",
+    "load_examples",
+    "load_record",
+    "read_record",
+    "save_record",
+    "write_record",
+]
