@@ -34,8 +34,8 @@ __all__ = [
     "custom",
     "env",
     "get_rules",
-    "parallel_env",
     "load_record",
+    "parallel_env",
     "raw_env",
     "save_record",
 ]
