@@ -1,0 +1,17 @@
+# Self-play PPO on Blokus Duo. docs/training.md explains every setting.
+version: 1
+algorithm: ppo
+variant: duo
+minutes: 10
+
+network: light
+width: 32
+depth: 4
+
+games: 32
+minibatch: 128
+lr: 0.005
+muon_lr: 0.03
+gae_lambda: 0.7
+entropy: 0.1
+final_entropy: 0.05

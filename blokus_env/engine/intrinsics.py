@@ -16,6 +16,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from blokus_env.engine.layout import TILE, WORDS
 
+LANES = 8
+
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _BLOCK = ir.VectorType(_I64, 4)
 _TILE_ROW = ir.VectorType(_I8, TILE)
@@ -71,7 +73,7 @@ def _pointer(context, builder, array_type, array, offset, vector):
     assert array_type.layout == "C"
     parts = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck:
-        length = vector.count * vector.element.width // array_type.dtype.bitwidth
+        length = context.get_abi_sizeof(vector) * 8 // array_type.dtype.bitwidth
         for index in (offset, builder.add(offset, _I64(length - 1))):
             cgutils.do_boundscheck(context, builder, index, parts.nitems)
     return builder.bitcast(builder.gep(parts.data, [offset]), vector.as_pointer())
@@ -234,6 +236,23 @@ def copy_record(_, target, source):
         cgutils.raw_memcpy(builder, args[0], args[1], _I64(target.size), 1)
 
     return types.void(target, source), generate
+
+
+@intrinsic
+def add_row(_, target, target_row, source, source_row):
+    """target[target_row] += source[source_row], for float32 rows of LANES entries."""
+    assert target.dtype == source.dtype == types.float32
+
+    def generate(context, builder, signature, args):
+        lanes = ir.VectorType(ir.FloatType(), LANES)
+        to, origin = (
+            _pointer(context, builder, kind, array, builder.mul(row, _I64(LANES)), lanes)
+            for kind, array, row in ((target, *args[:2]), (source, *args[2:]))
+        )
+        total = builder.fadd(builder.load(to, align=4), builder.load(origin, align=4))
+        builder.store(total, to, align=4)
+
+    return types.void(target, types.int64, source, types.int64), generate
 
 
 def on_stack(dtype):

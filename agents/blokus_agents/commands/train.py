@@ -1,0 +1,56 @@
+"""`blokus train`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    config: Annotated[str, typer.Argument(help="A YAML file, or a shipped config's name.")],
+    minutes: Annotated[
+        float | None, typer.Option(help="Stop after this long. With --resume, from now.")
+    ] = None,
+    steps: Annotated[int | None, typer.Option(help="Stop after this many steps in all.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The run's folder. The default is a new one under runs/.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="Replaces the config's seed.")] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Replaces any setting; may be repeated."),
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Carry on from the folder's checkpoint.")
+    ] = False,
+) -> None:
+    """Train an agent by self-play."""
+    from blokus_agents.training import TrainingError, load_config, train
+    from blokus_agents.training.config_files import parse_assignments
+    from blokus_env.render import to_text
+
+    flags = {"minutes": minutes, "steps": steps, "seed": seed}
+    overrides = parse_assignments(assignments or [])
+    overrides |= {name: value for name, value in flags.items() if value is not None}
+    load_config(config, **overrides)  # so that --set cannot reach train's own arguments
+    try:
+        run = train(config, out, resume=resume, **overrides)
+    except TrainingError as error:
+        print(f"error: {error}. The last good checkpoint is kept.", file=sys.stderr)
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt as interrupt:
+        print(f"{str(interrupt) or 'stopped'}; --resume carries on", file=sys.stderr)
+        raise typer.Exit(130) from None
+    if run.score is not None:
+        score = run.score
+        print(f"One game against greedy, with the agent as {score.example.rules.color_names[0]}:")
+        print(to_text(score.example, color=sys.stdout.isatty()))
+        print(
+            f"Trained for {run.steps:,} steps in {run.seconds:.0f} s. Weights are in {run.folder}"
+        )
+        seats = ", ".join(f"{rate:.1%}" for rate in score.by_seat)
+        print(
+            f"Win rate against greedy: {score.win_rate:.1%} of {score.games} games "
+            f"(by seat {seats}), mean margin {score.margin:+.1f}"
+        )

@@ -1,0 +1,24 @@
+"""Chooses where a network runs, and in which precision."""
+
+import torch
+
+
+def find_device(name: str = "auto", local_rank: int = 0) -> torch.device:
+    """ "auto" is a CUDA device if there is one, and else the CPU."""
+    if name in ("auto", "cuda") and torch.cuda.is_available():
+        return torch.device("cuda", local_rank % torch.cuda.device_count())
+    try:
+        device = torch.device("cpu" if name == "auto" else name)
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0][:200]
+        raise ValueError(f"device {name!r} cannot be used ({reason}); try auto or cpu") from None
+    return device
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """bfloat16 is much faster on hardware that has it, and slower where it is emulated."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    check = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
+    return device.type == "cpu" and check is not None and bool(check())

@@ -1,0 +1,99 @@
+"""A batch of positions as a network sees them, with legal actions in one flat list."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blokus_agents.network.kernels import inputs
+from blokus_env import Rules
+from blokus_env.engine import LIST_SLACK, tables_for
+
+
+class Positions(NamedTuple):
+    """Position i's actions are `legal[offsets[i]:offsets[i + 1]]`."""
+
+    observations: NDArray[np.int8]
+    legal: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+    colors: NDArray[np.int64]
+    """The colour that each observation shows first."""
+    color_scores: NDArray[np.float32]
+    """The scores so far, in the game's own order of colours."""
+
+    @classmethod
+    def from_states(cls, rules: Rules, states: NDArray[np.void]) -> "Positions":
+        tables, count = tables_for(rules), len(states)
+        offsets, colors = np.empty(count + 1, np.int64), np.empty(count, np.int64)
+        inputs.count_legal(tables, states, offsets)
+        legal = np.empty(offsets[-1] + LIST_SLACK, np.int32)
+        observations = np.empty((count, *rules.observation_shape), np.int8)
+        inputs.write_inputs(tables, states, offsets, legal, observations, colors)
+        return cls(observations, legal[: offsets[-1]], offsets, colors, color_scores(rules, states))
+
+    @classmethod
+    def join(cls, parts: Sequence["Positions"]) -> "Positions":
+        def joined(name: str) -> NDArray[Any]:
+            return np.concatenate([getattr(part, name) for part in parts])
+
+        offsets = _offsets(np.concatenate([np.diff(part.offsets) for part in parts]))
+        return cls(
+            joined("observations"),
+            joined("legal"),
+            offsets,
+            joined("colors"),
+            joined("color_scores"),
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.colors)
+
+    def take(self, rows: NDArray[np.int64]) -> "Positions":
+        moves, offsets = self.moves_of(rows)
+        return Positions(
+            self.observations[rows],
+            self.legal[moves],
+            offsets,
+            self.colors[rows],
+            self.color_scores[rows],
+        )
+
+    def moves_of(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Where some positions' moves are in the flat list, and their offsets once gathered."""
+        counts = self.offsets[rows + 1] - self.offsets[rows]
+        offsets = _offsets(counts)
+        return np.repeat(self.offsets[rows] - offsets[:-1], counts) + np.arange(
+            offsets[-1]
+        ), offsets
+
+
+def color_scores(rules: Rules, states: NDArray[np.void]) -> NDArray[np.float32]:
+    return states["score"][:, : rules.num_colors].astype(np.float32)
+
+
+def best_moves(values: NDArray[np.floating[Any]], offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The index in the flat list of each position's largest value. Each must have a move."""
+    if np.isnan(values).any():
+        raise FloatingPointError("the network's output is no longer finite")
+    largest = np.repeat(np.maximum.reduceat(values, offsets[:-1]), np.diff(offsets))
+    hits = np.flatnonzero(values == largest)
+    return hits[np.searchsorted(hits, offsets[:-1])]
+
+
+def sample_moves(
+    log_probs: NDArray[np.float32],
+    offsets: NDArray[np.int64],
+    generator: np.random.Generator,
+    temperature: float = 1.0,
+) -> NDArray[np.int64]:
+    """Like `best_moves`, drawn from the policy by adding Gumbel noise."""
+    if temperature == 0:
+        return best_moves(log_probs, offsets)
+    waits = generator.standard_exponential(len(log_probs), np.float32) + np.float32(1e-30)
+    return best_moves(log_probs - np.float32(temperature) * np.log(waits), offsets)
+
+
+def _offsets(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.concatenate([np.zeros(1, np.int64), counts.cumsum()])

@@ -1,0 +1,22 @@
+"""The settings that decide a network's shape. They are stored with its weights."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class NetworkSettings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    network: str = Field("light", pattern=r"^(light|dense|plain|py:.+:.+)$")
+    """The trunk: light, dense (3x3, every other layer dilated), plain, or py:module:factory."""
+    width: int = Field(32, ge=1, le=1024)
+    """Channels in the trunk."""
+    depth: int = Field(4, ge=0, le=128)
+    """Residual layers in the trunk."""
+    hands: bool = True
+    """Whether the network sees the pieces in hand."""
+    move_layer: bool = True
+    """Whether a move's summed features pass through a hidden layer. If not, logits are sums."""
+    territory_value: bool = True
+    """Whether the value adds up the chance of winning each cell. If not, it is a pooled number."""

@@ -1,0 +1,110 @@
+"""A run's folder: claiming it, and its config, weights and checkpoints."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
+from torch import Tensor
+
+from blokus_agents.network import Network, save_network, storage, weights
+from blokus_agents.training.config import Config
+from blokus_agents.training.config_files import config_text
+from blokus_env.atomic import write_atomically
+
+FORMAT, VERSION = "a blokus checkpoint", 1
+CONFIG, METRICS, SNAPSHOTS = "config.yaml", "metrics.csv", "checkpoints"
+CHECKPOINT, PREVIOUS = "checkpoint.safetensors", "checkpoint.previous.safetensors"
+_RESULTS = (weights.FILE_NAME, CHECKPOINT, PREVIOUS, METRICS, SNAPSHOTS)
+
+
+class Checkpoint(NamedTuple):
+    tensors: dict[str, Tensor]
+    header: dict[str, Any]
+
+
+def default_folder(name: str, resume: bool) -> Path:
+    """The first of runs/NAME, runs/NAME_2... that is free, or to resume, the last that is not."""
+    path = last = Path("runs", name)
+    for number in itertools.count(2):
+        if not path.exists():
+            break
+        path, last = Path("runs", f"{name}_{number}"), path
+    return last if resume else path
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._last_checkpoint: bytes | None = None
+
+    @contextmanager
+    def claimed(self, resume: bool) -> Iterator[None]:
+        """Hold the folder's lock, which the system releases however the process ends."""
+        if self.path.exists() and not self.path.is_dir():
+            raise ValueError(f"{self.path} is a file, not a folder for a run")
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise ValueError(f"another run is training in {self.path} right now") from None
+        try:
+            if not resume and (found := self._existing(CONFIG, *_RESULTS)):
+                raise ValueError(
+                    f"{self.path} already holds a run ({found} exists); choose another folder "
+                    "with --out, or carry on with --resume"
+                )
+            for leftover in self.path.glob(".*.safetensors.*.tmp"):  # from a kill during a save
+                leftover.unlink()
+            yield
+        finally:
+            lock.release()
+
+    def _existing(self, *names: str) -> str | None:
+        return next((name for name in names if (self.path / name).exists()), None)
+
+    def read_checkpoint(self) -> Checkpoint | None:
+        """None if the run was stopped before it had saved anything."""
+        name = self._existing(CHECKPOINT, PREVIOUS)
+        if name is None:
+            if found := self._existing(*_RESULTS):
+                raise ValueError(
+                    f"{self.path} has {found} but no {CHECKPOINT} to resume from; to train on "
+                    f"from its weights, start a new run with --set init={self.path}"
+                )
+            return None
+        try:
+            checkpoint = Checkpoint(*storage.unpack(self.path / name, FORMAT, VERSION))
+        except ValueError as error:
+            spare = name == CHECKPOINT and self._existing(PREVIOUS)
+            hint = f". Delete it to resume from {PREVIOUS}" if spare else ""
+            raise ValueError(f"cannot resume: {error}{hint}") from None
+        self._last_checkpoint = (self.path / name).read_bytes()
+        return checkpoint
+
+    def write_checkpoint(self, checkpoint: Checkpoint) -> None:
+        data = storage.pack(FORMAT, VERSION, *checkpoint)
+        if self._last_checkpoint is not None:
+            write_atomically(self.path / PREVIOUS, self._last_checkpoint)
+        write_atomically(self.path / CHECKPOINT, data)
+        self._last_checkpoint = data
+
+    def write_config(self, config: Config) -> None:
+        write_atomically(self.path / CONFIG, config_text(config).encode())
+
+    def write_weights(self, network: Network, steps: int) -> None:
+        save_network(network, self.path / weights.FILE_NAME, steps=steps)
+
+    def write_snapshot(self, network: Network, steps: int) -> None:
+        (self.path / SNAPSHOTS).mkdir(exist_ok=True)
+        save_network(network, self.path / SNAPSHOTS / f"step_{steps:09}.safetensors", steps=steps)
+
+    def drop_snapshots_after(self, steps: int) -> None:
+        """Those that a crash left beyond the checkpoint belong to a future that is replayed."""
+        for path in (self.path / SNAPSHOTS).glob("step_*.safetensors"):
+            number = path.stem.removeprefix("step_")
+            if number.isdigit() and int(number) > steps:
+                path.unlink()

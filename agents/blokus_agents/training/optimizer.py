@@ -1,0 +1,89 @@
+"""One gradient step: averaged over the ranks, clipped, and applied by Muon and Adam."""
+
+import torch
+from torch import Tensor
+
+from blokus_agents.network import Network
+from blokus_agents.training.config import Config
+from blokus_agents.training.ranks import Ranks, TrainingError
+
+_MOMENTUM = 0.9
+
+
+def orthogonalize(matrix: Tensor) -> Tensor:
+    """Push a matrix's singular values towards one, by Muon's Newton-Schulz iteration."""
+    x: Tensor = matrix / (torch.linalg.matrix_norm(matrix) + 1e-7)
+    for _ in range(5):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x
+
+
+class Optimizer:
+    """Muon trains the convolutions that mix channels, and Adam everything else.
+
+    torch's own Muon takes only matrices, and works in bfloat16, which most CPUs emulate.
+    """
+
+    def __init__(self, network: Network, config: Config, ranks: Ranks) -> None:
+        self._config, self._ranks = config, ranks
+        self._all = [p for p in network.parameters() if p.requires_grad]
+        by_muon = [config.muon_lr > 0 and p.ndim == 4 and p.shape[1] > 1 for p in self._all]
+        pairs = list(zip(self._all, by_muon, strict=True))
+        self._momenta = [(p, torch.zeros_like(p)) for p, muon in pairs if muon]
+        self._adam = torch.optim.Adam([p for p, muon in pairs if not muon], fused=True)
+
+    def step(self, loss: Tensor, progress: float) -> None:
+        """Descend a loss, at the rates for a run that is this far (0 to 1) along."""
+        config = self._config
+        for parameter in self._all:
+            parameter.grad = None
+        loss.backward()  # type: ignore[no-untyped-call]
+        # One flat tensor is one message between ranks, and it gives every gradient one layout.
+        parts = [torch.zeros_like(p) if p.grad is None else p.grad for p in self._all]
+        flat = torch.cat([part.reshape(-1) for part in parts])
+        self._ranks.average(flat)
+        norm = float(torch.linalg.vector_norm(flat))
+        if not norm < float("inf"):
+            raise TrainingError("the loss is no longer finite; try a lower lr and muon_lr")
+        flat *= min(1.0, config.max_gradient_norm / (norm + 1e-6))
+        for p, part in zip(self._all, flat.split([p.numel() for p in self._all]), strict=True):
+            p.grad = torch.empty_like(p).copy_(part.view(p.shape))
+
+        share = 1 + (config.final_lr_share - 1) * progress
+        self._adam.param_groups[0]["lr"] = config.lr * share
+        self._adam.step()
+        self._muon_step(config.muon_lr * share)
+
+    @torch.no_grad()
+    def _muon_step(self, rate: float) -> None:
+        for parameter, momentum in self._momenta:
+            assert parameter.grad is not None
+            momentum.lerp_(parameter.grad, 1 - _MOMENTUM)
+            direction = orthogonalize(parameter.grad.lerp(momentum, _MOMENTUM).flatten(1))
+            parameter.sub_(direction.reshape(parameter.shape), alpha=rate)
+
+    def state(self) -> dict[str, Tensor]:
+        tensors = {f"muon.{k}": momentum for k, (_, momentum) in enumerate(self._momenta)}
+        for k, moments in self._adam.state_dict()["state"].items():
+            tensors |= {f"adam.{k}.{name}": tensor for name, tensor in moments.items()}
+        return tensors
+
+    def load_state(self, tensors: dict[str, Tensor]) -> None:
+        for k, (_, momentum) in enumerate(self._momenta):
+            momentum.copy_(tensors[f"muon.{k}"])
+        for k, parameter in enumerate(self._adam.param_groups[0]["params"]):
+            for name, saved in section(tensors, f"adam.{k}").items():
+                # The fused step needs its moments laid out in memory as the parameter is.
+                like = saved.to(parameter.device) if name == "step" else parameter
+                self._adam.state[parameter][name] = torch.empty_like(like).copy_(saved)
+
+
+def section(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """The tensors that `prefixed` put under a name."""
+    start = f"{prefix}."
+    return {k.removeprefix(start): v for k, v in tensors.items() if k.startswith(start)}
+
+
+def prefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {f"{prefix}.{name}": tensor for name, tensor in tensors.items()}

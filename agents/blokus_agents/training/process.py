@@ -1,0 +1,42 @@
+"""Settings of the whole process that a run needs, and puts back afterwards."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+import torch
+
+
+@contextmanager
+def stop_requests() -> Iterator[threading.Event]:
+    """Turns Ctrl-C and SIGTERM into a request to stop after the round. A second Ctrl-C is instant."""
+    requested = threading.Event()
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        if requested.is_set() and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        requested.set()
+
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+    previous = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield requested
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def torch_settings(threads: int | None) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads or before)
+    torch.set_flush_denormal(True)  # unlikely moves have tiny gradients, on which CPUs crawl
+    try:
+        with torch.random.fork_rng(devices=[]), torch.enable_grad():  # type: ignore[no-untyped-call]
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(before)
