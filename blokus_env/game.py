@@ -17,6 +17,7 @@ from blokus_env.rules.limits import MAX_COLORS
 Placements = Iterable[tuple[int | str, int | str]] | Mapping[Any, Iterable[int | str]]
 _PLAYOUT_CHUNK = 2048  # Ctrl-C has to wait for a kernel to return
 _NOBODY_BYTE = 255
+_PICKLE_VERSION = 1
 
 
 class IllegalMoveError(ValueError):
@@ -67,10 +68,8 @@ class Game:
             **options: As for `Game`, with `variant`.
         """
         game = cls(**options)
-        if isinstance(placements, Mapping):
-            placements = [(color, move) for color, moves in placements.items() for move in moves]
-        waiting = [game._placement(entry) for entry in placements]
-        first_color = game._color_number(to_move)
+        waiting = [game._placement(entry) for entry in _pairs(placements)]
+        first_color = game._color_number(to_move, "to_move")
         while waiting:  # a stacked piece may be listed before the one that it rests on
             ready = next((entry for entry in waiting if not position.obstacle(game, *entry)), None)
             if ready is None:
@@ -85,10 +84,10 @@ class Game:
     @classmethod
     def from_state(cls, rules: Rules, state: np.void) -> Self:
         """The game in one element of `batch.get_state()`, with its history."""
-        game = cls.__new__(cls)._adopt(rules, state.tobytes())
-        if state.dtype != STATE or state["rules"] != game.tables["fingerprint"][0]:
-            raise ValueError(f"this is not the state of a game of {rules}")
-        return game
+        one = isinstance(state, np.void | np.ndarray) and state.dtype == STATE and state.size == 1
+        if not one or state["rules"] != tables_for(rules)["fingerprint"][0]:
+            raise ValueError(f"this is not the state of one game of {rules}")
+        return cls.__new__(cls)._adopt(rules, state.tobytes())
 
     def _placement(self, entry: Any) -> tuple[int, int]:
         if not isinstance(entry, tuple | list) or len(entry) != 2:
@@ -97,11 +96,11 @@ class Game:
         action = self.parse(move) if isinstance(move, str) else self.rules.actions.checked(move)
         return self._color_number(color), action
 
-    def _color_number(self, color: int | str) -> int:
+    def _color_number(self, color: int | str, argument: str = "color") -> int:
         names = self.rules.color_names
         if isinstance(color, str):
-            return names.index(checks.one_of("color", color, names))
-        return checks.integer("color", color, 0, len(names) - 1)
+            return names.index(checks.one_of(argument, color, names))
+        return checks.integer(argument, color, 0, len(names) - 1)
 
     def _set_up(self, entries: list[tuple[int, int]], first_color: int) -> None:
         self.state["log"][0, : len(entries)] = [a * MAX_COLORS + color for color, a in entries]
@@ -128,11 +127,11 @@ class Game:
     def is_over(self) -> bool:
         return self._memory[0] == _NOBODY_BYTE
 
-    def legal_actions(self, color: int | None = None) -> NDArray[np.int32]:
+    def legal_actions(self, color: int | str | None = None) -> NDArray[np.int32]:
         """The sorted actions of the colour to move, or those that another would have now."""
-        color = self.color if color is None else self._color_number(color)
+        number = self.color if color is None else self._color_number(color)
         out = np.empty(self.rules.actions.placements + LIST_SLACK, np.int32)
-        found = single.legal_actions(self.tables, self.state, -1 if color is None else color, out)
+        found = single.legal_actions(self.tables, self.state, -1 if number is None else number, out)
         return out[:found].copy()
 
     def play(self, action: SupportsIndex) -> None:
@@ -275,7 +274,7 @@ class Game:
         # Moves instead of the record, whose layout may change between releases.
         setup = self._entries(0, self.state["setup"][0])
         return {
-            "version": 1,
+            "version": _PICKLE_VERSION,
             "rules": self.rules,
             "setup": setup,
             "first_color": self.first_color,
@@ -283,6 +282,8 @@ class Game:
         }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
+        if saved["version"] > _PICKLE_VERSION:
+            raise ValueError("this game was pickled by a newer blokus-env; upgrade to load it")
         self._adopt(saved["rules"], _opening(saved["rules"]))
         self._set_up(saved["setup"], saved["first_color"])
         for action in saved["history"]:
@@ -307,6 +308,25 @@ def as_rules(variant: VariantLike | Rules, **options: Any) -> Rules:
     if not options:
         return variant
     return get_rules(**{**variant.options, "observation": variant.observation, **options})
+
+
+def _pairs(placements: Any) -> list[Any]:
+    """A set-up as a list of what should be (colour, move) pairs."""
+    if isinstance(placements, Mapping):
+        return [
+            (color, move)
+            for color, moves in placements.items()
+            for move in (moves if _is_collection(moves) else [moves])
+        ]
+    if not _is_collection(placements):
+        raise ValueError(
+            f"placements are (colour, move) pairs or {{colour: moves}}, not {placements!r}"
+        )
+    return list(placements)
+
+
+def _is_collection(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
 
 
 @cache

@@ -73,13 +73,19 @@ def _missing_contact(position: Position, color: int, action: int) -> str:
     if geometry.stacked:
         return "a colour's first piece must share a face with an earlier piece"
     if first:
-        free = [geometry.cell_name(c) for c in rules.starts[color] if board[c] == EMPTY]
-        return f"a colour's first piece must cover a start cell ({', '.join(free)})"
+        return f"a colour's first piece must cover a start cell ({_open_starts(position, color)})"
     for cell in cells:
         beside = geometry.edge_neighbors[geometry.index(cell)]
         if (board.ravel()[beside[beside >= 0]] == color).any():
             return f"{geometry.cell_name(cell)} touches its own colour along an edge"
     return "a piece must touch its own colour at a corner"
+
+
+def _open_starts(position: Position, color: int) -> str:
+    """The start cells still open to a colour, or nothing once it has started."""
+    rules, board = position.rules, position.board
+    cells = () if (board == color).any() else rules.starts[color]
+    return ", ".join(rules.geometry.cell_name(cell) for cell in cells if board[cell] == EMPTY)
 
 
 def describe(position: Position) -> str:
@@ -88,9 +94,11 @@ def describe(position: Position) -> str:
     lines = [f"Blokus ({rules.variant}).", *_rules_in_brief(rules), "", *_diagram(position), ""]
     for color, name in enumerate(rules.color_names):
         hand = np.repeat(rules.piece_names, position.hands[color]).tolist()
+        starts = _open_starts(position, color)
         lines.append(
             f"{name} ({name[0].upper()}), {_role(rules, color)}: score "
             f"{position.color_scores[color]}; in hand: {' '.join(hand) or 'nothing'}"
+            + (f"; start cells: {starts}" if starts else "")
         )
     return "\n".join([*lines, "", *_choices(position)])
 
@@ -105,17 +113,22 @@ def _role(rules: Rules, color: int) -> str:
 def _rules_in_brief(rules: Rules) -> list[str]:
     if rules.geometry.stacked:
         return [
-            "A piece must share a face with its own colour, and leave no gap beneath it.",
+            "The first piece goes anywhere. Each other colour's first stands on the ground and "
+            "shares a face with an earlier piece. Every later piece shares a face with its own "
+            "colour. No cube may have a gap beneath it. A colour that cannot move is out.",
             "A colour scores its faces seen from above, minus one for each piece in hand.",
             "A cell is column, row and level, as in c2:1. '.' is an empty cell.",
         ]
     empty = "'.' is an empty cell."
     if rules.geometry.lattice.kind == "triangle":
         empty = "'^' and 'v' are empty triangles that point up and down."
+    every, single = rules.bonus
+    bonus = f", plus {every} for placing every piece, or {single} if the single cell comes last"
     return [
         "A colour's first piece covers a start cell. Every later piece touches its own colour at "
         "a corner, and never along an edge.",
-        "A colour scores one for each cell that it covers. The highest score wins.",
+        f"A colour scores one for each cell that it covers{bonus if every or single else ''}. "
+        "The highest score wins.",
         f"A cell is column and row, as in c2. {empty}",
     ]
 

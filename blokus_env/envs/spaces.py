@@ -8,7 +8,7 @@ from gymnasium import spaces
 from blokus_env.rules import Rules
 
 
-class ActionSpace(spaces.Discrete):  # type: ignore[type-arg]
+class ActionSpace(spaces.Discrete):
     """`Discrete`, with the same samples from a mask in a fraction of the time."""
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 from numbers import Integral
 from typing import Any, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 
 
@@ -18,6 +20,8 @@ def listing(values: Iterable[object]) -> str:
 
 def one_of(name: str, value: Any, allowed: Collection[T], where: str = "") -> T:
     """The allowed value that equals `value`. Neither True nor 2.0 passes for a number."""
+    if isinstance(value, np.bool_):
+        value = bool(value)
     for choice in allowed:
         alike = is_integer(value) if is_integer(choice) else isinstance(value, type(choice))
         if alike and value == choice:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from blokus_env.rules import checks, limits
@@ -43,15 +44,16 @@ def custom(
     piece_set = _piece_set(pieces)
     colors = checks.integer("colors", colors, 2, limits.MAX_COLORS)
     cells = _start_cells(geometry, colors, starts)
-    if not any(_fits_on(geometry, cell, piece_set) for cell in cells[:colors]):
-        raise ValueError("no piece fits on any start cell, so the game would have no moves")
+    for cell in cells:
+        if not _fits_on(geometry, cell, piece_set):
+            raise ValueError(f"no piece fits on the start cell {geometry.cell_name(cell)}")
     start_names = ",".join(map(geometry.cell_name, cells))
     name = (
         f"{PREFIX}size={geometry.rows}x{geometry.columns}:pieces={_describe(piece_set)}"
         f":colors={colors}:starts={start_names}"
     )
     fields = square_fields(geometry.rows, geometry.columns, colors, start_names)
-    return Variant(name, lambda: piece_set, {None: fields}, NO_BONUS)
+    return Variant(name, partial(tuple, piece_set), {None: fields}, NO_BONUS)
 
 
 def from_settings(settings: Mapping[str, Any]) -> Variant:
@@ -67,9 +69,11 @@ def from_name(name: str) -> Variant:
     settings: dict[str, Any] = {}
     for part in name.removeprefix(PREFIX).split(":"):
         key, _, text = (word.strip() for word in part.partition("="))
+        if key in settings:
+            raise ValueError(f"{key} is given twice in {name!r}")
         if re.fullmatch(r"[0-9]{1,9}", text):
             settings[key] = int(text)
-        elif sides := re.fullmatch(r"([0-9]{1,9})x([0-9]{1,9})", text):
+        elif sides := re.fullmatch(r"([0-9]{1,9}) *[xX×] *([0-9]{1,9})", text):
             settings[key] = tuple(map(int, sides.groups()))
         else:
             settings[key] = [word.strip() for word in text.split(",") if word.strip()]

@@ -49,7 +49,7 @@ def find_variant(variant: VariantLike) -> Variant:
 
 def resolve(variant: VariantLike, given: Mapping[str, Any]) -> Options:
     """Check the options given. None stands for an option's default."""
-    checks.known_names("option", given, GAME_OPTIONS)
+    checks.known_names("option", given, (*GAME_OPTIONS, "observation"))
     found = find_variant(variant)
     where = f" in {found.name}"
 

@@ -36,11 +36,19 @@ class Symmetry:
         return flat.take(self._sources, axis=-1).reshape(array.shape)
 
     def action(self, action: ArrayLike) -> Any:
-        return self.action_map[np.asarray(action)]
+        """Maps actions. The -1 that pads a list, or stands for no move, stays -1."""
+        numbers, last = np.asarray(action), len(self.action_map) - 1
+        if not numbers.size:
+            return np.empty(numbers.shape, np.int32)
+        if numbers.dtype.kind not in "iu" or numbers.min() < -1 or numbers.max() > last:
+            raise ValueError(f"actions are integers from 0 to {last}, or -1, not {action!r}")
+        return np.where(numbers < 0, np.int32(-1), self.action_map[numbers])[()]
 
     def mask(self, mask: ArrayLike) -> NDArray[Any]:
         """Maps anything that has one entry for each action, such as a mask or a policy."""
         result = np.empty_like(mask)
+        if result.shape[-1:] != self.action_map.shape:
+            raise ValueError(f"expected shape (..., {len(self.action_map)}), not {result.shape}")
         result[..., self.action_map] = mask
         return result
 
@@ -52,13 +60,13 @@ def symmetries(actions: Actions, planes: Planes) -> tuple[Symmetry, ...]:
     tags = np.append(np.random.default_rng(0).integers(1 << 59, size=actions.geometry.size), 0)
     covers = actions.covers[placed]
     order = np.argsort(tags[covers].sum(1))
+    pieces = np.repeat(actions.shape_piece, actions.geometry.size)
     found = []
     for cell_map in actions.geometry.symmetries:
         action_map = np.arange(actions.count, dtype=np.int32)
         action_map[placed[np.argsort(tags[np.append(cell_map, -1)][covers].sum(1))]] = placed[order]
         piece_map = np.arange(len(actions.pieces))
-        before, after = actions.shape_piece[[placed, action_map[placed]] // np.int64(len(cell_map))]
-        piece_map[before] = after
+        piece_map[pieces[placed]] = pieces[action_map[placed]]
         sources = _observation_sources(planes, cell_map, piece_map)
         for array in (cell_map, action_map, piece_map):
             array.flags.writeable = False
@@ -73,7 +81,7 @@ def _observation_sources(
     rows, columns, depth = planes.shape
     entries = np.arange(rows * columns * depth).reshape(-1, depth)
     sources = entries.copy()
-    moving = [p for p in planes.board_planes if planes.names[p] != "points_up"]
+    moving = np.array([p for p in planes.board_planes if planes.names[p] != "points_up"])
     sources[np.ix_(cell_map[: rows * columns], moving)] = entries[:, moving]
     vector = entries[:, planes.vector_planes].ravel()
     hands = vector[np.flatnonzero([n.startswith("hand_") for n in planes.vector_names])]
