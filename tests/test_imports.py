@@ -1,0 +1,26 @@
+import blokus_env
+
+HEAVY = {"torch", "PIL", "matplotlib", "pygame", "pandas", "blokus_agents"}
+
+
+def test_importing_and_stepping_load_no_torch_and_no_drawing_library(run_python):
+    result = run_python(
+        """
+        import sys
+
+        import blokus_env
+
+        env = blokus_env.env("duo")
+        env.reset()
+        env.step(env.last()[0]["action_mask"].argmax())
+        print(*sys.modules)
+        """
+    )
+    loaded = set(result.stdout.split())
+    assert "blokus_env.game" in loaded
+    assert not loaded & HEAVY
+
+
+def test_every_exported_name_exists():
+    assert {"Game", "BatchEnv", "env", "IllegalMoveError"} <= set(blokus_env.__all__)
+    assert all(hasattr(blokus_env, name) for name in blokus_env.__all__)
