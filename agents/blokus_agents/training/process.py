@@ -1,5 +1,7 @@
-"""Settings of the whole process that a run needs, and puts back afterwards."""
+"""Settings of the whole process that a run needs."""
 
+import ctypes
+import platform
 import signal
 import threading
 from collections.abc import Iterator
@@ -29,8 +31,18 @@ def stop_requests() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands each layer's activations back to the system, which costs a seventh of a run."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(mmap_threshold, 32 << 20)
+        mallopt(trim_threshold, 512 << 20)
+
+
 @contextmanager
 def torch_settings(threads: int | None) -> Iterator[None]:
+    _keep_freed_memory()
     before = torch.get_num_threads()
     torch.set_num_threads(threads or before)
     torch.set_flush_denormal(True)  # unlikely moves have tiny gradients, on which CPUs crawl
