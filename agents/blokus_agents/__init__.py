@@ -1,7 +1,44 @@
 """Sample agents for `blokus_env`: everything that chooses moves, learns or judges."""
 
-from blokus_agents.agent import Agent
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from blokus_agents.agent import Agent, Forfeit
 from blokus_agents.function import FunctionAgent
 from blokus_agents.specs import load
 
-__all__ = ["Agent", "FunctionAgent", "load"]
+if TYPE_CHECKING:
+    from blokus_agents.arena import play_match
+    from blokus_agents.play.widget import BoardWidget as BoardWidget
+    from blokus_agents.ratings import climb_ladder, fit_ratings, round_robin
+    from blokus_agents.training import train
+
+__all__ = [
+    "Agent",
+    "Forfeit",
+    "FunctionAgent",
+    "climb_ladder",
+    "fit_ratings",
+    "load",
+    "play_match",
+    "round_robin",
+    "train",
+]
+
+_IMPORTED_ON_USE = {
+    "climb_ladder": "ratings",
+    "fit_ratings": "ratings",
+    "play_match": "arena",
+    "round_robin": "ratings",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _IMPORTED_ON_USE:
+        return getattr(importlib.import_module(f"{__name__}.{_IMPORTED_ON_USE[name]}"), name)
+    if name == "BoardWidget":  # not in __all__, because it needs the `notebook` extra
+        from blokus_agents.play.widget import BoardWidget
+
+        return BoardWidget
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

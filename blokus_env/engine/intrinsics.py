@@ -17,6 +17,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from blokus_env.engine.layout import TILE, WORDS
 
 LANES = 8
+CHANNELS = 16
 
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _BLOCK = ir.VectorType(_I64, 4)
@@ -33,9 +34,9 @@ class Bits(types.Type):
 
 
 @register_model(Bits)
-class _BitsModel(models.PrimitiveModel):
-    def __init__(self, manager, bits):
-        super().__init__(manager, bits, bits.llvm)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager, kind):
+        super().__init__(manager, kind, kind.llvm)
 
 
 def _define_operator(function, instruction):
@@ -253,6 +254,68 @@ def add_row(_, target, target_row, source, source_row):
         builder.store(total, to, align=4)
 
     return types.void(target, types.int64, source, types.int64), generate
+
+
+class Floats(types.Type):
+    """CHANNELS float32 values in registers, for the sample network's kernels."""
+
+    llvm = ir.VectorType(ir.FloatType(), CHANNELS)
+
+
+register_model(Floats)(_VectorModel)
+_FLOATS = Floats("Floats")
+
+
+@intrinsic
+def load_floats(_, array, start):
+    assert array.dtype == types.float32
+
+    def generate(context, builder, signature, args):
+        return builder.load(_pointer(context, builder, array, *args, Floats.llvm), align=4)
+
+    return _FLOATS(array, types.int64), generate
+
+
+@intrinsic
+def store_floats(_, array, start, floats):
+    assert array.dtype == types.float32
+
+    def generate(context, builder, signature, args):
+        builder.store(args[2], _pointer(context, builder, array, *args[:2], Floats.llvm), align=4)
+
+    return types.void(array, types.int64, _FLOATS), generate
+
+
+@intrinsic
+def repeat(_, value):
+    return _FLOATS(types.float32), lambda _, b, __, args: _splat(b, args[0], Floats.llvm)
+
+
+@intrinsic
+def multiply_add(_, a, b, c):
+    def generate(context, builder, signature, args):
+        return _call(builder, f"llvm.fmuladd.v{CHANNELS}f32", Floats.llvm, *args)
+
+    return _FLOATS(a, b, c), generate
+
+
+@intrinsic
+def where_differs(_, a, b, floats):
+    """`floats` where a differs from b, and zero elsewhere."""
+
+    def generate(context, builder, signature, args):
+        return builder.select(builder.fcmp_unordered("!=", *args[:2]), args[2], Floats.llvm(None))
+
+    return _FLOATS(a, b, floats), generate
+
+
+@intrinsic
+def relu(_, floats):
+    def generate(context, builder, signature, args):
+        zero = Floats.llvm(None)
+        return builder.select(builder.fcmp_ordered("<", args[0], zero), zero, args[0])
+
+    return _FLOATS(floats), generate
 
 
 def on_stack(dtype):

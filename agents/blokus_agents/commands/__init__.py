@@ -4,7 +4,6 @@ Those modules import their heavy dependencies inside the function, so that `--he
 """
 
 import importlib
-import importlib.util
 import sys
 from collections.abc import Sequence
 
@@ -23,8 +22,7 @@ def build_app() -> typer.Typer:
     )
     app.callback()(lambda: None)
     for name in COMMANDS:
-        if importlib.util.find_spec(f"{__name__}.{name}"):  # TEMPORARY
-            app.command(name)(importlib.import_module(f"{__name__}.{name}").command)
+        app.command(name)(importlib.import_module(f"{__name__}.{name}").command)
     return app
 
 

@@ -5,40 +5,56 @@ and (n, vector) and gives (n, width, rows, columns). Name a function that builds
 `(planes, vector, width)` as `network: py:module:factory`.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from blokus_agents.network import fused
 
-class Coarse(nn.Module):
-    """A convolution at half the resolution: twice the reach for a quarter of the work."""
 
-    def __init__(self, width: int) -> None:
+class Dense(nn.Module):
+    """A residual 3x3 convolution."""
+
+    def __init__(self, width: int, dilation: int = 1) -> None:
         super().__init__()
-        self.convolution = nn.Conv2d(width, width, 3, padding=1)
+        self.convolution = nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.add(x, self.convolution(x).relu_(), alpha=0.5)
+
+
+class Coarse(Dense):
+    """The same at half the resolution: twice the reach for a quarter of the work."""
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.convolution(functional.avg_pool2d(x, 2, ceil_mode=True)).relu_()
-        return functional.interpolate(y, scale_factor=2)[..., : x.shape[2], : x.shape[3]]
+        y = functional.interpolate(y, scale_factor=2)[..., : x.shape[2], : x.shape[3]]
+        return torch.add(x, y, alpha=0.5)
 
 
-def light_layer(width: int, number: int) -> nn.Module:
-    if number % 3 == 1:
-        return Coarse(width)
-    depthwise = nn.Conv2d(width, width, 3, padding=1, groups=width, bias=False)
-    return nn.Sequential(depthwise, nn.Conv2d(width, width, 1), nn.ReLU(inplace=True))
+class Separable(nn.Module):
+    """A residual 3x3 convolution of each channel on its own, and then a mix of the channels."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.depthwise = nn.Conv2d(width, width, 3, padding=1, groups=width, bias=False)
+        self.pointwise = nn.Conv2d(width, width, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if fused.applies_to(x):
+            return fused.separable(x, self.depthwise, self.pointwise)
+        return self.portable(x)
+
+    def portable(self, x: Tensor) -> Tensor:
+        return torch.add(x, self.pointwise(self.depthwise(x)).relu_(), alpha=0.5)
 
 
-def dense_layer(width: int, number: int, dilation: int = 2) -> nn.Module:
-    step = dilation if number % 2 else 1
-    convolution = nn.Conv2d(width, width, 3, padding=step, dilation=step)
-    return nn.Sequential(convolution, nn.ReLU(inplace=True))
-
-
-LAYERS = {
-    "light": light_layer,
-    "dense": dense_layer,
-    "plain": lambda width, number: dense_layer(width, number, dilation=1),
+LAYERS: dict[str, Callable[[int, int], nn.Module]] = {
+    "light": lambda width, number: Coarse(width) if number % 3 == 1 else Separable(width),
+    "dense": lambda width, number: Dense(width, dilation=1 + number % 2),
+    "plain": lambda width, number: Dense(width),
 }
 
 
@@ -54,5 +70,5 @@ class Trunk(nn.Module):
     def forward(self, planes: Tensor, vector: Tensor) -> Tensor:
         x: Tensor = self.stem(planes).add_(self.vector(vector)[:, :, None, None]).relu_()
         for layer in self.layers:
-            x = torch.add(x, layer(x), alpha=0.5)
+            x = layer(x)
         return x

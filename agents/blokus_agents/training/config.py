@@ -45,7 +45,7 @@ class Config(NetworkSettings):
     threads: int | None = Field(None, ge=1)
     """For torch on a CPU. The default is torch's own."""
     bfloat16: bool | None = None
-    """For the trunk. The default is to use it where the hardware has it."""
+    """For the trunk. The default is to use it where the hardware has it and it pays."""
 
     minibatch: int = Field(128, ge=1)
     """Positions in each gradient step, on each rank."""
@@ -122,4 +122,37 @@ class PpoConfig(Config):
     """Rollouts between copies."""
 
 
-CONFIGS: dict[str, type[Config]] = {"ppo": PpoConfig}
+class AlphaZeroConfig(Config):
+    """With `init`, the learning rates are far lower unless they are given."""
+
+    algorithm: Literal["alphazero"] = "alphazero"
+    games: int = Field(32, ge=1)
+    """Whole games in flight in each round, on each rank."""
+    simulations: int = Field(16, ge=2)
+    """For each move."""
+    candidates: int = Field(8, ge=2, le=48)
+    """The moves sampled at the root, among which the simulations are shared."""
+    value_scale: float = Field(0.7, gt=0, le=10)
+    """What a point of margin adds to a move's logit in the policy target."""
+    return_lambda: float = Field(0.7, ge=0, le=1)
+    """The value target is the final margin at 1, and the search's own value at 0."""
+    replay_size: int = Field(20_000, ge=1)
+    """How many of the latest positions are kept, on each rank and for each game of `mix`."""
+    reuse: float = Field(3.0, gt=0)
+    """How many positions are drawn from the replay buffer for each new one."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gentler_from_weights(cls, settings: Any) -> Any:
+        if isinstance(settings, dict) and settings.get("init") is not None:
+            return {"lr": 3e-4, "muon_lr": 2e-3} | settings
+        return settings
+
+    @model_validator(mode="after")
+    def _enough_simulations(self) -> Self:
+        if self.simulations < self.candidates:
+            raise ValueError(f"simulations must be at least candidates, {self.candidates}")
+        return self
+
+
+CONFIGS: dict[str, type[Config]] = {"ppo": PpoConfig, "alphazero": AlphaZeroConfig}

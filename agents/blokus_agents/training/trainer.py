@@ -10,6 +10,7 @@ import torch
 
 from blokus_agents.network import Network, NetworkSettings, open_models, storage
 from blokus_agents.network.devices import has_fast_bfloat16
+from blokus_agents.training.alphazero import AlphaZero
 from blokus_agents.training.config import Config
 from blokus_agents.training.folder import Checkpoint
 from blokus_agents.training.learner import Learner, Round
@@ -18,7 +19,10 @@ from blokus_agents.training.optimizer import Optimizer, prefixed, section
 from blokus_agents.training.ppo import Ppo
 from blokus_agents.training.ranks import Ranks, TrainingError
 
-LEARNERS: dict[str, Callable[[Any, Network, Optimizer, Ranks], Learner]] = {"ppo": Ppo}
+LEARNERS: dict[str, Callable[[Any, Network, Optimizer, Ranks], Learner]] = {
+    "ppo": Ppo,
+    "alphazero": AlphaZero,
+}
 
 
 @dataclasses.dataclass
@@ -63,8 +67,10 @@ class Trainer:
     def __init__(self, config: Config, ranks: Ranks, network: Network) -> None:
         self.config, self.ranks = config, ranks
         self.network = network.to(ranks.device)
-        wanted = config.bfloat16
-        self.network.autocast = has_fast_bfloat16(ranks.device) if wanted is None else wanted
+        # On a CPU the light trunk's own float32 kernels do better than torch's.
+        compiled = ranks.device.type == "cpu" and network.settings.network == "light"
+        suits = has_fast_bfloat16(ranks.device) and not compiled
+        self.network.autocast = suits if config.bfloat16 is None else config.bfloat16
         self.optimizer = Optimizer(self.network, config, ranks)
         self.learner = LEARNERS[config.algorithm](config, self.network, self.optimizer, ranks)
         self.games = config.all_rules()
