@@ -1,0 +1,92 @@
+"""`blokus play`: a board in the browser."""
+
+import contextlib
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from blokus_agents.commands import options
+
+_NAMED = re.compile(r"(?P<name>\w[\w .-]*)=(?P<spec>.+)")
+
+
+def command(
+    specs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[[NAME=]SPEC]...",
+            help="Agents to offer beside the difficulty levels. The first is your opponent.",
+        ),
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    open_browser: Annotated[bool, typer.Option("--open", help="Open the page too.")] = False,
+    variant: Annotated[
+        str | None,
+        typer.Option(
+            help="The game to begin with, as in duo or custom:size=7:pieces=3. The default is "
+            "classic, or else a game that your opponent can play."
+        ),
+    ] = None,
+    players: options.Players = None,
+    teams: options.Teams = False,
+    fourth_color: options.FourthColor = None,
+    start: options.Start = None,
+    board: options.Board = None,
+    bonus: options.Bonus = None,
+    hint: Annotated[str, typer.Option(help="The agent that gives hints.")] = "mcts:0.3s",
+    seed: Annotated[int | None, typer.Option(min=0, help="For the agents.")] = None,
+    max_games: Annotated[int, typer.Option(min=1, help="How many tabs can have a game.")] = 100,
+) -> None:
+    """Play in the browser, against people or agents."""
+    import webbrowser
+
+    from blokus_agents.play import server
+    from blokus_agents.play.menu import menu
+    from blokus_agents.play.roster import DEFAULT_LEVEL, LEVELS, Roster
+    from blokus_agents.play.table import Table
+    from blokus_env import Game, get_rules
+    from blokus_env.records import Record
+
+    given = options.game_options(
+        variant or "classic", players, teams, fourth_color, start, board, bonus
+    )
+    rules = get_rules(**given)
+    own = _named(specs or [])
+    first = next(iter(own), None)
+    roster = Roster({n: s for n, s in own.items() if n != s or s not in LEVELS}, hint)
+    if first is not None:
+        # The options that were left open go the way that lets the opponent play.
+        if variant is None:
+            del given["variant"]
+        wanted = {name: rules.options[name] for name in given}.items()
+        games = [game for game in [rules, *menu(rules)] if wanted <= game.options.items()]
+        rules = next(filter(roster.offers[first].plays, games), rules)
+        roster.find(first, rules)
+
+    def new_table() -> Table:
+        seats = [None, *[first or DEFAULT_LEVEL] * (rules.num_players - 1)]
+        return Table(roster, Record.from_game(Game(rules)), seats, seed)
+
+    with server.listen(port) as listener, contextlib.suppress(KeyboardInterrupt):
+        new_table().news(None, None)  # compiles the engine, if need be, before anyone waits for it
+        address = f"http://{server.ADDRESS}:{listener.getsockname()[1]}/"
+        print(f"Play at {address} (Ctrl-C stops the server)", flush=True)
+        if open_browser:
+            webbrowser.open(address)
+        server.server_for(server.create_app(new_table, max_games)).run([listener])
+
+
+def _named(arguments: list[str]) -> dict[str, str]:
+    """Specs by name. One without a name is its own, as is a folder such as lr=0.1."""
+    own: dict[str, str] = {}
+    for argument in arguments:
+        match = _NAMED.fullmatch(argument)
+        if match and not Path(argument.partition(":")[0]).exists():
+            name, spec = match["name"], match["spec"]
+        else:
+            name = spec = argument
+        if own.setdefault(name, spec) != spec:
+            raise ValueError(f"two agents are named {name!r}")
+    return own

@@ -1,0 +1,149 @@
+"""What the page needs to draw a game's board and pieces, as plain data."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from blokus_env import Rules
+from blokus_env.render.flat import cell_polygon, cell_polygons
+from blokus_env.render.palette import PALETTE
+from blokus_env.render.shapes import bounds, center
+from blokus_env.rules import VARIANTS
+from blokus_env.rules.geometry import Geometry
+from blokus_env.rules.lattice import Lattice, Shape
+
+MAX_RECORD_BYTES = 1024 * 1024
+_LABEL_GAP = 0.45
+
+# Motions act on (row, column) or (level, row, column). Each turn is clockwise on the screen.
+_SIXTH = np.sqrt(3) / 2
+_MOTIONS: dict[str, dict[str, Any]] = {
+    "square": {"turn": [[0, 1], [-1, 0]], "flip": [[1, 0], [0, -1]]},
+    "triangle": {"turn": [[0.5, _SIXTH], [-_SIXTH, 0.5]], "flip": [[1, 0], [0, -1]]},
+    "cube": {
+        "turn": [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
+        "aboutRow": [[0, 1, 0], [-1, 0, 0], [0, 0, 1]],  # the top falls away from the viewer
+        "aboutColumn": [[0, 0, -1], [0, 1, 0], [1, 0, 0]],  # the top falls to the right
+    },
+}
+_FLAT_RULES = (
+    "A colour's first piece covers a start cell, marked by a ring.",
+    "Every later piece touches its own colour at a corner, and never along an edge.",
+    "Each cell covered scores one. Play goes on until every colour is blocked.",
+)
+_STACKED_RULES = (
+    "A piece drops onto whatever is below. It may leave no gap, nor pass the height limit.",
+    "A colour's first piece stands on the ground, against an earlier piece if there is one. "
+    "Every later piece shares a face with its own colour.",
+    "Each face seen from above scores one, and each unplaced piece costs one.",
+)
+
+
+@cache
+def layout_of(rules: Rules) -> dict[str, Any]:
+    geometry, actions = rules.geometry, rules.actions
+    lattice = geometry.lattice
+    first_cell = bounds([cell_polygon(lattice.kind, (0, 0), 0)])
+    return {
+        "key": repr(rules),
+        "title": ", ".join(filter(None, [variant_title(rules), rules.options.get("board")])),
+        "rules": _STACKED_RULES if geometry.stacked else _FLAT_RULES,
+        "maxRecordBytes": MAX_RECORD_BYTES,
+        "stacked": geometry.stacked,
+        "rowHeight": first_cell.height,
+        "colors": colors_of(rules),
+        "labels": _labels(geometry),
+        "pieces": [
+            {"name": piece.name, "orientation": int(first) + _lying_flat(piece.orientations)}
+            for piece, first in zip(rules.pieces, actions.first_shape, strict=False)
+        ],
+        "orientations": [
+            {"piece": int(piece), "cells": _drawn(geometry, shape)}
+            for piece, shape in zip(actions.shape_piece, actions.shapes, strict=True)
+        ],
+        "turns": {
+            name: _turn_table(lattice, actions.shapes, np.array(motion))
+            for name, motion in _MOTIONS[lattice.kind].items()
+        },
+        **({"limits": geometry.on_board.sum(0).tolist()} if geometry.stacked else _flat(rules)),
+    }
+
+
+def variant_title(rules: Rules) -> str:
+    known = VARIANTS.get(rules.variant)
+    name = rules.variant.title() if known else "Custom {}×{}".format(*rules.geometry.shape)
+    usual = (known.bonus if known else None) or (0, 0)
+    return name if rules.bonus == usual else "{} (bonus {}, {})".format(name, *rules.bonus)
+
+
+def colors_of(rules: Rules) -> list[dict[str, Any]]:
+    paints = [PALETTE[name] for name in rules.color_names]
+    return [
+        {"name": name, "fill": paint.fill, "ink": paint.ink, "mark": paint.mark, "neutral": not who}
+        for name, paint, who in zip(rules.color_names, paints, rules.seating.movers, strict=True)
+    ]
+
+
+def own_colors(rules: Rules) -> list[list[int]]:
+    """For each player, the colours that nobody else moves."""
+    movers = rules.seating.movers
+    return [
+        [color for color, who in enumerate(movers) if who == (player,)]
+        for player in range(rules.num_players)
+    ]
+
+
+def _flat(rules: Rules) -> dict[str, Any]:
+    geometry = rules.geometry
+    polygons = cell_polygons(geometry)
+    owners = {
+        cell: color if len(cells) == 1 else None
+        for color, cells in enumerate(rules.starts)
+        for cell in cells
+    }
+    return {
+        "cells": [polygons.get(tuple(cell)) for cell in geometry.cells.tolist()],
+        "starts": [{"cell": geometry.index(cell), "color": who} for cell, who in owners.items()],
+    }
+
+
+def _labels(geometry: Geometry) -> list[dict[str, Any]]:
+    """Each row's number to its left, and each column's letter below the board."""
+    ground = geometry.on_board[0] if geometry.stacked else geometry.on_board
+    kind, parity = geometry.lattice.kind, geometry.parity
+    labels = []
+    for row, line in enumerate(ground):
+        box = bounds([cell_polygon(kind, (row, int(line.argmax())), parity)])
+        at = box.left - _LABEL_GAP, box.top + box.height / 2
+        labels.append({"text": str(geometry.rows - row), "at": at})
+    for column in range(geometry.columns):
+        polygon = cell_polygon(kind, (geometry.rows - 1, column), parity)
+        at = center(polygon)[0], bounds([polygon]).bottom + _LABEL_GAP
+        labels.append({"text": geometry.column_name(column), "at": at})
+    return labels
+
+
+def _drawn(geometry: Geometry, shape: Shape) -> Any:
+    if geometry.stacked:
+        return shape.cells
+    return [cell_polygon(geometry.lattice.kind, cell, shape.parity) for cell in shape.cells]
+
+
+def _lying_flat(shapes: tuple[Shape, ...]) -> int:
+    """The orientation that is lowest, with most cells in its first level or row."""
+    depths = [sum(cell[0] for cell in shape.cells) for shape in shapes]
+    return depths.index(min(depths))
+
+
+def _turn_table(lattice: Lattice, shapes: tuple[Shape, ...], motion: Any) -> list[int]:
+    """For each orientation, the one that a motion makes of it."""
+    numbers = {shape: number for number, shape in enumerate(shapes)}
+    table = []
+    for shape in shapes:
+        cells = np.array(shape.cells)
+        cells[:, -1] += shape.parity
+        # The origin is a vertex of the triangles, and the middle of a square or a cube.
+        moved = lattice.cells_at(lattice.centers(cells) @ motion.T)
+        table.append(numbers[lattice.normalize(map(tuple, moved.tolist()))[0]])
+    return table

@@ -1,0 +1,92 @@
+"""The agents on offer. A request can only ever name one of these."""
+
+import contextlib
+import copy
+import threading
+from collections.abc import Mapping
+
+from blokus_agents.agent import Agent, close, keeps_state, supports
+from blokus_agents.specs import load
+from blokus_env import Rules
+
+LEVELS: Mapping[str, tuple[str, ...]] = {
+    "Beginner": ("greedy",),
+    "Easy": ("heuristic",),
+    "Medium": ("mcts:0.1s",),
+    "Hard": ("pretrained", "mcts:0.5s"),
+    "Expert": ("pretrained:0.5s", "mcts:2s"),
+}
+"""Each level is the first of its specs that can play the game. The last can play any."""
+DEFAULT_LEVEL = "Easy"
+DEFAULT_HINT = "mcts:0.3s"
+PERSON = "person"
+
+
+class Offer:
+    """A level, a spec or an agent, from which each seat of each game gets its agent."""
+
+    def __init__(self, source: str | Agent) -> None:
+        if not isinstance(source, str | Agent) or isinstance(source, type):
+            raise ValueError(f"{source!r} is neither a spec nor an agent with a method act(game)")
+        self._source = source
+        self._sample: Agent | None = None
+        if not isinstance(source, str):
+            self._sample = source
+        elif source not in LEVELS:
+            self._sample = load(source)  # a bad spec fails now, and not in the middle of a game
+        self._asking = threading.Lock()
+        self._verdicts: dict[Rules, bool] = {}
+
+    def plays(self, rules: Rules) -> bool:
+        with self._asking:
+            if self._sample is not None and rules not in self._verdicts:
+                self._verdicts[rules] = True
+                # An agent that is too broken to answer reports its fault when it has to move.
+                with contextlib.suppress(Exception):
+                    self._verdicts[rules] = supports(self._sample, rules)
+            return self._verdicts.get(rules, True)
+
+    def take(self, rules: Rules, seed: int) -> Agent:
+        source = self._source
+        if not isinstance(source, str):
+            return copy.deepcopy(source) if keeps_state(source) else source
+        *preferred, last = LEVELS.get(source, (source,))
+        for spec in preferred:
+            if supports(agent := load(spec, seed), rules):
+                return agent
+        return load(last, seed)
+
+    def give_back(self, agent: Agent) -> None:
+        if agent is not self._source:  # the caller's own is the caller's to close
+            close(agent)
+
+
+class Roster:
+    """The user's own agents by name, then the levels, and the agent that gives hints."""
+
+    def __init__(self, own: Mapping[str, str | Agent], hint: str | Agent = DEFAULT_HINT) -> None:
+        for name in own:
+            if name.lower() == PERSON or name in LEVELS:
+                raise ValueError(f"the name {name!r} is taken; give the agent another")
+        sources = {**own, **{level: level for level in LEVELS}}
+        self.offers = {name: Offer(source) for name, source in sources.items()}
+        self._hint = Offer(hint)
+
+    def names(self, rules: Rules) -> list[str]:
+        """Those that can play a game."""
+        return [name for name, each in self.offers.items() if each.plays(rules)]
+
+    def opponent(self, rules: Rules) -> str:
+        """The first of the user's own agents that can play a game, or else a gentle level."""
+        first = self.names(rules)[0]
+        return DEFAULT_LEVEL if first in LEVELS else first
+
+    def find(self, name: str, rules: Rules) -> Offer:
+        names = self.names(rules)
+        if name not in names:
+            fault = "cannot play this game" if name in self.offers else "is not on offer"
+            raise ValueError(f"agent {name[:80]!r} {fault}; choose from {', '.join(names)}")
+        return self.offers[name]
+
+    def hint(self, rules: Rules) -> Offer:
+        return self._hint if self._hint.plays(rules) else Offer(DEFAULT_HINT)

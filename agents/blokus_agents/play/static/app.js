@@ -1,0 +1,130 @@
+// The board and everything round it. The page and the notebook widget each mount one.
+
+import { Client } from "./client.js";
+import { commandsFor } from "./commands.js";
+import { button, capital, html, say } from "./elements.js";
+import { fileChooser } from "./files.js";
+import { FlatBoard } from "./flat-board.js";
+import { Hand } from "./hand.js";
+import { Notices } from "./notices.js";
+import { listenToPointers } from "./pointer.js";
+import { resultCard } from "./result.js";
+import { Scores } from "./scores.js";
+import { StackedBoard } from "./stacked-board.js";
+import { Status } from "./status.js";
+import { badge } from "./tiles.js";
+import { Timeline } from "./timeline.js";
+import { Tray } from "./tray.js";
+
+export class App {
+  board = null;
+  hinting = false;
+  notices = new Notices();
+  #queue = Promise.resolve();
+  #shown = null;
+  #status = new Status();
+  #subtitle = html("span");
+  #surface = html("div", { class: "surface", tabindex: 0, role: "application", "aria-label": "Board. Press ? for the keys." });
+
+  /** `send(request, signal)` carries a request to the table and gives its reply. */
+  constructor(send) {
+    this.client = new Client(send, () => this.#show());
+    this.hand = new Hand(this.client);
+    const commands = (this.commands = commandsFor(this));
+    this.scores = new Scores(this);
+    this.tray = new Tray(this);
+    this.timeline = new Timeline(this);
+    const chooser = fileChooser(commands.load);
+    const turnView = (label, picture, key, by) => button(label, () => commands.turnView(by), { picture, key, bare: true });
+    this.viewButtons = html(
+      "div",
+      { class: "view-buttons", hidden: true },
+      turnView("Turn the view anticlockwise", "turnBack", "Shift V", -1),
+      turnView("Turn the view clockwise", "turn", "V", 1),
+    );
+    this.stage = html("div", { class: "stage" }, this.#surface, this.viewButtons, this.notices.element);
+    const header = html(
+      "header",
+      {},
+      html("h1", {}, html("i", { class: "logo" }), "Blokus", this.#subtitle),
+      button("New game", () => commands.newGame(), { picture: "new" }),
+      button("Load", () => chooser.click(), { picture: "load", kind: "quiet" }),
+      button("Save", () => commands.save(), { picture: "save", kind: "quiet" }),
+      button("Help", () => commands.help(), { picture: "help", key: "?", kind: "quiet" }),
+      chooser,
+    );
+    const parts = [this.scores.element, this.stage, this.#status.element, this.tray.element, this.timeline.element];
+    // After a click on a tool, Enter must place the piece and not press the tool again.
+    const onclick = (event) => event.detail && event.target.closest(":is(.tray, .timeline, .stage) button") && this.focusBoard();
+    this.element = html("div", { class: "blokus loading", onclick }, header, html("main", {}, parts));
+    listenToPointers(this.#surface, this);
+  }
+
+  /** Does a task after those before it, so that quick keys never overtake a reply. */
+  run(task) {
+    this.#queue = this.#queue
+      .then(task)
+      .then(() => this.#showHand())
+      .catch((error) => this.notices.fail(error));
+    return this.#queue;
+  }
+
+  aim(point, pull) {
+    const before = this.hand.spot;
+    this.hand.aimAt(point, pull);
+    if (this.hand.spot !== before) this.#showHand();
+  }
+
+  focusBoard() {
+    this.#surface.focus({ preventScroll: true });
+  }
+
+  #show() {
+    const { layout, state } = this.client;
+    const before = this.#shown;
+    if (state !== before) {
+      this.#shown = state;
+      const sameGame = before?.game === state.game;
+      if (this.board?.layout.key !== layout.key) this.#lay(layout);
+      this.hand.follow(sameGame);
+      if (this.hand.piece !== null) this.run(() => this.hand.piece !== null && this.hand.hold(this.hand.orientation));
+      this.board.show(state);
+      this.scores.show(layout, state);
+      this.tray.show(layout, state);
+      this.timeline.show(state);
+      this.#announce(sameGame && state.ply === before.ply + 1 ? before : null);
+      Object.assign(this.element.dataset, { revision: state.revision, turn: state.turn ?? "nobody" });
+    }
+    this.#showHand();
+  }
+
+  #lay(layout) {
+    this.board = layout.stacked ? new StackedBoard(layout) : new FlatBoard(layout);
+    this.#surface.replaceChildren(this.board.element);
+    this.viewButtons.hidden = !layout.stacked;
+    this.tray.equip(layout);
+    say(this.#subtitle, layout.title);
+    this.element.classList.remove("loading");
+  }
+
+  /** Says what the latest move has brought about. `before` is null unless it was one step. */
+  #announce(before) {
+    const { layout, state } = this.client;
+    this.notices.clearErrors();
+    this.stage.querySelector(".result")?.remove();
+    if (state.over && before) this.stage.append(resultCard(this));
+    layout.colors.forEach(({ name }, color) => {
+      if (!before || state.over || !state.blocked[color] || before.blocked[color]) return;
+      const placedAll = state.hands[color].every((count) => !count);
+      this.notices.show(`${capital(name)} ${placedAll ? "has placed every piece" : "is blocked"}.`, badge(layout, color));
+    });
+  }
+
+  #showHand() {
+    if (!this.board) return;
+    this.board.showGhost(this.hand.color, this.hand.spot);
+    this.#surface.classList.toggle("holding", Boolean(this.hand.spot));
+    this.tray.showHeld();
+    this.#status.show(this);
+  }
+}

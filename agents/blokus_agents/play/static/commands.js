@@ -1,0 +1,81 @@
+// What a person can do, whether by button, key or pointer.
+
+import { turned } from "./cubes.js";
+import { capital } from "./elements.js";
+import { download, readRecord } from "./files.js";
+import { showHelp } from "./help.js";
+import { showNewGame } from "./new-game.js";
+
+export function commandsFor(app) {
+  const { client, hand } = app;
+
+  /** Tips or rolls a piece of cubes about an axis of the screen, however the view is turned. */
+  function topple(axis, by) {
+    const [x, y] = turned(axis, -app.board.quarters).map(Math.round);
+    return hand.turn(x ? "aboutRow" : "aboutColumn", (x || y) * by < 0);
+  }
+
+  async function place() {
+    if (client.state.turn !== "person") return;
+    if (!hand.spot) return app.notices.show("Pick a piece from the tray first.");
+    if (hand.spot.reason) return app.notices.show(`${capital(hand.spot.reason)}.`);
+    await client.ask("play", { action: hand.spot.action });
+    hand.drop();
+  }
+
+  async function nextFit(by = 1) {
+    if (client.state.turn !== "person") return;
+    if (hand.piece === null) return hand.hold(client.state.fitting.at(-1)); // the largest that fits
+    if (!(await hand.nextFit(by))) app.notices.show("This piece fits nowhere at the moment.");
+  }
+
+  async function go(ply) {
+    if (ply >= 0 && ply <= client.state.plies) await client.ask("go", { ply });
+  }
+
+  function arrow([x, y]) {
+    if (hand.piece === null) return x && go(client.state.ply + x);
+    const step = turned([x, y], -app.board.quarters).map(Math.round);
+    hand.nudge([step[0], step[1] * client.layout.rowHeight]);
+  }
+
+  // A hint can take a while, so it waits outside the queue of commands.
+  async function hint() {
+    if (client.state.turn !== "person" || app.hinting) return;
+    const { revision } = client.state;
+    app.hinting = true;
+    const reply = await client.ask("hint").catch((error) => app.notices.fail(error));
+    await app.run(async () => {
+      app.hinting = false;
+      if (reply?.hint && client.state.revision === revision) await hand.show(reply.hint);
+    });
+  }
+
+  const tasks = {
+    place, nextFit, go, arrow,
+    pick: (piece) => hand.pick(piece),
+    nextPiece: () => hand.cycle(1),
+    previousPiece: () => hand.cycle(-1),
+    drop: () => hand.drop(),
+    turn: (by = 1) => hand.turn("turn", by < 0),
+    flip: (by = 1) => (client.layout.stacked ? topple([1, 0], by) : hand.turn("flip")),
+    roll: (by = 1) => topple([0, 1], by),
+    turnView: (by = 1) => app.board.turn?.(by),
+    hint: () => void hint(),
+    undo: () => client.state.canUndo && client.ask("undo"),
+    step: (by) => go(client.state.ply + by),
+    first: () => go(0),
+    last: () => go(client.state.plies),
+    branch: () => client.ask("branch"),
+    vary: (variation) => client.ask("vary", { variation }),
+    seat: (player, seat) => client.ask("seat", { player, seat }),
+    refresh: () => client.ask("state"),
+    help: () => showHelp(app),
+    newGame: async () => showNewGame(app, await client.ask("menu")),
+    save: async () => download(await client.ask("save")),
+    load: async (file) => client.ask("load", { data: await readRecord(file, client.layout.maxRecordBytes) }),
+  };
+  return Object.fromEntries(
+    Object.entries(tasks).map(([name, task]) => [name, (...values) => app.run(() => task(...values))]),
+  );
+}

@@ -1,0 +1,32 @@
+// Short messages that float over the board.
+
+import { capital, html } from "./elements.js";
+
+const SHOWN_MS = 4000;
+const MOST = 3;
+
+export class Notices {
+  element = html("div", { class: "notices", "aria-live": "polite" });
+
+  show(text, picture = null) {
+    const notice = this.#add(html("p", { class: "notice" }, picture, html("span", {}, text)));
+    setTimeout(() => notice.remove(), SHOWN_MS);
+  }
+
+  /** An error stays until it is dismissed, or the game moves on. */
+  fail(error) {
+    const close = html("button", { type: "button", "aria-label": "Dismiss", onclick: () => this.clearErrors() }, "×");
+    this.clearErrors();
+    this.#add(html("p", { class: "notice error", role: "alert" }, html("span", {}, capital(error.message)), close));
+  }
+
+  clearErrors() {
+    this.element.querySelector(".error")?.remove();
+  }
+
+  #add(notice) {
+    const others = [...this.element.children].filter((other) => other.textContent !== notice.textContent);
+    this.element.replaceChildren(...others.slice(1 - MOST), notice);
+    return notice;
+  }
+}

@@ -1,0 +1,66 @@
+// Mouse and touch on the board.
+
+const MOUSE_PULL = 0.3;
+const FINGER_PULL = 0.95; // a fingertip is wider than a cell
+const GRAB_REACH = 2.5;
+const TAP_PIXELS = 8;
+const WHEEL_MS = 160;
+
+export function listenToPointers(surface, app) {
+  const { hand } = app;
+  let touch = null;
+  let tapped = null;
+  let lastWheel = 0;
+  const holding = () => hand.orientation !== null;
+  const fingerPull = () => (app.client.layout.stacked ? 0 : FINGER_PULL);
+
+  surface.addEventListener("pointerdown", (event) => {
+    if (event.pointerType === "mouse" || !hand.spot) return;
+    const point = app.board.locate(event);
+    if (!point) return;
+    // The views redraw under the finger, so the events must go to something that stays.
+    event.target.closest("svg")?.setPointerCapture(event.pointerId);
+    // A finger that lands near the ghost drags it from there, and so does not hide it.
+    const offset = hand.spot.at.map((value, axis) => value - point[axis]);
+    const grabbed = Math.hypot(...offset) < GRAB_REACH;
+    touch = { x: event.clientX, y: event.clientY, point, offset: grabbed ? offset : [0, 0], moved: false };
+  });
+
+  surface.addEventListener("pointermove", (event) => {
+    const point = holding() && app.board.locate(event);
+    if (!point) return;
+    if (event.pointerType === "mouse") app.aim(point, MOUSE_PULL);
+    else if (touch && (touch.moved ||= Math.hypot(event.clientX - touch.x, event.clientY - touch.y) > TAP_PIXELS)) {
+      app.aim(point.map((value, axis) => value + touch.offset[axis]), fingerPull() / 2);
+    }
+  });
+
+  surface.addEventListener("pointerup", (event) => {
+    if (event.pointerType === "mouse") {
+      const point = event.button === 0 && app.board?.locate(event);
+      if (point) app.run(() => hand.aimAt(point, MOUSE_PULL)).then(app.commands.place);
+    } else if (touch && !touch.moved) {
+      const before = hand.spot;
+      app.aim(touch.point, fingerPull());
+      if (hand.spot === before && before === tapped) app.commands.place();
+      tapped = hand.spot;
+    }
+    touch = null;
+  });
+
+  surface.addEventListener("contextmenu", (event) => {
+    if (!holding()) return;
+    event.preventDefault();
+    event.stopPropagation();
+    if (!touch) app.commands.flip();
+  });
+
+  const onWheel = (event) => {
+    if (!holding() || event.ctrlKey || !event.deltaY) return;
+    event.preventDefault();
+    if (event.timeStamp - lastWheel < WHEEL_MS) return;
+    lastWheel = event.timeStamp;
+    app.commands.turn(Math.sign(event.deltaY));
+  };
+  surface.addEventListener("wheel", onWheel, { passive: false });
+}

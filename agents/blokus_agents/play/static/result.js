@@ -1,0 +1,53 @@
+// The result, on a card over the board.
+
+import { button, html } from "./elements.js";
+import { playerName, scoreText } from "./scores.js";
+import { badge } from "./tiles.js";
+
+function title(layout, player) {
+  const name = playerName(layout, player);
+  return player.seat === null || player.name ? name : `${name} (${player.seat})`;
+}
+
+export function verdict(layout, { players }) {
+  const winners = players.filter((player) => player.winner);
+  const people = players.filter((player) => player.seat === null);
+  const sides = new Set(winners.map((player, k) => player.team ?? k));
+  const names = winners.map((player) => title(layout, player)).join(" and ");
+  if (winners.length === players.length) return "A draw";
+  if (sides.size > 1) return `${names} share the win`;
+  if (people.length === 1 && people[0].winner) return winners.length > 1 ? "Your team wins!" : "You win!";
+  return `${names} ${winners.length > 1 ? "win" : "wins"}`;
+}
+
+export function resultCard(app) {
+  const { layout, state } = app.client;
+  const row = (player) => {
+    const left = player.colors.flatMap((color) => state.hands[color]).reduce((sum, count) => sum + count);
+    return html(
+      "li",
+      { class: player.winner ? "winner" : "" },
+      html("span", { class: "who" }, player.colors.map((color) => badge(layout, color)), html("b", {}, title(layout, player))),
+      html("small", {}, left ? `${left} left` : "all placed"),
+      html("span", { class: "score" }, scoreText(player)),
+    );
+  };
+  const dismiss = () => {
+    card.remove();
+    app.focusBoard();
+  };
+  const card = html(
+    "section",
+    { class: "result", "aria-label": "Result" },
+    html("small", {}, "Game over"),
+    html("h2", {}, verdict(layout, state)),
+    html("ol", {}, state.players.toSorted((a, b) => b.score - a.score).map(row)),
+    html(
+      "div",
+      { class: "buttons" },
+      button("See the board", dismiss),
+      button("Play again", () => app.commands.newGame(), { kind: "primary" }),
+    ),
+  );
+  return card;
+}

@@ -1,0 +1,155 @@
+// A board of cubes: a view in depth that can be turned, beside the view from above that scores.
+
+import { Camera, added, turned } from "./cubes.js";
+import { html, svg } from "./elements.js";
+import { bounds, ghostKind, path, pointIn, shrunk, square, tiles } from "./tiles.js";
+
+const TURN_MS = 280;
+
+function inside([x, y], outline) {
+  const sides = outline.map(([ax, ay], k) => {
+    const [bx, by] = outline[(k + 1) % outline.length];
+    return (bx - ax) * (y - ay) - (by - ay) * (x - ax);
+  });
+  return sides.every((side) => side >= 0) || sides.every((side) => side <= 0);
+}
+
+export class StackedBoard {
+  quarters = 0;
+  #angle = 0; // follows `quarters` while the view turns
+  #cubes = [];
+  #ghost = {};
+  #targets = [];
+
+  constructor(layout) {
+    this.layout = layout;
+    const { limits } = layout;
+    this.middle = [limits[0].length / 2, limits.length / 2];
+    this.columns = limits
+      .flatMap((line, row) => line.map((limit, column) => ({ row, column, limit })))
+      .filter(({ limit }) => limit);
+    const reach = [0, 1, 2, 3].flatMap((quarters) => {
+      const camera = new Camera(quarters, this.middle);
+      return this.columns.flatMap(({ row, column, limit }) =>
+        [-1, limit].flatMap((level) => camera.outline([level, row, column])),
+      );
+    });
+    const box = bounds(reach, 0.45);
+    const half = Math.max(...this.middle) + 0.75;
+    this.depth = svg("svg", { class: "picture", viewBox: box.join(" "), "aria-hidden": "true" });
+    this.plan = svg("svg", { class: "picture", viewBox: `${-half} ${-half} ${2 * half} ${2 * half}`, "aria-hidden": "true" });
+    const caption = html("figcaption", {}, "From above, with free levels");
+    this.element = html("div", { class: box[2] > 1.2 * box[3] ? "stacked low" : "stacked" }, this.depth, html("figure", {}, this.plan, caption));
+  }
+
+  show(state) {
+    const latest = state.ply ? state.pieces.length - 1 : -1;
+    this.#cubes = state.pieces.flatMap(({ color, cells }, k) =>
+      cells.map((cube) => ({ color, cube, kind: k === latest ? "latest" : "" })),
+    );
+    this.#draw();
+  }
+
+  showGhost(color, spot) {
+    if (spot === this.#ghost.spot) return;
+    this.#ghost = { color, spot };
+    this.#draw();
+  }
+
+  turn(by) {
+    this.quarters += by;
+    const [from, to, began] = [this.#angle, this.quarters, performance.now()];
+    const still = matchMedia("(prefers-reduced-motion: reduce)").matches;
+    const frame = () => {
+      if (to !== this.quarters) return;
+      const done = still ? 1 : Math.min((performance.now() - began) / TURN_MS, 1);
+      this.#angle = from + (to - from) * done * (2 - done);
+      this.#draw();
+      if (done < 1) requestAnimationFrame(frame);
+    };
+    frame();
+  }
+
+  #draw() {
+    this.#drawInDepth(new Camera(this.#angle, this.middle));
+    this.#drawFromAbove();
+  }
+
+  #drawInDepth(camera) {
+    const { color, spot } = this.#ghost;
+    const ghost = (spot?.cells ?? []).map((cube) => ({ color, cube, kind: ghostKind(spot) }));
+    const ground = this.columns.map(({ row, column }) => ({ cube: [-1, row, column] }));
+    const floor = ground.map(({ cube }) => camera.outline(cube));
+    this.#targets = [
+      ...ground.map(({ cube }, k) => ({ cube, outline: floor[k] })),
+      ...camera.backToFront(this.#cubes).flatMap(({ cube }) =>
+        camera.near.map((face) => ({ cube, outline: camera.outline(cube, face) })),
+      ),
+    ].reverse();
+    // The ghost's edges are drawn again on top, so that it shows behind a tall stack.
+    const edges = ghost.flatMap(({ cube }) => camera.near.map((face) => camera.outline(cube, face)));
+    this.depth.replaceChildren(
+      svg("path", { class: "walls", d: path(this.#walls(camera)) }),
+      svg("path", { class: "plinth", d: path(floor), transform: "translate(0 .14)" }),
+      svg("path", { class: "grid", d: path(floor) }),
+      svg("path", { class: "wells", d: path(floor.map((outline) => shrunk(outline, 0.92))) }),
+      ...camera
+        .backToFront([...this.#cubes, ...ghost])
+        .map((each) => camera.block(this.layout, each.color, each.cube, each.kind)),
+      svg("path", { class: `x-ray ${spot?.reason ? "refused" : ""}`, d: path(edges) }),
+    );
+  }
+
+  /** The far sides of the space that may be filled. */
+  #walls(camera) {
+    const allowed = ([level, row, column]) => level < (this.layout.limits[row]?.[column] ?? 0);
+    return this.columns
+      .flatMap(({ row, column, limit }) => Array.from({ length: limit }, (_, level) => [level, row, column]))
+      .flatMap((cube) =>
+        camera.far.filter((face) => !allowed(added(cube, face.normal))).map((face) => camera.outline(cube, face)),
+      );
+  }
+
+  #drawFromAbove() {
+    const seen = ([x, y]) => turned([x - this.middle[0], y - this.middle[1]], this.#angle);
+    const cell = (row, column) => square(column, row).map(seen);
+    const text = (kind, at, words) => svg("text", { class: kind, x: seen(at)[0], y: seen(at)[1] }, words);
+    const tops = new Map();
+    for (const top of this.#cubes.toSorted((a, b) => a.cube[0] - b.cube[0])) tops.set(String(top.cube.slice(1)), top);
+    const cells = this.columns.map(({ row, column }) => cell(row, column));
+    const { color, spot } = this.#ghost;
+    const shadow = new Map(spot?.cells.map(([, row, column]) => [`${row},${column}`, cell(row, column)]));
+    this.plan.replaceChildren(
+      svg("path", { class: "grid", d: path(cells) }),
+      svg("path", { class: "wells", d: path(cells.map((outline) => shrunk(outline, 0.92))) }),
+      ...[...tops.values()].map((top) => tiles(this.layout, top.color, [cell(top.cube[1], top.cube[2])])),
+      ...(spot ? [tiles(this.layout, color, [...shadow.values()], ghostKind(spot))] : []),
+      ...this.columns.map(({ row, column, limit }) => {
+        const free = limit - 1 - (tops.get(`${row},${column}`)?.cube[0] ?? -1);
+        const label = text("room", [column + 0.5, row + 0.5], free ? String(free) : "");
+        label.setAttribute("transform", "translate(.27 .26)");
+        return label;
+      }),
+      ...this.layout.labels.map((label) => text("label", label.at, label.text)),
+    );
+  }
+
+  /** The point of the ground under a pointer, in either view, or null. */
+  locate(event) {
+    if (this.plan.contains(event.target)) {
+      return added(turned(pointIn(this.plan, event), -this.#angle), this.middle);
+    }
+    const point = pointIn(this.depth, event);
+    const target = this.#targets.find(({ outline }) => inside(point, outline));
+    return target ? [target.cube[2] + 0.5, target.cube[1] + 0.5] : null;
+  }
+
+  sketch(color, orientation, quarters = this.quarters) {
+    const camera = new Camera(quarters);
+    const cubes = camera.backToFront(this.layout.orientations[orientation].cells.map((cube) => ({ cube })));
+    return {
+      drawing: svg("g", {}, cubes.map(({ cube }) => camera.block(this.layout, color, cube))),
+      points: cubes.flatMap(({ cube }) => camera.near.flatMap((face) => camera.outline(cube, face))),
+    };
+  }
+}

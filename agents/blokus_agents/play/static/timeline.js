@@ -1,0 +1,62 @@
+// Undo and hint, stepping through the moves, and what a record says about each.
+
+import { button, html, refill, say } from "./elements.js";
+
+export class Timeline {
+  #count = html("small", { class: "count" });
+  #comment = html("p", { class: "comment", tabindex: 0 });
+  #variations = html("div", { class: "variations" });
+
+  constructor(app) {
+    this.app = app;
+    const { commands } = app;
+    const step = (label, picture, key, action) => button(label, action, { picture, key, kind: "quiet", bare: true });
+    this.undo = button("Undo", () => commands.undo(), { picture: "undo", key: "U" });
+    this.hint = button("Hint", () => commands.hint(), { picture: "hint", key: "H" });
+    this.back = [
+      step("First move", "first", "Home", () => commands.first()),
+      step("Previous move", "previous", "←", () => commands.step(-1)),
+    ];
+    this.forward = [
+      step("Next move", "next", "→", () => commands.step(1)),
+      step("Last move", "last", "End", () => commands.last()),
+    ];
+    this.slider = html("input", { type: "range", min: 0, "aria-label": "Move", oninput: () => this.#scrub() });
+    this.element = html(
+      "section",
+      { class: "timeline", "aria-label": "Moves" },
+      html("div", { class: "buttons" }, this.undo, this.hint),
+      html("div", { class: "steps" }, this.back, this.slider, this.forward, this.#count),
+      this.#variations,
+      this.#comment,
+    );
+  }
+
+  /** Follows the slider with one request at a time. */
+  async #scrub() {
+    if (this.scrubbing) return;
+    this.scrubbing = true;
+    for (let asked = null; asked !== this.slider.value; ) {
+      asked = this.slider.value;
+      await this.app.commands.go(Number(asked));
+    }
+    this.scrubbing = false;
+  }
+
+  show(state) {
+    this.undo.disabled = !state.canUndo;
+    this.hint.disabled = state.turn !== "person";
+    for (const step of this.back) step.disabled = state.ply === 0;
+    for (const step of this.forward) step.disabled = state.ply === state.plies;
+    this.slider.max = state.plies;
+    if (!this.scrubbing) this.slider.value = state.ply;
+    say(this.#count, `${state.ply} / ${state.plies}`);
+    say(this.#comment, state.comment);
+    const choice = (_, number) => {
+      const element = button(String(number + 1), () => this.app.commands.vary(number));
+      element.setAttribute("aria-pressed", String(number === state.variation));
+      return element;
+    };
+    refill(this.#variations, state.variations > 1 && [html("small", {}, "Variations"), ...Array.from({ length: state.variations }, choice)]);
+  }
+}

@@ -1,0 +1,250 @@
+"""One game with its seats. The server has a table for each tab, and a widget has one."""
+
+import base64
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from blokus_agents.play.layout import MAX_RECORD_BYTES, colors_of, layout_of, own_colors
+from blokus_agents.play.line import Line
+from blokus_agents.play.menu import labels, menu
+from blokus_agents.play.roster import Offer, Roster
+from blokus_agents.play.seats import Seat
+from blokus_agents.play.snapshot import next_color, open_corners, snapshot
+from blokus_agents.play.spots import spots
+from blokus_env import Game, Rules
+from blokus_env.records import Record, read_record, write_record
+from blokus_env.rules import checks
+
+Reply = dict[str, Any]
+
+
+class Table:
+    """Its methods may be called from any thread, and raise ValueError having changed nothing.
+
+    Every change raises the revision. A request that depends on the position names the revision
+    that it was made for. Agents move only when the page asks, and think without the lock.
+
+    Args:
+        seats: For each player, the name of an agent in the roster, or None for a person.
+    """
+
+    def __init__(
+        self, roster: Roster, record: Record, seats: Sequence[str | None], seed: int | None = None
+    ) -> None:
+        self._roster, self._first_rules = roster, record.rules
+        self._random = np.random.default_rng(checks.seed(seed))
+        self._lock = threading.RLock()
+        self._revision = self._games = 0
+        self._seats: list[Seat | None] = []
+        self._begin(record, seats)
+
+    def _begin(self, record: Record, names: Sequence[str | None]) -> None:
+        line = Line(record)
+        rules = line.rules
+        if len(names) != rules.num_players:
+            raise ValueError(f"this game has {rules.num_players} seats, not {len(names)}")
+        seats = [self._seat_for(name, rules) for name in names]
+        if self._seats:
+            self.close()
+        self._line, self._seats = line, seats
+        self._chance = Seat("The neutral colour", Offer("random"), self._seed())
+        self._adviser = Seat("The hint", self._roster.hint(rules), self._seed())
+        self._games += 1
+        self._changed()
+
+    def _seed(self) -> int:
+        return int(self._random.integers(2**31))
+
+    def _seat_for(self, name: str | None, rules: Rules) -> Seat | None:
+        return None if name is None else Seat(name, self._roster.find(name, rules), self._seed())
+
+    def _changed(self, playing_on: bool = False) -> None:
+        """Nobody moves from an earlier position, unless they have asked to play on from it."""
+        self._live = playing_on or self._line.ply == self._line.plies
+        self._revision += 1
+        self._thinking = threading.Lock()
+
+    @property
+    def _names(self) -> list[str | None]:
+        return [None if seat is None else seat.name for seat in self._seats]
+
+    def _mover(self, game: Game) -> Seat | None:
+        return self._chance if game.player is None else self._seats[game.player]
+
+    def _turn(self) -> str | None:
+        game = self._line.game
+        if game.is_over or not self._live:
+            return None
+        return "person" if self._mover(game) is None else "agent"
+
+    def _undo_ply(self) -> int | None:
+        """Just before the latest move that a person made."""
+        line = self._line
+        for ply in reversed(range(line.ply if line.ply == line.plies else 0)):
+            game = line.game_at(ply)
+            if game is not line.game and self._mover(game) is None:
+                return ply
+        return None
+
+    def _menu(self) -> list[Rules]:
+        return menu(self._first_rules, self._line.rules)
+
+    @property
+    def game(self) -> Game:
+        with self._lock:
+            return self._line.game.copy()
+
+    @property
+    def record(self) -> Record:
+        with self._lock:
+            return self._line.named(self._names)
+
+    def news(self, revision: int | None, layout_key: str | None) -> Reply:
+        """Whatever a page with this revision and layout lacks."""
+        with self._lock:
+            if revision == self._revision:
+                return {}
+            line, seats, turn = self._line, self._names, self._turn()
+            game, layout = line.game, layout_of(line.rules)
+            names = [None if n == s else n for n, s in zip(line.record.names, seats, strict=True)]
+            state = snapshot(game, seats, names) | line.remarks()
+            state |= {
+                "revision": self._revision,
+                "game": self._games,
+                "turn": turn,
+                "nextColor": next_color(game, seats) if turn else None,
+                "corners": open_corners(game) if turn == "person" else [],
+                "canUndo": self._undo_ply() is not None,
+                "agents": self._roster.names(line.rules),
+            }
+            return {"state": state} | ({} if layout["key"] == layout_key else {"layout": layout})
+
+    def menu(self) -> Reply:
+        with self._lock:
+            games, rules = self._menu(), self._line.rules
+        return {
+            "games": [
+                labels(game)
+                | {"colors": colors_of(game), "players": own_colors(game)}
+                | {"agents": self._roster.names(game), "opponent": self._roster.opponent(game)}
+                for game in games
+            ],
+            "current": games.index(rules),
+        }
+
+    def new(self, game: int | None, seats: list[str | None]) -> None:
+        with self._lock:
+            games = self._menu()
+            rules = games[checks.integer("game", game, 0, len(games) - 1)]
+            self._begin(Record.from_game(Game(rules)), seats)
+
+    def load(self, data: str) -> None:
+        """Open a record. If a person saved it against agents on offer, those sit down again."""
+        try:
+            content = base64.b64decode(data, validate=True)
+        except ValueError:
+            raise ValueError("an upload must be in base 64") from None
+        if len(content) > MAX_RECORD_BYTES:
+            raise ValueError(f"the record is too large: the limit is {MAX_RECORD_BYTES >> 10} KiB")
+        record = read_record(content)
+        offered = self._roster.names(record.rules)
+        seats = [name if name in offered else None for name in record.names]
+        with self._lock:
+            self._begin(record, seats if None in seats else [None] * len(seats))
+
+    def save(self) -> Reply:
+        record = self.record
+        name = f"blokus-{record.rules.variant.partition(':')[0]}.blksgf"
+        return {"name": name, "text": write_record(record)}
+
+    def seat(self, player: int | None, name: str | None) -> None:
+        with self._lock:
+            number = checks.integer("player", player, 0, len(self._seats) - 1)
+            old = self._seats[number]
+            self._seats[number] = self._seat_for(name, self._line.rules)
+            if old is not None:
+                old.leave(self._line.game)
+                if old.name == self._line.record.names[number]:
+                    self._line.forget_name(number)
+            self._changed(self._live)
+
+    def spots(self, revision: int | None, orientation: int | None) -> Reply:
+        with self._lock:
+            game = self._line.game
+            if revision != self._revision or game.is_over:
+                return {}
+        last = game.rules.action_shape[0] - 1
+        return {"spots": spots(game, checks.integer("orientation", orientation, 0, last))}
+
+    def _require_person(self, revision: int | None) -> None:
+        if revision != self._revision:
+            raise ValueError("the game has moved on since; please look again")
+        if self._turn() != "person":
+            over = self._line.game.is_over
+            raise ValueError("the game is over" if over else "it is not a person's turn")
+
+    def play(self, revision: int | None, action: int | None) -> None:
+        with self._lock:
+            self._require_person(revision)
+            self._move(self._line.rules.actions.checked(action))
+
+    def _move(self, action: int) -> None:
+        self._line.play(action)
+        self._changed()
+        if self._line.game.is_over:
+            self.close()
+
+    def advance(self, revision: int | None) -> None:
+        """Have the agent to move make its move, unless the game changes in the meantime."""
+        with self._lock:
+            thinking, game = self._thinking, self._line.game
+            seat = self._mover(game)
+            if revision != self._revision or self._turn() != "agent" or seat is None:
+                return
+        with thinking:  # a second tab, or a reloaded one, waits for the same move
+            if revision != self._revision:
+                return
+            action = seat.choose(game)
+            with self._lock:
+                if revision == self._revision:
+                    self._move(action)
+
+    def hint(self, revision: int | None) -> Reply:
+        with self._lock:
+            self._require_person(revision)
+            game, adviser = self._line.game, self._adviser
+        action = adviser.choose(game)
+        return {"hint": {"action": action, "orientation": action // game.rules.geometry.size}}
+
+    def undo(self) -> None:
+        with self._lock:
+            ply = self._undo_ply()
+            if ply is None:
+                raise ValueError("there is no move to undo")
+            self._line.take_back(ply)
+            self._changed()
+
+    def go(self, ply: int | None) -> None:
+        with self._lock:
+            self._line.ply = checks.integer("ply", ply, 0, self._line.plies)
+            self._changed()
+
+    def vary(self, variation: int | None) -> None:
+        with self._lock:
+            if variation is None or not 0 <= variation < len(self._line.siblings()):
+                raise ValueError("this move has no such variation")
+            self._line.vary(variation)
+            self._changed()
+
+    def branch(self) -> None:
+        with self._lock:
+            self._changed(playing_on=True)
+
+    def close(self) -> None:
+        """Let the agents go. They come back if they have to move again."""
+        with self._lock:
+            for seat in filter(None, [*self._seats, self._adviser]):
+                seat.leave(self._line.game)

@@ -1,0 +1,260 @@
+"""What a table answers: the same for the page and for the widget."""
+
+import base64
+import json
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from blokus_agents import load
+from blokus_agents.play import roster
+from blokus_agents.play.layout import MAX_RECORD_BYTES
+from blokus_agents.play.menu import menu
+from blokus_agents.play.messages import answer, answer_later
+from blokus_env import Game, custom, get_rules
+from blokus_env.records import load_record, read_record
+
+SAVED = Path(__file__).parents[1] / "data" / "saved"
+BRANCHED = "(;GM[Blokus Duo]PB[Zoë]C[top](;B[e10]C[main];W[j5])(;B[e10,f10]XY[kept]))"
+
+
+def upload(text):
+    return base64.b64encode(text if isinstance(text, bytes) else text.encode()).decode()
+
+
+def saved(visitor):
+    return read_record(visitor.ask("save")["text"])
+
+
+class Gated:
+    def __init__(self):
+        self.thinking, self.go, self.calls = threading.Event(), threading.Event(), 0
+
+    def act(self, game):
+        self.calls += 1
+        self.thinking.set()
+        assert self.go.wait(120)
+        return game.legal_actions()[0]
+
+
+def test_every_seating_can_be_played_to_the_end_saved_and_loaded(seated_rules, sit):
+    visitor = sit(seated_rules, [None, *["Beginner"] * (seated_rules.num_players - 1)])
+    while not visitor.state["over"]:
+        game = visitor.table.game
+        assert (visitor.state["turn"] == "person") == (game.player == 0)
+        assert bool(visitor.state["corners"]) == (game.player == 0 and game.board.ndim == 2)
+        assert not visitor.state["blocked"][game.color]
+        visitor.move()
+    game, state = visitor.table.game, json.loads(json.dumps(visitor.state))
+    json.dumps(visitor.layout)
+    assert [player["score"] for player in state["players"]] == game.scores.tolist()
+    assert [k for k, player in enumerate(state["players"]) if player["winner"]] == game.winners
+    assert all(state["blocked"])
+
+    other = sit()
+    other.ask("load", data=upload(visitor.ask("save")["text"]))
+    assert other.table.game.key == game.key
+    assert other.state["players"] == visitor.state["players"]
+
+
+def test_the_menu_has_every_seating(seated_rules):
+    assert seated_rules in menu(seated_rules)
+    assert get_rules(**seated_rules.options | {"bonus": None}) in menu()
+
+
+def test_a_custom_game_stays_on_the_menu_and_every_entry_reads_differently(sit):
+    rules = get_rules(custom(7, pieces=3))
+    visitor = sit(rules)
+    offered = visitor.ask("menu")
+    words = {
+        tuple(g[k] for k in ("variant", "board", "seating", "start")) for g in offered["games"]
+    }
+    assert len(words) == len(offered["games"])
+    visitor.ask("new", game=0, seats=[None] * 4)
+    assert visitor.layout["title"] == "Classic"
+    visitor.ask("new", game=offered["current"], seats=[None, "Beginner"])
+    assert visitor.table.game.rules is rules
+
+
+def test_undo_goes_back_to_the_persons_own_move(sit):
+    visitor = sit()
+    assert not visitor.state["canUndo"]
+    for _ in range(4):
+        visitor.move()
+    history = visitor.table.game.history
+    visitor.ask("undo")
+    assert visitor.state["turn"] == "person"
+    assert saved(visitor).game().history == history[:2]
+
+
+def test_a_hint_is_legal_and_changes_nothing(sit):
+    visitor = sit()
+    reply = visitor.ask("hint")
+    assert "state" not in reply
+    listed = visitor.ask("spots", orientation=reply["hint"]["orientation"])["spots"]
+    assert reply["hint"]["action"] in [spot["action"] for spot in listed if "reason" not in spot]
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "words"),
+    [
+        ("play", {"action": 0}, "must cover a start cell"),
+        ("play", {"action": -1}, "out of range"),
+        ("play", {"action": "e10"}, "action: Input should be a valid integer"),
+        ("play", {"action": True}, "valid integer"),
+        ("play", {}, "an action is an integer"),
+        ("play", {"action": 60, "revision": 0}, "moved on"),
+        ("spots", {"orientation": 91}, "from 0 to 90"),
+        ("undo", {}, "no move to undo"),
+        ("go", {"ply": 1}, "from 0 to 0"),
+        ("vary", {"variation": 0}, "no such variation"),
+        ("seat", {"player": 2}, "from 0 to 1"),
+        ("seat", {"player": 1, "seat": "greedy"}, "not on offer"),
+        ("seat", {"player": 1, "seat": "py:os:getcwd"}, "not on offer"),
+        ("new", {"game": 0, "seats": [None, None, None, "runs/duo"]}, "not on offer"),
+        ("new", {"game": 0, "seats": [None]}, "4 seats, not 1"),
+        ("new", {"game": 999}, "game must be"),
+        ("load", {"data": "é!"}, "base 64"),
+        ("load", {"data": upload("(;GM[Nexos])")}, "Nexos"),
+        ("load", {"data": upload("(;GM[Blokus Duo];B[a1])")}, "start cell"),
+        ("load", {"data": upload(" " * (MAX_RECORD_BYTES + 1))}, "too large"),
+        ("load", {"path": "game.blksgf"}, "path: Extra inputs"),
+        ("close", {}, "bad request: type"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_request_is_refused_by_name_and_changes_nothing(kind, fields, words, sit):
+    visitor = sit()
+    before = visitor.state
+    assert words in visitor.send(kind, **fields)["error"]
+    assert answer(visitor.table, {"type": "state"})["state"] == before
+
+
+def test_a_person_cannot_move_for_an_agent_nor_an_agent_for_a_person(sit):
+    visitor = sit()
+    assert visitor.ask("advance") == {}
+    visitor.move()
+    action = int(visitor.table.game.legal_actions()[0])
+    assert "not a person's turn" in visitor.send("play", action=action)["error"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (lambda game: 1 / 0, "division by zero"),
+        (lambda game: sys.exit(), "Faulty failed"),
+        (lambda game: None, "an action is an integer"),
+        (lambda game: (game.undo(), 0)[1], "illegal"),
+    ],
+)
+def test_a_failed_agent_is_reported_and_can_try_again(fault, words, sit):
+    class Faulty:
+        act = staticmethod(fault)
+
+    visitor = sit(seats=[None, "Faulty"], own={"Faulty": Faulty()})
+    visitor.move()
+    before = visitor.table.game.key
+    assert words in visitor.send("advance")["error"]
+    assert visitor.table.game.key == before
+    Faulty.act = staticmethod(load("random", 0).act)
+    visitor.ask("advance")
+    assert visitor.state["ply"] == 2
+
+
+@pytest.mark.parametrize("undo", [False, True])
+def test_an_agent_thinks_once_and_its_move_is_dropped_after_an_undo(undo, sit):
+    visitor = sit(seats=[None, "Gated"], own={"Gated": (agent := Gated())})
+    visitor.move()
+    request = {"type": "advance", "revision": visitor.state["revision"]}
+    pending = [answer_later(visitor.table, request) for _ in range(2)]
+    assert agent.thinking.wait(120)
+    visitor.ask("undo" if undo else "save")
+    agent.go.set()
+    assert [each.result(120)["state"]["ply"] for each in pending] == [0 if undo else 2] * 2
+    assert agent.calls == 1
+
+
+def test_an_agent_that_keeps_state_is_told_of_undos_and_of_the_end(sit):
+    calls, closed = [], threading.Event()
+
+    class Diarist:
+        def reset(self, player, seed):
+            calls.append(("reset", player))
+
+        def act(self, game):
+            return game.legal_actions()[0]
+
+        def end(self, game):
+            calls.append(("end", game.is_over))
+
+        def close(self):
+            closed.set()
+
+    visitor = sit(seats=[None, "Diarist"], own={"Diarist": Diarist()})
+    for _ in range(4):
+        visitor.move()
+    visitor.ask("undo")
+    while not visitor.state["over"]:
+        visitor.move()
+    assert closed.wait(120)
+    assert calls == [("reset", 1), ("end", False), ("reset", 1), ("end", True)]
+
+
+def test_an_agent_is_offered_only_for_the_games_that_it_supports(sit):
+    class TwoOnly(Gated):
+        def supports(self, rules):
+            return rules.num_colors == 2
+
+    visitor = sit(own={"Mine": TwoOnly()})
+    for game in visitor.ask("menu")["games"]:
+        assert ("Mine" in game["agents"]) == (len(game["colors"]) == 2)
+        assert game["opponent"] == ("Mine" if len(game["colors"]) == 2 else "Easy")
+    assert "cannot play this game" in visitor.send("new", game=0, seats=["Mine"] * 4)["error"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("level", roster.LEVELS)
+@pytest.mark.parametrize("variant", ["duo", "custom:size=7:pieces=3"])
+def test_every_level_moves_with_and_without_a_shipped_network(level, variant, sit):
+    visitor = sit(variant, [level, None])
+    visitor.ask("advance")
+    assert visitor.state["ply"] == 1
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.blksgf")), ids=lambda path: path.stem)
+def test_stepping_shows_each_position_of_a_saved_game(path, sit):
+    visitor = sit()
+    visitor.ask("load", data=upload(path.read_bytes()))
+    games = [game for _, game in load_record(path).positions()]
+    for ply in (0, 1, len(games) // 2, len(games) - 1):
+        visitor.ask("go", ply=ply)
+        assert visitor.table.game.key == games[ply].key
+        assert visitor.state["turn"] is None
+    assert saved(visitor) == load_record(path)
+
+
+def test_playing_on_from_an_earlier_move_loses_nothing_of_a_record(sit):
+    visitor = sit()
+    visitor.ask("load", data=upload(BRANCHED))
+    visitor.ask("go", ply=1)
+    assert (visitor.state["comment"], visitor.state["variations"]) == ("main", 2)
+    visitor.ask("vary", variation=1)
+    assert saved(visitor) == read_record(BRANCHED)
+    visitor.ask("go", ply=0)
+    action = visitor.table.game.parse("e10,e11")
+    assert "error" in visitor.send("play", action=action)
+    visitor.ask("branch")
+    visitor.ask("play", action=action)
+    assert saved(visitor).root.children[1:] == read_record(BRANCHED).root.children
+    assert saved(visitor).game().history == [action]
+    visitor.ask("undo")
+    assert saved(visitor) == read_record(BRANCHED)
+
+
+def test_a_composed_position_can_be_played_on(sit):
+    visitor = sit(Game.from_setup({0: ["a1,b1"], 1: ["n14"]}, 1, variant="duo"))
+    visitor.move()
+    assert len(visitor.state["pieces"]) == 3
+    assert saved(visitor).game().key == visitor.table.game.key
