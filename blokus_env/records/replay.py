@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from blokus_env import position
-from blokus_env.game import Game, IllegalMoveError
+from blokus_env.game import Game
 from blokus_env.records.errors import Fault, excerpt
 from blokus_env.records.header import letters
 from blokus_env.records.node import Node, Properties
@@ -19,6 +19,8 @@ _LONGEST_MOVE = 1000
 
 _Entry = tuple[int, int]
 """(colour, action)."""
+_Added = tuple[str, int, _Entry]
+"""A piece to set up, after the property and the index of the value that ask for it."""
 
 
 class Line(NamedTuple):
@@ -69,6 +71,8 @@ class Replay:
 
     def standard(self, properties: Properties) -> Properties:
         """The properties of a node that has been played, as they are written today."""
+        if _SETUP.isdisjoint(properties) and MOVES.isdisjoint(properties):
+            return properties
         result: Properties = {}
         for name, values in properties.items():
             if name in MOVES:
@@ -82,7 +86,7 @@ class Replay:
                     result.setdefault(today, []).extend(moves)
             else:
                 result[name] = values
-        return result
+        return properties if result == properties else result  # a large tree is not held twice
 
     def _parse_anew(self, move: str) -> tuple[int, str]:
         if len(move) > _LONGEST_MOVE:
@@ -131,29 +135,27 @@ class Replay:
                 raise Fault("there is no such piece on the board to remove", node, "AE", index)
         if to_move is None:
             to_move = game.first_color if game.color is None else game.color
-        turn_is_open = "PL" not in node.properties
-        return Line(self._composed(node, kept, added, to_move), line.moves, turn_is_open)
+        if removed and self.rules.geometry.stacked:  # the pieces that stay may have lost support
+            kept, added = [], [("AE", 0, entry) for entry in kept] + added
+        game = self._composed(node, kept, added, to_move)
+        return Line(game, line.moves, turn_is_open="PL" not in node.properties)
 
-    def _composed(
-        self, node: Node, kept: list[_Entry], added: list[tuple[str, int, _Entry]], to_move: int
-    ) -> Game:
-        if self.rules.geometry.stacked:  # any piece may rest on one that comes or goes
-            try:
-                entries = kept + [entry for *_, entry in added]
-                return Game.from_setup(entries, to_move, variant=self.rules)
-            except IllegalMoveError as error:
-                raise Fault(str(error), node) from None
-        # Unlike `from_setup`, this checks only the new pieces, and a record may have many set-ups.
+    def _composed(self, node: Node, kept: list[_Entry], added: list[_Added], to_move: int) -> Game:
+        """Like `Game.from_setup`, but it checks only the new pieces, and says which is bad."""
         game = self.start.game.copy()
         game._set_up(kept, to_move)
-        for name, index, entry in added:
-            if reason := position.obstacle(game, *entry):
-                raise Fault(f"this piece cannot be set up: {reason}", node, name, index)
-            kept.append(entry)
+        while added:  # a stacked piece may be listed before the one that it rests on
+            ready = next((each for each in added if not position.obstacle(game, *each[2])), None)
+            if ready is None:
+                name, index, (color, action) = added[0]
+                reason = position.obstacle(game, color, action)
+                raise Fault(f"cannot set up {game.notation(action)}: {reason}", node, name, index)
+            added.remove(ready)
+            kept.append(ready[2])
             game._set_up(kept, to_move)
         return game
 
-    def _changes(self, node: Node) -> tuple[list[tuple[str, int, _Entry]], list[tuple[int, int]]]:
+    def _changes(self, node: Node) -> tuple[list[_Added], list[tuple[int, int]]]:
         """The pieces that a node adds and the actions that it removes, and where it says so."""
         added, removed = [], []
         most = sum(piece.copies for piece in self.rules.pieces) * self.rules.num_colors

@@ -16,7 +16,7 @@ _VALUE = r"\[((?:[^\]\\]++|\\.)*+)\]"
 _TOKEN = re.compile(rf"\s*+(?:([(;)])|(?:({_NAME})\s*+)?{_VALUE}|(.|\Z))", re.DOTALL)
 _MARK, _NAMED, _TEXT, _OTHER = 1, 2, 3, 4
 # A title may hold parentheses and semicolons too, so a property is looked for first.
-_OPENINGS = re.compile(rf"\(\s*+;\s*+{_NAME}\s*+\["), re.compile(r"\(\s*+(?:;|\Z)")
+_OPENINGS = re.compile(rf"\(\s*+;\s*+(?:{_NAME}\s*+\[|[(;])"), re.compile(r"\(\s*+(?:;|\Z)")
 _MORE_MOVES = re.compile(rf"\A[\s)]*+(?:{_NAME})?\[|;\s*+{_NAME}\s*+\[")
 _UNFINISHED = re.compile(rf"(?:{_NAME})?\s*+(?:\[|\Z)")
 _WRITABLE_NAME = re.compile(r"[A-Z0-9_]+")

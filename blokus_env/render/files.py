@@ -1,10 +1,13 @@
 """Pictures and animations as files."""
 
 import io
-import math
 import os
+from numbers import Real
 from pathlib import Path
 from typing import Unpack
+
+import numpy as np
+from numpy.typing import NDArray
 
 from blokus_env.atomic import write_atomically
 from blokus_env.game import Game
@@ -73,26 +76,32 @@ def save_gif(
         scenes.insert(0, Scene(game, **details))
 
     # One palette for all frames, so that nothing flickers and each stores only what changed.
-    samples = [to_image(scenes[index], width) for index in (0, len(scenes) // 2, -1)]
-    height = samples[0].height
-    sheet = Image.new("RGB", (width, height * len(samples)))
-    for number, sample in enumerate(samples):
-        sheet.paste(sample, (0, number * height))
-    palette = sheet.quantize(255, Image.Quantize.FASTOCTREE)
+    palette = Image.new("P", (1, 1))
+    samples = [np.array(to_image(scenes[index], width)) for index in (0, len(scenes) // 2, -1)]
+    palette.putpalette(_commonest_colors(np.vstack(samples)).tobytes())
     first, *rest = (
         to_image(scene, width).quantize(palette=palette, dither=Image.Dither.NONE)
         for scene in scenes
     )
     data = io.BytesIO()
     durations = [duration] * len(rest) + [max(duration, _FINAL_PAUSE_MS)]
-    first.save(
-        data, "gif", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False
-    )
+    first.save(data, "gif", save_all=True, append_images=rest, duration=durations, loop=0)
     write_atomically(path, data.getvalue())
+
+
+def _commonest_colors(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The colours used most, without near twins. Pillow's quantisers would tint the large areas."""
+    packed, counts = np.unique(pixels @ np.array([1 << 16, 1 << 8, 1]), return_counts=True)
+    left = packed[np.argsort(-counts), None] >> np.array([16, 8, 0]) & 255
+    chosen: list[NDArray[np.int64]] = []
+    while len(left) and len(chosen) < 255:  # the last entry stands for "as in the frame before"
+        chosen.append(left[0])
+        left = left[np.abs(left - left[0]).max(axis=1) > 8]
+    return np.array(chosen, np.uint8)
 
 
 def frame_time(fps: float) -> float:
     """The seconds between frames."""
-    if isinstance(fps, bool) or not isinstance(fps, int | float) or math.isnan(fps) or fps <= 0:
+    if isinstance(fps, bool) or not isinstance(fps, Real) or not float(fps) > 0:
         raise ValueError(f"fps must be a positive number, not {fps!r}")
-    return 1 / fps
+    return 1 / float(fps)

@@ -66,18 +66,19 @@ def _coordinates(geometry: Geometry, view: View) -> Iterator[Label]:
     """Columns are named above and below the board, and rows at both of their ends."""
     polygons = cell_polygons(geometry)
     whole = bounds([view.polygon(bounds(polygons.values()).corners)])
-    size = min(12.0, 0.7 * whole.width / geometry.columns)
+    crowded = whole.width / geometry.columns < 18  # so alternate names stand further out
     middles = {cell[-1]: center(polygon)[0] for cell, polygon in polygons.items()}
     for column, middle in middles.items():
         x = view.point((middle, 0))[0]
-        for y in (whole.top - 11, whole.bottom + 11):
-            yield Label(geometry.column_name(column), (x, y), size, FAINT_INK)
+        gap = 23 if crowded and column % 2 else 11
+        for y in (whole.top - gap, whole.bottom + gap):
+            yield Label(geometry.column_name(column), (x, y), 12, FAINT_INK)
     for row in range(geometry.rows):
         columns = np.flatnonzero(geometry.on_board[row])[[0, -1]].tolist()
         span = bounds(view.polygon(polygons[row, column]) for column in columns)
         name, y = str(geometry.rows - row), span.top + span.height / 2
-        yield Label(name, (span.left - 6, y), size, FAINT_INK, "end")
-        yield Label(name, (span.right + 6, y), size, FAINT_INK, "start")
+        yield Label(name, (span.left - 6, y), 12, FAINT_INK, "end")
+        yield Label(name, (span.right + 6, y), 12, FAINT_INK, "start")
 
 
 def draw_cells(scene: Scene, polygons: dict[Cell, Polygon], view: View) -> Iterator[Shape]:
@@ -88,11 +89,9 @@ def draw_cells(scene: Scene, polygons: dict[Cell, Polygon], view: View) -> Itera
     width = min(2.0, max(0.7, view.scale / 18))
 
     yield Fill(list(shown.values()), EMPTY_CELL)
-    if scene.to_move is not None:
-        tint = mix(scene.paints[scene.to_move].fill, WHITE, 0.66)
-        yield Fill([shown[cell] for cell in shown if cell in scene.legal], tint)
     outline, seams = edges(shown.values())
     yield Stroke(seams, GRID, min(1.0, width))
+    yield from draw_legal(scene, [shown[cell] for cell in shown if cell in scene.legal], width)
     yield Stroke(outline, mix(GRID, INK, 0.25), width)
     for cell, color in scene.starts.items():
         ring = mix(GRID, INK, 0.3) if color is None else scene.paints[color].fill
@@ -117,6 +116,17 @@ def draw_cells(scene: Scene, polygons: dict[Cell, Polygon], view: View) -> Itera
             yield from draw_value(shown[cell], share)
 
 
+def draw_legal(scene: Scene, polygons: list[Polygon], width: float) -> Iterator[Shape]:
+    """Pale tiles in the colour to move, whose rims show them in grey too."""
+    if scene.to_move is not None:
+        fill = scene.paints[scene.to_move].fill
+        tiles = [shrunk(polygon, 0.78) for polygon in polygons]
+        yield Fill(tiles, mix(fill, WHITE, 0.72))
+        yield Stroke(
+            [side for tile in tiles for side in sides(tile)], mix(fill, GRID, 0.4), width / 2
+        )
+
+
 def draw_value(polygon: Polygon, share: float) -> Iterator[Shape]:
     """A patch whose area shows a value: dark if it is positive, and hollow if it is negative."""
     patch = shrunk(polygon, 0.78 * math.sqrt(abs(share)))
@@ -126,8 +136,8 @@ def draw_value(polygon: Polygon, share: float) -> Iterator[Shape]:
 
 
 def mark_color(paint: Paint, is_last: bool) -> str:
-    return paint.ink if is_last else mix(paint.fill, paint.ink, 0.45)
+    return paint.ink if is_last else mix(paint.fill, paint.ink, 0.52)
 
 
 def edge_color(paint: Paint) -> str:
-    return mix(paint.fill, INK, 0.55)
+    return mix(paint.fill, INK, 0.68)

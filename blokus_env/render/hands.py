@@ -75,20 +75,30 @@ def _arrange(rules: Rules, room: Box) -> list[_Slot]:
         spare = room.height / scale - sum(heights) - _GAP * (len(rows) - 1)
         if spare >= 0:
             break
-        scale *= 0.97
+        scale *= 0.98
 
     views, top = [], spare / 2
     for row, height in zip(rows, heights, strict=True):
-        left = 0.0
+        free = room.width / scale - sum(box.width for box in row)
+        gap = min(2 * _GAP, free / max(len(row) - 1, 1))
+        left = (free - gap * (len(row) - 1)) / 2
         for box in row:
             x, y = left - box.left, top + (height - box.height) / 2 - box.top
             views.append(View((room.left + x * scale, room.top + y * scale), scale))
-            left += box.width + _GAP
+            left += box.width + gap
         top += height + _GAP
     return [_Slot(*entry, view) for entry, view in zip(entries, views, strict=True)]
 
 
 def _rows(boxes: list[Box], width: float) -> list[list[Box]]:
+    """The fewest rows that fit a width, made as even as they can be."""
+    rows = _filled(boxes, width)
+    while width > 0 and len(narrower := _filled(boxes, width - 1)) == len(rows):
+        rows, width = narrower, width - 1
+    return rows
+
+
+def _filled(boxes: list[Box], width: float) -> list[list[Box]]:
     rows: list[list[Box]] = []
     used = width
     for box in boxes:

@@ -28,7 +28,6 @@ from blokus_env.render.shapes import (
     bounds,
     center,
     fit,
-    shrunk,
     sides,
 )
 from blokus_env.rules.geometry import Geometry
@@ -51,6 +50,8 @@ class Face(NamedTuple):
 def _face(axis: int, shade: float) -> Face:
     def vector(along: int, first: int, second: int) -> Cell:
         rest = [first, second]
+        if axis == 1:  # so that all faces wind the same way, and overlaps do not cancel in SVG
+            rest.reverse()
         return (*rest[:axis], along, *rest[axis:])
 
     corners = tuple(vector(1, *corner) for corner in ((0, 0), (0, 1), (1, 1), (1, 0)))
@@ -58,7 +59,7 @@ def _face(axis: int, shade: float) -> Face:
     return Face(vector(1, 0, 0), corners, beyond, shade)
 
 
-_TOP, _FRONT, _RIGHT = _FACES = _face(0, 0.0), _face(1, 0.12), _face(2, 0.24)
+_TOP, _FRONT, _RIGHT = _FACES = _face(0, 0.0), _face(1, 0.16), _face(2, 0.32)
 
 
 def _project(level: float, row: float, column: float) -> Point:
@@ -101,6 +102,7 @@ def draw_board(scene: Scene, room: Box) -> Iterator[Shape]:
     floor = [_project(0, r, c) for r in (0, geometry.rows) for c in (0, geometry.columns)]
     above = room._replace(height=room.height - height)
     view = fit(bounds([floor, *cube_polygons(cells)]), above.inset(16))
+    yield from _draw_guides(geometry, view)
     yield from _draw_room(cells, view)
     yield from _coordinates(geometry, view)
     for cell in sorted(cells, key=sum):
@@ -111,6 +113,14 @@ def draw_board(scene: Scene, room: Box) -> Iterator[Shape]:
             yield from _draw_marks(scene, cell, paint, view)
         elif cell[0] == 0 or moved(cell, (-1, 0, 0)) in scene.piece_at:
             yield from _draw_overlays(scene, cell, view)
+
+
+def _draw_guides(geometry: Geometry, view: View) -> Iterator[Shape]:
+    """Lines that lead from the coordinates to a floor that is no rectangle."""
+    rows, columns = geometry.rows, geometry.columns
+    lines = [(_project(0, row, 0), _project(0, row, columns)) for row in range(rows + 1)]
+    lines += [(_project(0, 0, c), _project(0, rows, c)) for c in range(columns + 1)]
+    yield Stroke(view.segments(lines), EMPTY_CELL, 1)
 
 
 def _draw_room(cells: Collection[Cell], view: View) -> Iterator[Shape]:
@@ -134,11 +144,8 @@ def _draw_marks(scene: Scene, cell: Cell, paint: Paint, view: View) -> Iterator[
 def _draw_overlays(scene: Scene, cell: Cell, view: View) -> Iterator[Shape]:
     """The lowest empty cell of a column shows its overlays on the face that it would rest on."""
     polygon = view.polygon(_face_polygon(moved(cell, (-1, 0, 0)), _TOP))
-    if cell in scene.legal and scene.to_move is not None:
-        fill = scene.paints[scene.to_move].fill
-        patch = shrunk(polygon, 0.7)
-        yield Fill([patch], mix(fill, WHITE, 0.66))
-        yield Stroke(sides(patch), fill, 1)
+    if cell in scene.legal:
+        yield from flat.draw_legal(scene, [polygon], 2)
     if cell in scene.values:
         yield from flat.draw_value(polygon, scene.values[cell])
 

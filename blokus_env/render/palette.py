@@ -54,7 +54,7 @@ PALETTE: Mapping[str, Paint] = MappingProxyType(
         "blue": Paint("#2456b8", WHITE, _DOT, 26),
         "yellow": Paint("#fbd13f", INK, _DIAMOND, 220),
         "red": Paint("#e2493b", WHITE, _CROSS, 160),
-        "green": Paint("#45bf94", INK, _BAR, 42),
+        "green": Paint("#4cc79b", INK, _BAR, 42),
         "purple": Paint("#6b46b8", WHITE, _DOT, 55),
         "orange": Paint("#f9a43f", INK, _DIAMOND, 214),
     }

@@ -58,18 +58,19 @@ def _draw_shape(pen: "ImageDraw.ImageDraw", shape: Fill | Stroke, scale: float) 
             pen.polygon([(round(x * scale), round(y * scale)) for x, y in polygon], shape.color)
         return
     width = max(1, round(shape.width * scale))
+    radius = (width - 1) // 2
     for segment in shape.segments:
         ends = [(round(x * scale), round(y * scale)) for x, y in segment]
         pen.line(ends, shape.color, width)
-        for end in ends if width > 3 else ():
-            pen.circle(end, (width - 1) / 2, shape.color)
+        for x, y in ends if width > 3 else ():
+            pen.ellipse((x - radius, y - radius, x + radius, y + radius), shape.color)
 
 
 def _draw_label(pen: "ImageDraw.ImageDraw", label: Label, scale: float) -> None:
     font = _font(label.size * scale, label.text.isascii())
-    at = label.at[0] * scale, round((label.at[1] + 0.35 * label.size) * scale)
-    weight = 0.35 * scale if label.bold else 0
-    pen.text(at, label.text, label.color, font, _ANCHORS[label.anchor], stroke_width=weight)
+    x, y = label.at[0] * scale, round((label.at[1] + 0.35 * label.size) * scale)
+    for shift in (0, 0.6 * scale) if label.bold else (0,):  # the font has no bold face
+        pen.text((x + shift, y), label.text, label.color, font, _ANCHORS[label.anchor])
 
 
 @lru_cache(32)

@@ -14,7 +14,7 @@ from blokus_env.render.files import frame_time
 from blokus_env.render.raster import to_image, to_rgb
 from blokus_env.render.scene import Scene
 from blokus_env.render.svg import to_svg
-from blokus_env.render.text import shows_color, to_text
+from blokus_env.render.text import print_text, shows_color, to_text
 from blokus_env.rules import checks
 
 _MODES = ("ansi", "rgb_array", "human")
@@ -141,7 +141,7 @@ class _Window:
 
 class _Terminal:
     def show(self, game: Game) -> None:
-        print(to_text(game, shows_color(sys.stdout)), end="\n\n", flush=True)
+        print_text(to_text(game, shows_color(sys.stdout)) + "\n")
 
     def is_watched(self) -> bool:
         return sys.stdout.isatty()

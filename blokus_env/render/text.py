@@ -92,7 +92,7 @@ class _Writer:
         geometry = self.geometry
         names = [geometry.column_name(column) for column in range(geometry.columns)]
         letters = zip(*(name.rjust(len(names[-1])) for name in names), strict=True)
-        heading = [self._styled(f"    {' '.join(line)}    ", _FAINT) for line in letters]
+        heading = [f"    {self._styled(' '.join(line), _FAINT)}    " for line in letters]
         yield from heading
         for row in range(geometry.rows):
             cells = [(*level, row, column) for column in range(-1, geometry.columns + 1)]
@@ -110,7 +110,7 @@ class _Writer:
         if self.triangles and (geometry.contains(left) or geometry.contains(right)):
             text = "/\\"[(sum(right) + geometry.parity) % 2]
         piece = scene.piece_at.get(right)
-        if piece is None and scene.values.get(right, 0) < 0:
+        if piece is None and round(9 * scene.values.get(right, 0)) < 0:
             return "-"
         if piece and (not self.triangles or piece is scene.piece_at.get(left)):
             return self._painted(text, scene.paints[piece.color])

@@ -48,13 +48,14 @@ def command(
 
 def _position(record: "Record", move: int | None) -> tuple["Game", str]:
     """The game after some move, with the comments on the whole game and on that position."""
+    from blokus_env import Game
     from blokus_env.records.replay import MOVES
 
-    played = 0
+    game, played = Game(record.rules), 0
     comments: list[str | None] = []
     for node, after in record.positions():
         if not MOVES.isdisjoint(node.properties):
-            if played == move and node is not record.root:
+            if played == move:
                 break
             played, comments = played + 1, []
         game = after

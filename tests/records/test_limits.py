@@ -1,0 +1,76 @@
+import copy
+import pickle
+import sys
+
+import pytest
+
+from blokus_env import RecordError, load_record
+from blokus_env.records import Node, read_record, write_record
+
+
+def nested(depth):
+    return "(;GM[Blokus Duo]" + "(;C[side])(;C[deeper]" * depth + ";B[e10]" + ")" * (depth + 1)
+
+
+def test_nothing_recurses_on_the_deepest_record():
+    record = read_record(nested(10_000))
+    text = write_record(record)
+    assert len(text) < 2 * len(nested(10_000))
+    assert (
+        record == read_record(text) == pickle.loads(pickle.dumps(record)) == copy.deepcopy(record)
+    )
+    assert repr(record) == "<Record of Blokus Duo, 20002 nodes>"
+    assert len(repr(record.root)) < 100
+    *_, deepest = record.root.walk()
+    assert record.game(deepest).moves == [(0, "e10")]
+
+    other = copy.deepcopy(record)
+    deepest.children += [Node(), Node()]
+    assert other != record
+    with pytest.raises(RecordError, match="10,000 deep"):
+        write_record(record)
+
+
+def test_a_very_long_line_is_freed_without_recursion():
+    record = read_record("(;GM[Blokus]" + ";" * 100_000 + "C[last])")
+    *_, last = record.root.walk()
+    held = sys.getrefcount(last)
+    del record, _
+    assert sys.getrefcount(last) == held - 1
+
+
+@pytest.mark.parametrize(
+    "text", [nested(10_001), "(;" * 20_000 + "GM[Blokus]" + ")" * 20_000], ids=len
+)
+def test_deeper_nesting_is_refused(text):
+    with pytest.raises(RecordError, match="10,000 deep"):
+        read_record(text)
+
+
+def test_a_file_beyond_50_mb_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.blksgf").open("wb") as file:
+        file.truncate(50_000_001)
+    with pytest.raises(RecordError, match="50 MB"):
+        load_record(tmp_path / "huge.blksgf")
+
+
+@pytest.mark.parametrize(
+    "unit", ["(;B[e10];W[j5])", ";AB[a1];AE[a1]", "(;B[e10];PL[B];B[f11,g11])", ";C[\\]]XX[1][2]"]
+)
+def test_the_work_of_reading_grows_linearly(unit):
+    def calls(repeats):
+        count = 0
+
+        def tally(*_):
+            nonlocal count
+            count += 1
+
+        sys.setprofile(tally)
+        try:
+            read_record(f"(;GM[Blokus Duo]{unit * repeats})")
+        finally:
+            sys.setprofile(None)
+        return count
+
+    calls(1)
+    assert calls(400) < 4.1 * calls(100)
