@@ -17,15 +17,17 @@ from blokus_env.engine import seed_streams
 from blokus_env.rules.limits import MAX_COLORS
 
 _SETTINGS = {
-    "exploration": 0.5,
-    "temperature": 1.0,
+    "exploration": 0.9,
+    "temperature": 1.1,
     "cutoff": 6.0,
-    "rave": 30.0,
-    "margin_scale": 10.0,
-    "candidates": 4,
+    "doubt": 0.045,
+    "trust": 4.0,
+    "rave": 27.0,
+    "margin_scale": 7.0,
+    "candidates": 2,
     "expand_after": 2,
 }
-_MAX_EDGES = 2_000_000  # 72 MB, of which a short search touches little
+_MAX_EDGES = 2_000_000  # 80 MB, of which a short search touches little
 _MAX_SIMULATIONS = 2**31 - 1  # what a visit count holds
 _CHUNK = 128
 _SOLVER_POSITIONS = 30  # for each simulation, which plays about as many moves

@@ -14,10 +14,10 @@ from blokus_env.engine import STATE
 _CHUNK = 2000  # positions: about a millisecond
 _MAX_TABLE_BITS = 20
 _MAX_LISTED = 1 << 15  # the moves of all the positions on the stack
-_POSITIONS_A_SECOND = 2_000_000  # only for guessing whether an attempt is worth making
+_POSITIONS_A_SECOND = 1_800_000  # only for guessing whether an attempt is worth making
 _TIME_SHARE = 0.4
 _PROBES = 8
-_PRUNING = 0.55  # a tree of n games takes about n ** _PRUNING positions
+_PRUNING = 0.7  # a tree of n games takes about n ** _PRUNING positions
 
 
 class Solution(NamedTuple):

@@ -29,7 +29,7 @@ _FLAT = {
     "new_corner": 0.4,
     "new_corner_room": 0.1,
     "new_corner_private": 0.4,
-    "quick": (1.0, -0.3, 0.4, 0),
+    "quick": (1.2, -0.35, 0.25, 0),
 }
 _STACKED = {
     "size": 0.6,

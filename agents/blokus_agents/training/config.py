@@ -1,5 +1,6 @@
 """The settings of a training run. Each has the same name in YAML, in `--set` and in Python."""
 
+import os
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -78,6 +79,8 @@ class Config(NetworkSettings):
         annotation = cls.model_fields[info.field_name or ""].annotation
         if isinstance(value, bool) and annotation not in (bool, bool | None):
             raise ValueError("true and false make no sense here")
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
         return value.name if isinstance(value, Variant) else value
 
     @model_validator(mode="after")

@@ -1,1 +1,1 @@
-"""Compiled code for `heuristic`, `mcts` and the solver. Any edit here recompiles all of it."""
+"""Compiled code for the baselines, the solver and the trees. Any edit here recompiles all of it."""

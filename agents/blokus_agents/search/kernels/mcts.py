@@ -29,6 +29,7 @@ EDGE = np.dtype(
     [
         ("action", "i4"),
         ("prior", "f4"),
+        ("doubt", "f4"),  # how far below its node's mean the prior expects it to be
         ("visits", "i4"),
         ("mean", "f4"),
         ("later_visits", "f4"),  # RAVE: simulations in which the colour played it now or later
@@ -44,6 +45,8 @@ SEARCH = np.dtype(
         ("exploration", "f8"),
         ("temperature", "f8"),  # of the prior
         ("cutoff", "f8"),  # a wide node drops moves whose logit is this far below the best
+        ("doubt", "f8"),  # for each unit by which a move's logit is below the best
+        ("trust", "f8"),  # the visits that the prior's expectation counts for
         ("rave", "f8"),  # the most visits that an edge's RAVE mean can count for
         ("margin_scale", "f8"),
         ("candidates", "i8"),  # for each move of a playout
@@ -78,6 +81,7 @@ def _add_edges(
         if chance or len(actions) <= _NARROW or logit > -search.cutoff:
             edge = edges[search.used]
             edge.action, edge.prior = actions[index], math.exp(logit)
+            edge.doubt = -search.doubt * logit
             edge.visits = edge.children = 0
             edge.mean = edge.later_visits = edge.later_mean = edge.node_mean = 0
             total += edge.prior
@@ -92,14 +96,15 @@ def _select(search: Record, edges: Array, parent: int) -> int:
     """PUCT, on a mean that starts at the node's and leans on RAVE while visits are few."""
     node = edges[parent]
     reach = np.float32(search.exploration * math.sqrt(node.visits + 1))
-    rave, one = np.float32(search.rave), np.float32(1)
-    best, best_score = node.first, np.float32(-1)
+    rave, trust, one = np.float32(search.rave), np.float32(search.trust), np.float32(1)
+    best, best_score = node.first, np.float32(-np.inf)
     for index in range(node.first, node.first + node.children):
         edge = edges[index]
         visits = np.float32(edge.visits)
         later = edge.later_visits * rave / (edge.later_visits + rave + one)
-        total = edge.mean * visits + edge.later_mean * later + node.node_mean
-        score = total / (visits + later + one) + reach * edge.prior / (visits + one)
+        total = edge.mean * visits + edge.later_mean * later
+        total += (node.node_mean - edge.doubt) * trust
+        score = total / (visits + later + trust) + reach * edge.prior / (visits + one)
         if score > best_score:
             best, best_score = index, score
     return int(best)

@@ -1,5 +1,7 @@
 """Plays a game out with plausible moves, and says what its end is worth to each player."""
 
+import numpy as np
+
 from blokus_agents.search.kernels.rating import mark, new_marks, rate_quickly
 from blokus_env.engine import NOBODY, nth_move, play, player_score, random_below, random_move
 from blokus_env.engine.compiler import inner
@@ -49,21 +51,31 @@ def play_out(
 
 
 @inner
+def write_margins(tables: Record, state: Record, out: Array) -> int:
+    """Write each player's score minus the mean of the other sides'. Returns the number of sides."""
+    total, sides = 0.0, 0
+    for player in range(tables.players):
+        if tables.player_side[player] == sides:  # sides are numbered as they first appear
+            sides += 1
+            total += player_score(tables, state, player)
+    for player in range(tables.players):
+        score = player_score(tables, state, player)
+        out[player] = score - (total - score) / max(sides - 1, 1)
+    return sides
+
+
+@inner
 def write_results(tables: Record, state: Record, scale: float, out: Array) -> None:
     """Each player's result from 0 to 1: half for its share of the win, half for its margin.
 
     The margin keeps moves apart when nearly every playout has the same winner.
     """
-    best, total, winners = -1e9, 0.0, 0
-    sides = 0  # the first players are one from each side
+    sides = write_margins(tables, state, out)
+    best, winners = -np.inf, 0
     for player in range(tables.players):
-        out[player] = player_score(tables, state, player)
-        if tables.player_side[player] == sides:
-            sides += 1
-            total += out[player]
-            winners = 1 if out[player] > best else winners + (out[player] == best)
-            best = max(best, out[player])
+        winners = 1 if out[player] > best else winners + (out[player] == best)
+        best = max(best, out[player])
+    share = tables.players / (sides * winners)
     for player in range(tables.players):
-        margin = out[player] - (total - out[player]) / max(sides - 1, 1)
-        share = (out[player] == best) / winners
-        out[player] = 0.5 * share + 0.25 + 0.25 * margin / (abs(margin) + scale)
+        margin = out[player]
+        out[player] = 0.5 * share * (margin == best) + 0.25 + 0.25 * margin / (abs(margin) + scale)

@@ -1,0 +1,230 @@
+"""The trees of a search that a network guides. Any number of them share one array of nodes.
+
+`gather` walks down to new leaves and marks its paths as pending, which steers the next walks of the
+same batch elsewhere. After the network has judged the leaves, `absorb` gives them their moves and
+carries their values up. Values are final margins in points, one for each player.
+"""
+
+import math
+
+import numpy as np
+
+from blokus_agents.search.kernels.playouts import write_margins
+from blokus_env.engine import NOBODY, copy_record, new_moves, play, random_below
+from blokus_env.engine.compiler import inner, kernel
+from blokus_env.engine.layout import Array, Record
+from blokus_env.engine.policies import move_neutral
+from blokus_env.rules.limits import MAX_COLORS
+
+WIDTH = 48
+"""A node keeps this many of its likeliest moves."""
+OUTCOMES = 6
+"""A neutral colour's turn is stood in for by this many random ones."""
+NONE = -1
+WAITING, CHOICE, CHANCE, END = range(4)
+
+NODE = np.dtype(
+    [
+        ("kind", "i4"),
+        ("player", "i4"),
+        ("parent", "i4"),
+        ("slot", "i4"),  # among its parent's moves
+        ("width", "i4"),
+        ("visits", "i4"),
+        ("totals", "f8", (MAX_COLORS,)),  # by player, over all visits
+        ("action", "i4", (WIDTH,)),  # in a CHANCE node, the seed of an outcome
+        ("child", "i4", (WIDTH,)),
+        ("prior", "f4", (WIDTH,)),
+        ("tried", "f4", (WIDTH,)),
+        ("pending", "f4", (WIDTH,)),
+        ("mean", "f4", (WIDTH,)),  # for `player`
+    ],
+    align=True,
+)
+POOL = np.dtype(
+    [
+        ("exploration", "f8"),
+        ("softening", "f8"),
+        ("caution", "f8"),
+        ("pending_loss", "f8"),
+        ("used", "i8"),  # nodes
+        ("stream", "u8", (1,)),
+    ],
+    align=True,
+)
+
+
+@inner
+def _new_node(pool: Record, nodes: Array, parent: int, slot: int, state: Record) -> int:
+    node = nodes[pool.used]
+    node.kind = END if state.color == NOBODY else CHANCE if state.player == NOBODY else WAITING
+    node.player, node.parent, node.slot = state.player, parent, slot
+    node.width = OUTCOMES if node.kind == CHANCE else 0
+    node.visits = 0
+    for player in range(MAX_COLORS):
+        node.totals[player] = 0
+    for k in range(WIDTH):
+        node.child[k] = NONE
+        node.prior[k] = node.tried[k] = node.pending[k] = node.mean[k] = 0
+    for k in range(node.width):
+        node.action[k] = random_below(pool.stream, 0, 1 << 23)
+    pool.used += 1
+    return int(pool.used - 1)
+
+
+@inner
+def _select(pool: Record, node: Record) -> int:
+    """PUCT. An untried move is taken to be a little worse than its node."""
+    walks, explored = 1.0, 0.0
+    for k in range(node.width):
+        walks += node.tried[k] + node.pending[k]
+        explored += node.prior[k] * (node.tried[k] > 0)
+    if node.kind == CHANCE:
+        return int(walks - 1) % OUTCOMES
+    untried = node.totals[node.player] / node.visits - pool.caution * math.sqrt(explored)
+    reach = pool.exploration * math.sqrt(walks)
+    best, best_score = 0, -np.inf
+    for k in range(node.width):
+        mean = node.mean[k] if node.tried[k] else untried
+        bonus = reach * node.prior[k] - pool.pending_loss * node.pending[k]
+        score = mean + bonus / (1 + node.tried[k] + node.pending[k])
+        if score > best_score:
+            best, best_score = k, score
+    return best
+
+
+@inner
+def _back_up(nodes: Array, at: int, values: Array) -> None:
+    """Count a visit from a node to its root, along a path that was pending."""
+    while True:
+        node = nodes[at]
+        node.visits += 1
+        for player in range(len(values)):
+            node.totals[player] += values[player]
+        if node.parent == NONE:
+            return
+        at, slot, parent = node.parent, node.slot, nodes[node.parent]
+        parent.pending[slot] -= 1
+        parent.tried[slot] += 1
+        if parent.kind == CHOICE:
+            parent.mean[slot] += (values[parent.player] - parent.mean[slot]) / parent.tried[slot]
+
+
+@kernel
+def plant(pools: Array, nodes: Array, states: Array) -> None:
+    """Start again, with node i as the WAITING root for `states[i]`."""
+    pools[0].used = 0
+    for index in range(len(states)):
+        _new_node(pools[0], nodes, NONE, 0, states[index])
+
+
+@kernel
+def gather(
+    tables: Array,
+    pools: Array,
+    nodes: Array,
+    states: Array,
+    roots: Array,
+    slots: Array,
+    leaves: Array,
+    leaf_states: Array,
+    margins: Array,
+) -> tuple[int, int]:
+    """Walk down once from each of `roots`, starting with its move in `slots` unless that is NONE.
+
+    `nodes` needs room for two more for each walk. Returns the number of `leaves`, and the number of
+    walks that reached the end of the game, which are counted at once. Any other walk met a leaf
+    that was already waiting, and is forgotten.
+    """
+    rules, pool, moves = tables[0], pools[0], new_moves()
+    found = ended = repeats = 0
+    for walk in range(len(roots)):
+        at, slot, state = np.int64(roots[walk]), np.int64(slots[walk]), leaf_states[found]
+        copy_record(state, states[at])
+        known = pool.used
+        while nodes[at].kind == CHOICE or nodes[at].kind == CHANCE:
+            node = nodes[at]
+            slot = _select(pool, node) if slot == NONE else slot
+            node.pending[slot] += 1
+            if node.kind == CHOICE:
+                play(rules, state, node.action[slot], moves)
+            else:
+                state.random[0] = node.action[slot]
+                move_neutral(rules, state, moves)
+            if node.child[slot] == NONE:
+                node.child[slot] = _new_node(pool, nodes, at, slot, state)
+            at, slot = np.int64(node.child[slot]), np.int64(NONE)
+        if nodes[at].kind == END:
+            write_margins(rules, state, margins)
+            _back_up(nodes, at, margins)
+            ended += 1
+        elif at >= known:
+            leaves[found] = at
+            found += 1
+        else:
+            repeats += 1
+            leaves[len(roots) - repeats] = at
+    for index in range(len(roots) - repeats, len(roots)):
+        node = nodes[leaves[index]]
+        while node.parent != NONE:
+            nodes[node.parent].pending[node.slot] -= 1
+            node = nodes[node.parent]
+    return found, ended
+
+
+@inner
+def _keep_best(node: Record, ranks: Array, start: int, stop: int) -> None:
+    """Leave in `node.action` the indices of the highest ranks, in falling order."""
+    width = 0
+    for index in range(start, stop):
+        if width == WIDTH and ranks[index] <= ranks[node.action[WIDTH - 1]]:
+            continue
+        width = min(width + 1, WIDTH)
+        k = width - 1
+        while k and ranks[node.action[k - 1]] < ranks[index]:
+            node.action[k] = node.action[k - 1]
+            k -= 1
+        node.action[k] = index
+    node.width = width
+
+
+@kernel
+def absorb(
+    pools: Array,
+    nodes: Array,
+    leaves: Array,
+    actions: Array,
+    offsets: Array,
+    log_probs: Array,
+    ranks: Array,
+    values: Array,
+) -> None:
+    """Take in the network's view of some leaves. Each keeps the moves of the highest `ranks`."""
+    for index in range(len(leaves)):
+        node = nodes[leaves[index]]
+        _keep_best(node, ranks, offsets[index], offsets[index + 1])
+        total = 1e-30
+        for k in range(node.width):
+            node.prior[k] = math.exp(log_probs[node.action[k]] / pools[0].softening)
+            node.action[k] = actions[node.action[k]]
+            total += node.prior[k]
+        for k in range(node.width):
+            node.prior[k] /= total
+        node.kind = CHOICE
+        _back_up(nodes, leaves[index], values[index])
+
+
+@kernel
+def transplant(nodes: Array, root: int, target: Array) -> int:
+    """Copy the tree below a node to the start of another array, and return its size."""
+    copy_record(target[0], nodes[root])
+    target[0].parent = NONE
+    at, used = 0, 1
+    while at < used:
+        for k in range(target[at].width):
+            if target[at].child[k] != NONE:
+                copy_record(target[used], nodes[target[at].child[k]])
+                target[used].parent, target[at].child[k] = at, used
+                used += 1
+        at += 1
+    return used

@@ -1,0 +1,18 @@
+# AlphaZero-style training on two-player Classic. docs/search.md explains every setting.
+# To improve on a PPO run, add --set init=FOLDER: it sets the network and lowers the learning rates.
+version: 1
+algorithm: alphazero
+variant: classic
+players: 2
+minutes: 10
+
+network: light
+width: 32
+depth: 4
+
+games: 16
+simulations: 16
+candidates: 8
+replay_size: 20000
+reuse: 3
+symmetry: true
