@@ -37,6 +37,10 @@ def require_turn(game: Game) -> None:
         raise ValueError("the game is over, so there is no move to choose")
 
 
+def weight_hash(agent: Agent, rules: Rules) -> str | None:
+    return str(agent.weight_hash(rules)) if hasattr(agent, "weight_hash") else None
+
+
 def keeps_state(agent: Agent) -> bool:
     return hasattr(agent, "reset") or hasattr(agent, "end")
 

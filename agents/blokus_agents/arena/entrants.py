@@ -2,15 +2,16 @@
 
 import copy
 import os
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from blokus_agents import specs
-from blokus_agents.agent import Agent, close, keeps_state, supports
+from blokus_agents.agent import Agent, close, keeps_state, supports, weight_hash
+from blokus_agents.arena import tables
 from blokus_agents.baselines import GreedyAgent, RandomAgent
 from blokus_agents.gtp import GtpAgent
+from blokus_agents.gtp.dialect import ENGINE_GAMES
 from blokus_env import Rules
 
 AgentLike = str | os.PathLike[str] | Agent
@@ -77,6 +78,8 @@ def enter(agents: Agents, **settings: Any) -> list[Entrant]:
             own = entrant.spec or getattr(source, "name", None) or type(source).__name__
             known[key] = _renamed(entrant, str(name if named else own), known.values())
         entrants.append(known[key])
+    if settings.get("temperature") and not any(entrant.is_trained for entrant in entrants):
+        raise ValueError("only a trained policy takes a temperature, and no spec here is one")
     if len(known) == 1:  # a match against itself still has sides to tell apart
         for index in range(1, len(entrants)):
             entrants[index] = _renamed(entrants[0], entrants[0].name, entrants[:index])
@@ -112,18 +115,29 @@ class Supply:
         """What results record about the entrant. ValueError if it cannot play this game."""
         entrant, agent = self.entrant, self._sample
         if not supports(agent, rules):
-            raise ValueError(f"{entrant.name} cannot play this game: {rules}")
+            game = tables.game_title(rules.options)
+            hint = ENGINE_GAMES if self.is_engine else "choose another variant or other options"
+            raise ValueError(f"{entrant.name} cannot play {game}; {hint}")
         return {
             "name": entrant.name,
             "spec": entrant.spec,
-            "weight_hash": agent.weight_hash(rules) if hasattr(agent, "weight_hash") else None,
+            "weight_hash": weight_hash(agent, rules),
             "engine": agent.identity() if isinstance(agent, GtpAgent) else None,
             "temperature": entrant.temperature if entrant.is_trained else None,
         }
 
+    def check_weights(self, agent: Agent, rules: Rules, expected: str | None) -> None:
+        if self.entrant.is_trained and weight_hash(agent, rules) != expected:
+            raise ValueError(
+                f"the weights of {self.entrant.name} changed during the match; "
+                "play with one of its checkpoints, or with a copy"
+            )
+
     def take(self, seed: int) -> Agent:
         if self._shared:
             return self._sample
+        if self.entrant.is_trained and self.keeps_state:  # its file may be replaced meanwhile
+            return copy.deepcopy(self._sample)
         return self._idle.pop() if self._idle else self.entrant.build(seed)
 
     def give_back(self, agent: Agent) -> None:
@@ -145,6 +159,5 @@ class Supply:
 
 def distinct(entrants: Sequence[Entrant]) -> tuple[list[Entrant], tuple[int, ...]]:
     """The entrants without repeats, and the list as indices into them."""
-    names = list(Counter(entrant.name for entrant in entrants))
     by_name = {entrant.name: entrant for entrant in entrants}
-    return [by_name[name] for name in names], tuple(names.index(e.name) for e in entrants)
+    return list(by_name.values()), tuple(list(by_name).index(e.name) for e in entrants)

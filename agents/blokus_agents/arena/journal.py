@@ -25,6 +25,7 @@ _MUST_AGREE = ("options", "seed", "opening", "agents", "lineups")
 class Journal:
     def __init__(self, path: Path, rules: Rules, settings: dict[str, Any]) -> None:
         self._path = path
+        self.notes: list[str] = []
         header = {"format": _FORMAT, "version": FORMAT_VERSION, **settings}
         content = path.read_bytes() if path.exists() else b""
         self.played = self._read(content, rules, json.loads(json.dumps(header)))
@@ -62,7 +63,7 @@ class Journal:
     def _check_header(self, line: bytes, expected: dict[str, Any]) -> None:
         found = None
         with contextlib.suppress(ValueError):
-            found = json.loads(line)
+            found = json.loads(line.decode())
         if not isinstance(found, dict) or found.get("format") != _FORMAT:
             raise ValueError(
                 f"{self._path} does not start with the settings of a match, as one line of JSON "
@@ -73,6 +74,9 @@ class Journal:
                 f"{self._path} has format version {found.get('version')!r}, and this release "
                 f"reads version {FORMAT_VERSION}; upgrade blokus-env"
             )
+        if found.get("versions") != expected["versions"]:
+            changed = _difference("versions", found.get("versions"), expected["versions"])
+            self.notes.append(f"The match began with other software: {changed}.")
         for key in _MUST_AGREE:
             if found.get(key) != expected[key]:
                 raise ValueError(

@@ -91,8 +91,6 @@ class Plan:
 def play_pairings(
     rules: Rules, entrants: Sequence[Entrant], pairings: Sequence[Pairing], plan: Plan
 ) -> MatchResult:
-    if entrants[0].temperature and not any(entrant.is_trained for entrant in entrants):
-        raise ValueError("only a trained policy takes a temperature, and no spec here is one")
     with contextlib.ExitStack() as stack:
         supplies = [stack.enter_context(contextlib.closing(Supply(e))) for e in entrants]
         rules, notes = _adapt(rules, supplies, len(pairings[0]), plan.games)
@@ -114,6 +112,7 @@ def play_pairings(
             from blokus_agents.arena.journal import open_journal
 
             journal = stack.enter_context(open_journal(Path(plan.out), rules, settings))
+            notes += journal.notes
             keep([game for game in journal.played if game.key in numbers])
 
         widths = [_batch_width([supplies[e] for e in pairing[0]]) for pairing in pairings]
@@ -122,7 +121,8 @@ def play_pairings(
             for batch in schedule.batches(fixtures, widths)
             if (left := [fixture for fixture in batch if fixture[:3] not in played])
         ]
-        conditions = Conditions(rules, entrants, plan.seed, plan.opening)
+        hashes = [agent["weight_hash"] for agent in settings["agents"]]
+        conditions = Conditions(rules, entrants, hashes, plan.seed, plan.opening)
         show = stack.enter_context(_progress(plan.progress, settings, len(played), len(fixtures)))
         results = _play(conditions, supplies, batches, plan.workers)
         for games in stack.enter_context(contextlib.closing(results)):

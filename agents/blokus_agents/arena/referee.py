@@ -21,6 +21,7 @@ class Conditions:
 
     rules: Rules
     entrants: Sequence[Entrant]
+    weight_hashes: Sequence[str | None]
     seed: int
     opening: int
 
@@ -86,16 +87,17 @@ class Referee:
     def _seat(
         self, fixture: Fixture, for_batch: dict[int, Agent], stack: contextlib.ExitStack
     ) -> "_Table":
-        agents = []
+        conditions, agents = self._conditions, []
         for seat, entrant in enumerate(fixture.lineup):
             supply, agent = self._supplies[entrant], for_batch.get(entrant)
             if agent is None:
-                agent = supply.take(fixture.agent_seed(self._conditions.seed, seat))
+                agent = supply.take(fixture.agent_seed(conditions.seed, seat))
                 stack.callback(supply.give_back, agent)
+                supply.check_weights(agent, conditions.rules, conditions.weight_hashes[entrant])
             if supply.takes_batches:
                 for_batch[entrant] = agent
             agents.append(agent)
-        return _Table(self._conditions, fixture, agents)
+        return _Table(conditions, fixture, agents)
 
     def _move_together(self, entrant: int, agent: Any, tables: Sequence["_Table"]) -> None:
         try:

@@ -1,6 +1,7 @@
 """What a match found: as numbers, as JSON and as one row for each game and seat."""
 
 import csv
+import hashlib
 import io
 import json
 import os
@@ -23,7 +24,7 @@ from blokus_env.envs import rewards
 
 FORMAT_VERSION = 1
 Row = dict[str, Any]
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Standing:
         return entry
 
 
-class MatchResult:
+class MatchResult(tables.Report):
     """The games of a match and their statistics. `print` it for the table.
 
     Attributes:
@@ -68,7 +69,7 @@ class MatchResult:
         self._played = sorted(played, key=lambda game: game.key)
         self.names = [agent["name"] for agent in settings["agents"]]
         self.num_games = len(self._played)
-        self.distinct_games = len({self._course(game) for game in self._played})
+        self.distinct_games = len({row["digest"] for row in self._rows})
         self.notes = [*notes, *self._caveats()]
 
     @cached_property
@@ -129,6 +130,7 @@ class MatchResult:
         rows = []
         for index, game in enumerate(self._played):
             shares, margins = _outcome(self.rules, game)
+            digest = _digest(self._settings, game)
             for seat, entrant in enumerate(_lineup(self._settings, game)):
                 rows.append(
                     {
@@ -145,17 +147,14 @@ class MatchResult:
                         "cpu_seconds": game.cpu_seconds[seat],
                         "forfeit": seat == game.offender,
                         "reason": game.forfeit if seat == game.offender else None,
+                        "digest": digest,
                     }
                 )
         return rows
 
-    def _course(self, game: Played) -> tuple[object, ...]:
-        """Equal for two games only if the same agents made the same moves."""
-        return _lineup(self._settings, game), tuple(game.actions)
-
     def _standing(self, rows: Sequence[Row], seats: dict[int, Standing]) -> Standing:
         blocks = list(_grouped(rows, "block").values())
-        courses = {tuple(self._course(self._played[r["game"]]) for r in own) for own in blocks}
+        courses = {tuple(row["digest"] for row in own) for own in blocks}
         games = len({row["game"] for row in rows})
         shares, margins = (
             [sum(row[key] for row in own) / len(own) for own in blocks]
@@ -186,11 +185,6 @@ class MatchResult:
 
     def __rich__(self) -> Any:
         return tables.match_report(self.to_dict())
-
-    def __str__(self) -> str:
-        return tables.plain(self)
-
-    __repr__ = __str__
 
 
 def replay(rules: Rules, played: Played) -> Game:
@@ -227,6 +221,12 @@ def _lineup(settings: dict[str, Any], game: Played) -> tuple[int, ...]:
     return tuple(settings["lineups"][game.pairing][game.seating])
 
 
+def _digest(settings: dict[str, Any], game: Played) -> str:
+    """Equal for two games only if the same agents made the same moves from the same seats."""
+    course = json.dumps([_lineup(settings, game), game.actions])
+    return "g" + hashlib.sha256(course.encode()).hexdigest()[:15]  # never read as a number
+
+
 def _outcome(rules: Rules, game: Played) -> tuple[list[float], list[float]]:
     """Win shares and margins by seat. A forfeit counts as it does in the environments."""
     scores = np.array(game.scores)
@@ -250,5 +250,5 @@ def _per_move(rows: Sequence[Row], clock: str) -> float | None:
 
 
 def _inert(value: Any) -> Any:
-    runs = isinstance(value, str) and (value[:1] + value.lstrip()[:1]).startswith(_FORMULA_STARTS)
-    return f"'{value}" if runs or str(value).lstrip()[:1] == "=" else value
+    runs = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{value}" if runs else value

@@ -1,6 +1,7 @@
 """Results as tables for the terminal. Names and reasons are shown as text, never as markup."""
 
 import io
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,12 +10,27 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from blokus_env import get_rules
+
 _FORFEITS_SHOWN = 5
 _WIDTH = 120
 
 
 def text(words: str) -> Text:
     return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in words))
+
+
+class Report(ABC):
+    """Shows itself as its tables, whether it is printed, given to rich or left in a notebook."""
+
+    @abstractmethod
+    def __rich__(self) -> RenderableType: ...
+
+    def __repr__(self) -> str:
+        out = io.StringIO()
+        Console(file=out, width=_WIDTH, color_system=None, force_jupyter=False).print(self)
+        lines = "\n".join(line.rstrip() for line in out.getvalue().split("\n"))
+        return lines.replace("\n\n\n", "\n\n").rstrip()
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
@@ -25,12 +41,6 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     for row in rows:
         made.add_row(*map(text, row))
     return made
-
-
-def plain(report: RenderableType) -> str:
-    out = io.StringIO()
-    Console(file=out, width=_WIDTH, color_system=None, force_jupyter=False).print(report)
-    return "\n".join(line.rstrip() for line in out.getvalue().rstrip().split("\n"))
 
 
 def interval(estimate: dict[str, float | None], style: str) -> str:
@@ -51,8 +61,17 @@ def move_time(agent: dict[str, Any]) -> str:
 
 
 def game_title(options: dict[str, Any]) -> str:
-    others = [f"{k}={v}" for k, v in options.items() if k not in ("variant", "bonus") and v]
+    usual = get_rules(options["variant"]).options.get("bonus")
+    hidden = ["variant", *(["bonus"] if usual and usual == tuple(options["bonus"]) else [])]
+    others = [f"{name}={value}" for name, value in options.items() if value and name not in hidden]
     return f"{options['variant']} ({', '.join(others)})"
+
+
+def match_title(summary: dict[str, Any]) -> Text:
+    return text(
+        f"{game_title(summary['options'])}: {summary['games']} games, "
+        f"{summary['distinct_games']} distinct, seed {summary['seed']}"
+    )
 
 
 def footnotes(summary: dict[str, Any]) -> list[Text]:
@@ -68,25 +87,21 @@ def footnotes(summary: dict[str, Any]) -> list[Text]:
 
 def match_report(summary: dict[str, Any]) -> Group:
     agents = summary["agents"]
-    title = (
-        f"{game_title(summary['options'])}: {summary['games']} games, "
-        f"{summary['distinct_games']} distinct, seed {summary['seed']}"
-    )
     overall = table(
         ["Agent", "Win share (95%)", "Margin (95%)", "Forfeits", "ms a move\nwall / CPU"],
-        ([a["name"], *_estimates(a), str(a["forfeits"]), move_time(a)] for a in agents),
+        ([a["name"], *estimates(a), str(a["forfeits"]), move_time(a)] for a in agents),
     )
     by_seat = table(
         ["Agent", "Seat", "Games", "Win share (95%)", "Margin (95%)"],
         (
-            [agent["name"], str(seat["seat"]), str(seat["games"]), *_estimates(seat)]
+            [agent["name"], str(seat["seat"]), str(seat["games"]), *estimates(seat)]
             for agent in agents
             for seat in agent["seats"]
         ),
     )
     even = f"Equal agents would have a win share of {summary['even_share']:.0%} a seat."
-    return Group(text(title), overall, by_seat, text(even), *footnotes(summary))
+    return Group(match_title(summary), overall, by_seat, text(even), *footnotes(summary))
 
 
-def _estimates(standing: dict[str, Any]) -> list[str]:
+def estimates(standing: dict[str, Any]) -> list[str]:
     return [interval(standing["win_share"], ".1%"), interval(standing["margin"], "+.1f")]

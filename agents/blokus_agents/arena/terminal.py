@@ -1,6 +1,7 @@
 """What the commands that play matches share: keeping games through Ctrl-C, and printing."""
 
 import contextlib
+import io
 import shlex
 import shutil
 import signal
@@ -64,6 +65,9 @@ def playing(out: Path | None) -> Iterator[Path]:
 
 
 def report(result: Any, json: bool) -> None:
+    """Print a result. A stream that lacks a character shows its code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     if json:
         print(as_json(result.to_dict()), end="")
     elif sys.stdout.isatty():

@@ -1,6 +1,5 @@
 """`blokus arena`"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -26,7 +25,7 @@ def command(
     workers: flags.Workers = 1,
     out: flags.Out = None,
     records: flags.Records = None,
-    csv: Annotated[Path | None, typer.Option(help="Write a row for each game and seat.")] = None,
+    csv: flags.Csv = None,
     json: flags.Json = False,
     quiet: flags.Quiet = False,
     temperature: flags.Temperature = 0.0,

@@ -9,6 +9,10 @@ Variant = Annotated[
     str,
     typer.Option(help="classic, duo, junior, trigon, 3d, or as in custom:size=7:pieces=3."),
 ]
+TrainedVariant = Annotated[
+    str | None,
+    typer.Option(help="As for `arena`. [default: what the weights were trained on, or classic]"),
+]
 Players = Annotated[int | None, typer.Option(help="Two to four, where the variant allows.")]
 Teams = Annotated[bool, typer.Option("--teams", help="Four players in two teams.")]
 FourthColor = Annotated[
@@ -21,9 +25,26 @@ Bonus = Annotated[
     typer.Option(help="For placing every piece, and for doing so with the single cell last."),
 ]
 
+Seed = Annotated[int, typer.Option(help="Decides the openings and what agents do at random.")]
+Opening = Annotated[int, typer.Option(help="Random moves at the start of each game.")]
+Workers = Annotated[int, typer.Option(help="Processes that play at once.")]
+Out = Annotated[
+    Path | None, typer.Option(help="Keep the results in this folder; resume what it holds.")
+]
+Records = Annotated[Path | None, typer.Option(help="Save every game in this folder as .blksgf.")]
+Csv = Annotated[Path | None, typer.Option(help="Write a row for each game and seat here.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
+Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
+Temperature = Annotated[float, typer.Option(help="Above 0, trained policies sample their moves.")]
+Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
+Timeout = Annotated[
+    float | None,
+    typer.Option(help="Seconds until a silent GTP engine forfeits. [default: 120 or more]"),
+]
+
 
 def game_options(
-    variant: str,
+    variant: str | None,
     players: int | None,
     teams: bool,
     fourth_color: str | None,
@@ -42,20 +63,3 @@ def game_options(
         "bonus": bonus,
     }
     return {name: value for name, value in options.items() if value is not None}
-
-
-Seed = Annotated[int, typer.Option(help="Decides the openings and what agents do at random.")]
-Opening = Annotated[int, typer.Option(help="Random moves at the start of each game.")]
-Workers = Annotated[int, typer.Option(help="Processes that play at once.")]
-Out = Annotated[
-    Path | None, typer.Option(help="Keep the results in this folder; resume what it holds.")
-]
-Records = Annotated[Path | None, typer.Option(help="Save every game in this folder as .blksgf.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
-Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
-Temperature = Annotated[float, typer.Option(help="Above 0, trained policies sample their moves.")]
-Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
-Timeout = Annotated[
-    float | None,
-    typer.Option(help="Seconds until a silent GTP engine forfeits. [default: 120 or more]"),
-]

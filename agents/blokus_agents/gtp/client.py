@@ -141,10 +141,7 @@ class GtpAgent:
     def _catch_up(self, game: Game) -> None:
         name = dialect.game_name(game.rules)
         if name is None:
-            raise ValueError(
-                f"a GTP engine cannot play {game.rules}; the protocol has only these games, "
-                f"with their usual bonus: {', '.join(dialect.GAMES)}"
-            )
+            raise ValueError(f"the engine cannot play {game.rules}; {dialect.ENGINE_GAMES}")
         self._set_game(name)
         origin, moves = (game.setup, game.first_color), game.moves
         follows = origin == self._origin and moves[: len(self._moves)] == self._moves

@@ -13,6 +13,18 @@ GAMES = {
     "Blokus Trigon Two-Player": ("trigon", 2),
     "Blokus Trigon Three-Player": ("trigon", 3),
 }
+GAME_IDS = dict(
+    zip(
+        ("classic", "classic_2", "classic_3", "duo", "junior", "trigon", "trigon_2", "trigon_3"),
+        GAMES,
+        strict=True,
+    )
+)
+"""The names for Pentobi's `--game` flag."""
+ENGINE_GAMES = (
+    "GTP has only Classic, Duo, Junior and Trigon, with the usual bonus and any fourth colour "
+    "shared, and an engine may know fewer"
+)
 
 
 def rules_named(name: str) -> Rules:

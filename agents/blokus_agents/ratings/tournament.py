@@ -1,0 +1,106 @@
+"""Every agent against every other."""
+
+import filecmp
+import os
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from blokus_agents import specs
+from blokus_agents.arena import schedule
+from blokus_agents.arena.entrants import AgentLike, Agents, Entrant, distinct, enter
+from blokus_agents.arena.match import Folder, Plan, play_pairings
+from blokus_agents.arena.results import as_json, save_text
+from blokus_agents.ratings.home import choose_rules
+from blokus_agents.ratings.scale import Ratings, fit_ratings
+from blokus_env import Rules
+from blokus_env.rules import VariantLike, checks
+
+
+def round_robin(
+    agents: Agents,
+    variant: VariantLike | Rules | None = None,
+    *,
+    games: int = 40,
+    seed: int = 0,
+    opening: int | None = None,
+    checkpoints: int = 8,
+    anchor: str | None = None,
+    workers: int = 1,
+    out: Folder = None,
+    records: Folder = None,
+    progress: bool = False,
+    temperature: float = 0.0,
+    device: str = "auto",
+    timeout: float | None = None,
+    **options: Any,
+) -> Ratings:
+    """Play a match for each pair of agents, and rate them. The games are in `.match`.
+
+    With more than two sides, each of a pair plays alone against copies of the other.
+
+    Args:
+        agents: Specs or agent objects, as a list or by name.
+        variant: By default the game that the first weights were trained on, or else Classic.
+        games: For each pair.
+        opening: Random moves at the start of each game. The default is one for each colour.
+        checkpoints: A run's folder in a list stands for its final weights and for up to this
+            many of its checkpoints, evenly spread.
+        anchor: As for `fit_ratings`. The other arguments are as for `play_match`.
+    """
+    checks.integer("checkpoints", checkpoints, 0)
+    settings = {"temperature": temperature, "device": device, "timeout": timeout}
+    entrants, _ = distinct(enter(agents, **settings))
+    rules = choose_rules(entrants, variant, options)
+    if not isinstance(agents, Mapping):
+        named = {name: s for e in entrants for name, s in _snapshots(e, checkpoints).items()}
+        entrants, _ = distinct(enter(named, **settings))
+    if len(entrants) < 2:
+        raise ValueError("a round robin needs two or more agents, or a run that has checkpoints")
+    if anchor is not None:
+        checks.one_of("anchor", anchor, [entrant.name for entrant in entrants])
+
+    pairings = [_both_ways(rules, pair) for pair in combinations(range(len(entrants)), 2)]
+    opening = rules.num_colors if opening is None else opening
+    plan = Plan(games, seed, opening, workers, out, records, progress)
+    ratings = fit_ratings(play_pairings(rules, entrants, pairings, plan), anchor=anchor)
+    if out is not None:
+        save_text(Path(out, "ratings.json"), as_json(ratings.to_dict()))
+    return ratings
+
+
+def _both_ways(rules: Rules, pair: tuple[int, int]) -> schedule.Pairing:
+    both = schedule.lineups(rules, pair) + schedule.lineups(rules, pair[::-1])
+    return list(dict.fromkeys(both))
+
+
+def _snapshots(entrant: Entrant, most: int) -> dict[str, AgentLike]:
+    """A run's checkpoints and final weights by name. Any other entrant stands for itself."""
+    itself = {entrant.name: entrant.source}
+    if entrant.spec is None or not entrant.is_trained:
+        return itself
+    source, _ = specs.split_budget(entrant.spec)
+    budget, run = entrant.spec.removeprefix(source), Path(source).expanduser()
+    files = sorted(run.glob("checkpoints/*.safetensors")) if run.is_dir() else []
+    if not files:
+        return itself
+    final = run / "weights.safetensors"
+    if final.exists() and filecmp.cmp(files[-1], final, shallow=False):
+        files.pop()
+    chosen = _spread([*files, final], most + 1)[:-1] if final.exists() else _spread(files, most)
+    label = os.path.normpath(source)
+    earlier = {f"{label}@{_step(file)}{budget}": f"{file}{budget}" for file in chosen}
+    return {**earlier, **itself} if final.exists() else {**earlier} or itself
+
+
+def _spread(files: Sequence[Path], most: int) -> list[Path]:
+    """Evenly spaced, and always with the last."""
+    places = np.linspace(len(files) - 1, 0, min(most, len(files))).round().astype(int)
+    return [files[place] for place in places[::-1]]
+
+
+def _step(file: Path) -> str:
+    return file.stem.removeprefix("step_").lstrip("0") or "0"

@@ -1,0 +1,263 @@
+import json
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import blokus_env
+from blokus_agents import Forfeit, load, play_match
+
+
+class First:
+    def act(self, game):
+        return game.legal_actions()[0]
+
+
+class Last:
+    def act(self, game):
+        return game.legal_actions()[-1]
+
+
+def lineups(result):
+    table = pd.DataFrame(result.rows())
+    return Counter(table.groupby("game").agent.apply(tuple))
+
+
+def histories(result):
+    return [result.game(index).history for index in range(result.num_games)]
+
+
+def test_the_stronger_agent_wins_and_the_figures_are_those_of_the_games():
+    result = play_match(["greedy", "random"], "duo", games=40, seed=1)
+    greedy, random = result.standings
+    scores = np.array([result.game(i).scores[:: 1 - 2 * (i % 2)] for i in range(40)])
+    lead = scores[:, 0] - scores[:, 1]
+    assert greedy.win_share.value == pytest.approx(np.mean((np.sign(lead) + 1) / 2))
+    assert greedy.margin.value == pytest.approx(lead.mean()) == -random.margin.value
+    assert greedy.seats[1].margin.value == pytest.approx(lead[1::2].mean())
+    assert greedy.win_share.low > 0.5 > random.win_share.high
+    assert result.distinct_games == 40
+    assert greedy.seconds_per_move > 0
+
+
+def test_every_variant_and_seating_is_played_to_the_end(seated_rules):
+    result = play_match(["greedy", "random"], seated_rules, games=1)
+    sides = seated_rules.seating.num_sides
+    assert result.num_games == sides
+    assert all(result.game(index).is_over for index in range(sides))
+    own, other = (standing.win_share.value for standing in result.standings)
+    assert own + (sides - 1) * other == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("agents", "options", "expected"),
+    [
+        ("ab", {}, ["abbb", "babb", "bbab", "bbba"]),
+        ("ab", {"players": 3}, ["abb", "bab", "bba"]),
+        ("ab", {"teams": True}, ["abab", "baba"]),
+        ("abc", {"players": 3}, ["abc", "acb", "bac", "bca", "cab", "cba"]),
+        ("ab", {"fixed_seats": True}, ["abbb"]),
+        ("dbca", {"fixed_seats": True}, ["dbca"]),
+    ],
+)
+def test_seatings_are_played_equally(agents, options, expected):
+    result = play_match(dict.fromkeys(agents, "random"), games=12, **options)
+    assert lineups(result) == {tuple(lineup): 12 // len(expected) for lineup in expected}
+
+
+def test_games_are_rounded_up_to_whole_blocks_and_it_says_so():
+    result = play_match(dict.fromkeys("abcd", "random"), games=5)
+    assert len(lineups(result)) == result.num_games == 24
+    assert "Rounded 5 games up to 24" in str(result)
+
+
+def test_a_repeated_spec_is_one_agent_unless_it_plays_only_itself():
+    assert play_match(["greedy", *["random"] * 3], games=4).names == ["greedy", "random"]
+    result = play_match(["random", "random"], "duo", games=10)
+    assert result.names == ["random", "random#2"]
+    assert result.distinct_games == 10
+
+
+def test_the_games_of_a_block_share_their_opening():
+    result = play_match([First(), Last()], "duo", games=12, opening=3)
+    openings = [tuple(history[:3]) for history in histories(result)]
+    assert openings[::2] == openings[1::2]
+    assert len(set(openings)) == 6
+    assert result.distinct_games == 12
+
+
+def test_repeated_games_are_counted_and_do_not_narrow_the_intervals(small):
+    once, often = (play_match([First(), Last()], small, games=games) for games in (2, 60))
+    assert often.distinct_games == 2
+    assert often.standings[0].win_share == once.standings[0].win_share
+    assert often.standings[0].margin.high == np.inf
+    assert "--opening" in str(often)
+
+
+def test_the_seed_decides_the_games_of_specs_and_of_loaded_baselines(small):
+    def games(agents, seed):
+        return histories(play_match(agents, small, games=6, seed=seed))
+
+    specs = ["greedy", "heuristic"]
+    assert games(specs, 3) == games([load(spec) for spec in specs], 3) != games(specs, 4)
+
+
+def test_one_worker_or_two_play_the_same_games(small):
+    class BatchSensitive:
+        """Like a network, whose sums depend on the batch."""
+
+        def act(self, game):
+            raise AssertionError("it should be asked in batches")
+
+        def act_batch(self, games):
+            print("what an agent prints must not reach the workers' pipes")
+            return [np.resize(game.legal_actions(), 40)[len(games)] for game in games]
+
+    agents = ["mcts:20", "random", "heuristic", BatchSensitive()]
+    variant = "custom:size=9:pieces=3:colors=4"
+    one, two = (play_match(agents, variant, games=24, opening=2, workers=n) for n in (1, 2))
+    assert histories(one) == histories(two)
+    assert one.standings[0].margin == two.standings[0].margin
+    assert one.distinct_games == 24
+
+
+def test_calls_are_batched(small):
+    sizes = []
+
+    class Batched(First):
+        def act_batch(self, games):
+            sizes.append(len(games))
+            return [self.act(game) for game in games]
+
+    result = play_match([Batched(), "random"], small, games=64)
+    assert sum(sizes) == sum(row["moves"] for row in result.rows() if row["agent"] == "Batched")
+    assert np.mean(sizes) > 10
+
+
+def test_each_seat_of_each_game_gets_its_own_stateful_agent():
+    ended = []
+
+    class Stateful(First):
+        player = None
+
+        def reset(self, player, seed):
+            assert self.player is None
+            self.player, self.seed = player, seed
+
+        def act(self, game):
+            assert game.player == self.player
+            return super().act(game)
+
+        def end(self, game):
+            assert game.is_over
+            ended.append(self.seed)
+
+    play_match(["random", Stateful()], players=3, games=6)
+    assert len(set(ended)) == 12
+
+
+def test_an_agent_cannot_spoil_the_game(small):
+    class Meddler:
+        def act(self, game):
+            game.play(action := game.legal_actions()[0])
+            return action
+
+    spoilt, clean = (play_match([a, "random"], small, games=4) for a in (Meddler(), First()))
+    assert histories(spoilt) == histories(clean)
+
+
+@pytest.mark.parametrize("action", [-1, 10**9, None, "a1", 1.5, Forfeit("out of ideas")])
+def test_a_bad_move_is_a_recorded_forfeit_that_never_pays(action):
+    class Quitter:
+        def act(self, game):
+            if len(game.history) < 8:
+                return game.legal_actions()[-1]
+            if isinstance(action, Exception):
+                raise action
+            return action
+
+    result = play_match([Quitter(), First()], games=4)
+    quitter, others = result.standings
+    assert (quitter.forfeits, quitter.win_share.value, quitter.margin.value) == (4, 0, -109)
+    assert others.win_share.value == pytest.approx(1 / 3)
+    assert [forfeit["seat"] for forfeit in result.forfeits] == [0, 1, 2, 3]
+    assert "forfeited by Quitter" in str(result)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_bug_in_an_agent_is_raised_not_scored(small, workers):
+    class Buggy:
+        def act(self, game):
+            raise KeyError("typo")
+
+    with pytest.raises(KeyError, match="typo"):
+        play_match([Buggy(), "random"], small, games=1, fixed_seats=True, workers=workers)
+
+
+def test_an_agent_that_cannot_play_the_game_is_refused_before_any_move(tmp_path):
+    class Picky:
+        def supports(self, rules):
+            return False
+
+        def act(self, game):
+            raise AssertionError
+
+    with pytest.raises(ValueError, match="Picky cannot play duo"):
+        play_match(["random", Picky()], "duo", out=tmp_path / "match")
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("agents", "options", "message"),
+    [
+        (["random"] * 3, {}, "give 4 agents, or 2 agents, not 3"),
+        (["random"], {"variant": "duo"}, "give 2 agents, not 1"),
+        ([], {}, "not 0"),
+        ("random", {}, "a list of agents"),
+        (["random", First], {}, "neither a spec nor"),
+        (["random", "gredy"], {}, "unknown agent 'gredy'"),
+        (["random"] * 2, {"games": 0}, "games must be"),
+        (["random"] * 2, {"seed": -1}, "seed must be"),
+        (["random"] * 2, {"workers": 0}, "workers must be"),
+        (["random"] * 2, {"temperature": 1}, "only a trained policy"),
+        (["random"] * 2, {"player": 2}, "did you mean 'players'"),
+    ],
+)
+def test_nonsense_is_refused(agents, options, message):
+    with pytest.raises(ValueError, match=message):
+        play_match(agents, **options)
+
+
+def test_names_stay_text_in_csv_tables_and_records(small, tmp_path):
+    names = ["=1+1", '[bold]a,"b"\\]']
+    result = play_match(dict.fromkeys(names, "random"), small, games=4, records=tmp_path)
+    result.save_csv(tmp_path / "games.csv")
+    table = pd.read_csv(tmp_path / "games.csv")
+    assert list(table.agent[:2]) == ["'=1+1", names[1]]
+    assert list(table.margin) == [row["margin"] for row in result.rows()]
+    assert names[1] in str(result)
+    record = blokus_env.load_record(tmp_path / "game_00003.blksgf")
+    assert record.names == names[::-1]
+    assert record.game().history == result.game(3).history
+
+
+def test_the_command_prints_only_json_with_what_it_takes_to_repeat_the_match(
+    blokus, tmp_path, monkeypatch
+):
+    (tmp_path / "chatty_policy.py").write_text(
+        "class Agent:\n"
+        "    def act(self, game): print('hm'); return game.legal_actions()[0]\n"
+        "    def weight_hash(self, rules): return 'abc'\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    arguments = "py:chatty_policy:Agent random --players 2 --games 2 --seed 7 --json --csv a/b.csv"
+    status, out, err = blokus("arena", *arguments.split())
+    summary = json.loads(out)
+    assert (status, summary["version"], summary["seed"], summary["games"]) == (0, 1, 7, 2)
+    assert summary["versions"]["blokus_env"] == blokus_env.__version__
+    assert [agent["weight_hash"] for agent in summary["agents"]] == ["abc", None]
+    assert summary["agents"][0]["margin"]["low"] is None
+    assert blokus_env.Game(**summary["options"]).rules.num_players == 2
+    assert "2/2 games" in err
+    assert len(pd.read_csv("a/b.csv")) == 4

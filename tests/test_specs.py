@@ -1,0 +1,61 @@
+import pytest
+
+import blokus_agents
+from blokus_agents import load
+from blokus_env import Game
+
+
+def moves(agent):
+    game = Game("duo")
+    for _ in range(6):
+        game.play(agent.act(game))
+    return game.history
+
+
+@pytest.mark.parametrize("spec", ["random", "greedy", "heuristic", "mcts:10"])
+def test_a_loaded_agent_works_with_act_alone_and_follows_its_seed(spec):
+    assert moves(load(spec, seed=1)) == moves(load(spec, seed=1)) != moves(load(spec, seed=2))
+
+
+def test_a_factory_in_the_current_folder_gets_the_seed_if_it_takes_one(tmp_path, monkeypatch):
+    (tmp_path / "own_policy.py").write_text(
+        "class Agent:\n"
+        "    def __init__(self, seed=None): self.seed = seed\n"
+        "    def act(self, game): return game.legal_actions()[0]\n"
+        "def plain(): return Agent('none given')\n"
+        "def wrong(): return 5\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    assert load("py:own_policy:Agent", seed=3).seed == 3
+    assert load("py:own_policy:plain", seed=3).seed == "none given"
+    with pytest.raises(ValueError, match="returned int, which has no method act"):
+        load("py:own_policy:wrong")
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("", "unknown agent"),
+        ("randon", "choose from random, greedy"),
+        ("runs/nowhere:400", "no such file or folder"),
+        ("mcts", "no budget"),
+        ("mcts:0", "positive number"),
+        ("pentobi", "level must be from 1 to 9"),
+        ("pentobi:10", "level must be from 1 to 9"),
+        ("pentobi:3", "pentobi-gtp was not found.*PENTOBI_GTP.*Debian"),
+        ("gtp:", "needs a command"),
+        ("gtp:no-such-engine --fast", "'no-such-engine' is no executable program"),
+        ("gtp:engine 'unclosed", "No closing quotation"),
+        ("py:module", "py:module:factory"),
+        ("py:no_such_module:make", "cannot import"),
+    ],
+)
+def test_a_bad_spec_is_explained(spec, message, monkeypatch, tmp_path):
+    monkeypatch.delenv("PENTOBI_GTP", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ValueError, match=message):
+        load(spec)
+
+
+def test_every_exported_name_is_a_function_or_a_class():
+    assert all(callable(getattr(blokus_agents, name)) for name in blokus_agents.__all__)
