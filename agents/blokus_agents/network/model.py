@@ -1,5 +1,6 @@
 """The network that PPO and AlphaZero share: a policy over legal moves, and values by territory."""
 
+from contextlib import nullcontext
 from functools import cache
 from typing import NamedTuple
 
@@ -81,7 +82,7 @@ class Network(nn.Module):
             for part in self.rules.split_observation(positions.observations)
         )
         planes, vector = planes.mul_(self.plane_scale), vector * self.vector_scale
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.autocast):
+        with torch.autocast(self.device.type, torch.bfloat16) if self.autocast else nullcontext():
             features = self.trunk(planes.permute(0, 3, 1, 2), vector)
         features = features.permute(0, 2, 3, 1).float()
         mean = features.sum((1, 2)) / (features.shape[1] * features.shape[2])

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +35,11 @@ class Run:
     seconds: float
     score: Score | None
     """The last evaluation against greedy. Under torchrun, only rank 0 has it."""
+    metrics: list[Row] = field(repr=False)
+    """The rows of metrics.csv."""
 
     def __fspath__(self) -> str:
         return str(self.folder)
-
-    @property
-    def metrics(self) -> list[Row]:
-        """The rows of metrics.csv."""
-        return read_metrics(self.folder)
 
 
 def train(
@@ -72,9 +69,9 @@ def train(
     with ExitStack() as stack:
         ranks = stack.enter_context(join_ranks(settings.device))
         stack.enter_context(torch_settings(settings.threads))
-        # Whatever can be wrong with the config shows before a folder is made.
-        network = None if resume else first_network(settings)
         path = default_folder(name, resume) if out is None else Path(out).expanduser()
+        # Whatever can be wrong with the config shows before a folder is made.
+        network = None if resume and path.exists() else first_network(settings)
         folder, checkpoint = RunFolder(ranks.gather(path)[0]), None
         if ranks.leads:
             stack.enter_context(folder.claimed(resume))
@@ -154,7 +151,8 @@ class _Loop:
                     self.save()
         if clock.progress < 1:
             raise KeyboardInterrupt(f"stopped; the weights so far are in {self.folder.path}")
-        return Run(self.folder.path, clock.steps, clock.seconds, self.score)
+        path = self.folder.path
+        return Run(path, clock.steps, clock.seconds, self.score, read_metrics(path))
 
     def save(self) -> None:
         checkpoint = self.trainer.checkpoint()

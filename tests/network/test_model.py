@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+import torch
+
+from blokus_agents.network import Evaluator, Network, NetworkSettings, move_head
+from blokus_agents.network.devices import find_device
+from blokus_agents.network.positions import Positions, sample_moves
+from blokus_agents.network.trunks import Separable
+from blokus_env import Game, get_rules
+from blokus_env.envs.rewards import margin
+
+GAMES = [
+    {"variant": "duo"},
+    {"variant": "classic", "players": 3, "fourth_color": "owned"},
+    {"variant": "trigon", "players": 3},
+    {"variant": "3d", "board": "corner", "players": 3},
+    {"variant": "custom:size=5x7:pieces=3"},
+]
+
+
+def gradients(result, inputs):
+    weights = torch.randn(result.shape, generator=torch.Generator().manual_seed(0))
+    return result, *torch.autograd.grad(result, inputs, weights)
+
+
+@pytest.mark.parametrize("options", GAMES, ids=str)
+def test_the_policy_is_a_distribution_over_exactly_the_legal_moves(options, states):
+    rules = get_rules(**options, observation="rich")
+    games = states(rules)
+    seen = Evaluator(Network(rules), rules).evaluate(games)
+    for state, start, stop in zip(games, seen.legal_offsets, seen.legal_offsets[1:], strict=False):
+        legal = Game.from_state(rules, state).legal_actions()
+        assert np.array_equal(seen.legal_actions[start:stop], legal)
+        assert np.exp(seen.log_probs[start:stop]).sum() == pytest.approx(1, abs=1e-5)
+    np.testing.assert_allclose(seen.values[:, : rules.seating.num_sides].sum(1), 0, atol=1e-3)
+
+
+@pytest.mark.parametrize("options", GAMES, ids=str)
+def test_a_move_sums_the_cells_it_covers_borders_and_touches_and_its_piece(options, states):
+    rules = get_rules(**options)
+    geometry, action = rules.geometry, Game.from_state(rules, states(rules)[3]).legal_actions()[-1]
+    maps = torch.randn(3, *geometry.on_board.reshape(geometry.levels, -1).shape, 8)
+    pieces = torch.randn(len(rules.pieces), 8)
+    rows = torch.cat([maps.permute(2, 1, 0, 3).reshape(-1, 8), pieces])[None]
+    expected = pieces[rules.decode(action).piece].clone()
+    for role, table in zip(maps, (rules.covers, rules.borders, rules.touches), strict=True):
+        expected += role.reshape(-1, 8)[[int(cell) for cell in table[action] if cell >= 0]].sum(0)
+    taps = move_head.tap_table(rules.actions)
+    summed = move_head.sum_taps(rows, taps, np.array([action], np.int32), np.array([0, 1]))
+    torch.testing.assert_close(summed[0], expected)
+
+
+def test_the_compiled_head_and_the_one_for_other_devices_agree(states):
+    rules = get_rules("duo")
+    positions = Positions.from_states(rules, states(rules))
+    rows = torch.randn(positions.size, 3 * 196 + 21, 8, requires_grad=True)
+    moves = move_head.tap_table(rules.actions), positions.legal, positions.offsets
+    compiled = move_head.log_softmax(move_head.sum_taps(rows, *moves).sum(1), moves[2])
+    portable = move_head.portable_log_softmax(
+        move_head.portable_sum_taps(rows, *moves).sum(1), moves[2]
+    )
+    torch.testing.assert_close(
+        gradients(compiled, [rows]), gradients(portable, [rows]), atol=1e-3, rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize("shape", [(3, 32, 14, 14), (2, 48, 4, 5), (1, 16, 3, 3)])
+def test_the_fused_layer_gives_torchs_values_and_gradients(shape):
+    torch.manual_seed(0)
+    layer, x = Separable(shape[1]), torch.randn(shape, requires_grad=True)
+    inputs = [x, *layer.parameters()]
+    assert "Separable" in layer(x).grad_fn.name()
+    torch.testing.assert_close(
+        gradients(layer(x), inputs), gradients(layer.portable(x), inputs), atol=1e-4, rtol=1e-4
+    )
+
+
+def test_nothing_in_the_network_is_tied_to_the_cpu(states):
+    rules = get_rules("duo", observation="rich")
+    network = Network(rules).to("meta")
+    positions = Positions.from_states(rules, states(rules))
+    output = network(positions)
+    assert {tensor.device.type for tensor in output} == {"meta"}
+    assert output.log_probs.shape == positions.legal.shape
+
+
+def test_bfloat16_gives_nearly_the_same_policy(states):
+    rules = get_rules("custom:size=7:pieces=4")
+    network = Network(rules, NetworkSettings(network="dense"))
+    positions = Positions.from_states(rules, states(rules, longest=4))
+    exact = network(positions).log_probs
+    network.autocast = True
+    torch.testing.assert_close(network(positions).log_probs, exact, atol=0.05, rtol=0)
+
+
+@pytest.mark.parametrize("options", GAMES, ids=str)
+def test_the_value_of_a_finished_game_is_its_margin(options):
+    game = Game(**options)
+    while not game.is_over:
+        game.play(game.legal_actions()[-1])
+    seen = Evaluator(Network(game.rules), game.rules).evaluate(game.state)
+    assert len(seen.legal_actions) == 0
+    np.testing.assert_allclose(seen.values[0], margin(game.rules, game.scores), atol=1e-4)
+
+
+def test_territory_is_given_in_the_games_own_order_of_colours():
+    game = Game("duo")
+    game.play(game.parse("e10"))
+    territory = Evaluator(Network(game.rules), game.rules).territory(game)
+    beside_purple = territory[:, 4, 5]
+    assert beside_purple[0] == 0 < beside_purple[1]
+
+
+def test_moves_are_sampled_in_proportion_to_the_policy():
+    policy = np.array([0.7, 0.2, 0.1], np.float32)
+    offsets = np.arange(0, 30_001, 3)
+    chosen = sample_moves(np.tile(np.log(policy), 10_000), offsets, np.random.default_rng(0))
+    np.testing.assert_allclose(np.bincount(chosen - offsets[:-1]) / 10_000, policy, atol=0.015)
+
+
+@pytest.mark.parametrize("name", ["gpu", "cuda:99"])
+def test_an_unusable_device_is_named(name):
+    with pytest.raises(ValueError, match=f"device '{name}' cannot be used"):
+        find_device(name)

@@ -1,0 +1,82 @@
+import pickle
+
+import pytest
+import safetensors.torch
+import torch
+
+import blokus_agents
+from blokus_agents.network import Network, load_network, save_network, storage, weights
+from blokus_env import Game, get_rules
+
+
+@pytest.fixture
+def path(tmp_path):
+    torch.manual_seed(0)
+    save_network(Network(get_rules("classic", observation="rich")), tmp_path / "net.safetensors")
+    return tmp_path / "net.safetensors"
+
+
+def test_saving_a_loaded_network_gives_the_same_file(path, tmp_path):
+    save_network(load_network(path), tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "options", [{"players": 2, "start": "fixed"}, {"teams": True, "bonus": (0, 0)}, {"players": 3}]
+)
+def test_weights_fit_every_seating_start_and_bonus(path, options):
+    game, agent = Game("classic", **options), blokus_agents.load(path)
+    assert agent.supports(game.rules)
+    assert agent.act(game) in game.legal_actions()
+    assert game.history == []
+
+
+def test_weights_for_another_game_are_refused(path):
+    agent = blokus_agents.load(path)
+    assert not agent.supports(get_rules("duo"))
+    with pytest.raises(ValueError, match=r"weights for classic .* not for duo"):
+        agent.act(Game("duo"))
+
+
+def test_a_policy_is_deterministic_unless_it_has_a_temperature(path):
+    games = [Game("classic")] * 20
+    assert len(set(blokus_agents.load(path).act_batch(games))) == 1
+    first, second = (blokus_agents.load(path, 3, temperature=1).act_batch(games) for _ in range(2))
+    assert first == second
+    assert len(set(first)) > 5
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[: len(data) // 2], "is damaged"),
+        (lambda data: b"", "is damaged"),
+        (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "do not match their checksum"),
+        (
+            lambda data: safetensors.torch.save({"a": torch.zeros(1)}),
+            "does not hold blokus weights",
+        ),
+        (lambda data: storage.pack(weights.FORMAT, 2, {}, {}), "format version 2"),
+        (lambda data: storage.pack(weights.FORMAT, 1, {}, {}), "cannot build the network"),
+    ],
+)
+def test_a_bad_file_is_named_with_the_cause(path, damage, message):
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(ValueError, match=f"net.safetensors.*{message}|{message}.*net.safetensors"):
+        blokus_agents.load(path)
+
+
+def test_a_pickle_is_refused_without_being_run(path, tmp_path):
+    class Marker:
+        def __reduce__(self):
+            return (tmp_path / "unpickled").touch, ()
+
+    path.write_bytes(pickle.dumps(Marker()))
+    with pytest.raises(ValueError, match="not a safetensors file"):
+        blokus_agents.load(path)
+    assert not (tmp_path / "unpickled").exists()
+
+
+def test_a_folder_without_weights_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="not the folder of a run"):
+        blokus_agents.load(tmp_path)

@@ -1,0 +1,78 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from blokus_agents.training import load_config
+from blokus_agents.training.config import CONFIGS
+from blokus_agents.training.config_files import config_text, parse_assignments, shipped_configs
+
+TEXT = "# café\nvariant: duo\nlr: 3e-4\nsteps: 1e5\nbonus: [20, 15]\n"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        TEXT.encode(),
+        TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
+        TEXT.replace("\n", "\r\n").encode("utf-16"),
+        TEXT.encode("cp1252"),
+        TEXT.replace(": ", ":\t").encode(),
+        TEXT.replace(": ", ":\N{NO-BREAK SPACE}").encode(),
+    ],
+)
+def test_a_config_reads_as_meant_however_it_was_saved(tmp_path, data):
+    (tmp_path / "c.yaml").write_bytes(data)
+    config = load_config(tmp_path / "c.yaml")
+    assert (config.variant, config.lr, config.steps, config.bonus) == ("duo", 3e-4, 10**5, (20, 15))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("entrpy: 0.1", "unknown config key 'entrpy' (did you mean 'entropy'?)"),
+        ("lr: fast", "config key 'lr' is 'fast': Input should be a valid number"),
+        ("lr: -1", "config key 'lr' is -1"),
+        ("lr: .nan", "config key 'lr' is nan"),
+        ("games: yes", "config key 'games' is True"),
+        ("games: 2.5", "config key 'games' is 2.5"),
+        ("network: wide", "config key 'network' is 'wide'"),
+        ("lr: 1\nseed: 2\nlr: 2", "line 3: lr is set twice"),
+        ("lr: [1\nseed: 2", "line 2"),
+        ("- lr", "must hold settings"),
+        ("", "must hold settings"),
+        ("variant: duo\nplayers: 4", "players=4 is not allowed in duo"),
+        ("variant: {size: 99}", "size must be an integer from 3 to 32"),
+        ("mix: [{variant: duo}]", "has another board"),
+        ("algorithm: dqn", "algorithm='dqn' is not allowed"),
+        ("version: 2", "the config has version 2"),
+    ],
+)
+def test_a_mistake_in_a_config_is_named(tmp_path, text, message):
+    (tmp_path / "c.yaml").write_text(text)
+    with pytest.raises(ValueError, match=re.escape(message)):
+        load_config(tmp_path / "c.yaml")
+
+
+def test_a_missing_config_lists_the_shipped_ones():
+    with pytest.raises(ValueError, match=r"neither a file nor a shipped config .*duo_ppo"):
+        load_config("duo_pop")
+
+
+@pytest.mark.parametrize("name", shipped_configs())
+def test_a_resolved_config_reads_back_the_same(name, tmp_path):
+    config = load_config(name)
+    (tmp_path / "c.yaml").write_text(config_text(config))
+    assert load_config(tmp_path / "c.yaml") == config
+
+
+def test_a_limit_on_the_command_line_replaces_both_of_the_configs():
+    config = load_config("duo_ppo", **parse_assignments(["steps=2e3", "variant={size: 7}"]))
+    assert (config.steps, config.minutes, config.variant) == (2000, None, {"size": 7})
+
+
+def test_the_manual_names_every_setting():
+    docs = Path(__file__).parents[2] / "docs"
+    manual = (docs / "training.md").read_text("utf-8") + (docs / "search.md").read_text("utf-8")
+    settings = {name for kind in CONFIGS.values() for name in kind.model_fields}
+    assert {name for name in settings if f"`{name}`" not in manual} == set()

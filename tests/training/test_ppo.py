@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+import torch
+
+import blokus_agents
+from blokus_agents.network import Network, load_network
+from blokus_agents.training import load_config, train
+from blokus_agents.training.learner import Round, from_above
+from blokus_agents.training.rollout import play_games
+from blokus_agents.training.yardstick import against_greedy
+from blokus_env import Game
+
+
+def rollout(past=False, **settings):
+    config = load_config({"games": 3, "width": 16, "depth": 1, **settings})
+    rules = config.all_rules()[0]
+    network = Network(rules, config)
+    round = Round(0, 0.0, rules, np.random.default_rng(0))
+    return rules, play_games(network, Network(rules, config) if past else None, config, round)
+
+
+@pytest.mark.parametrize(("colors", "chance"), [(2, 1 / 2), (3, 1 / 3)])
+def test_self_play_learns_to_beat_greedy(tiny, tmp_path, colors, chance):
+    variant = {"size": 9, "pieces": 5, "colors": colors}
+    run = train(tiny, tmp_path, quiet=True, variant=variant, steps=6000, games=16, eval_games=200)
+    rules = load_network(run).rules
+    torch.manual_seed(0)
+    assert against_greedy(Network(rules), rules, 200, seed=0).win_rate < chance + 0.1
+    assert run.score.win_rate > chance + 0.3
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"variant": "classic", "teams": True},
+        {"variant": "classic", "players": 2},
+        {"variant": "classic", "players": 3, "fourth_color": "shared"},
+        {"variant": "classic", "players": 3, "fourth_color": "neutral"},
+        {"variant": "trigon", "players": 2},
+        {"variant": "3d", "players": 3, "board": "pyramid"},
+    ],
+    ids=str,
+)
+def test_every_kind_of_game_trains(tiny, tmp_path, options):
+    settings = {**options, "games": 2, "steps": 1, "symmetry": True, "eval_games": 1}
+    run = train(tiny, tmp_path, quiet=True, **settings)
+    assert np.isfinite(list(run.metrics[-1].values())).all()
+    assert blokus_agents.load(run).act(Game(**options)) in Game(**options).legal_actions()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"observation": "default"},
+        {"ownership_weight": 0},
+        {"territory_value": False},
+        {"move_layer": False},
+        {"hands": False},
+        {"network": "dense"},
+        {"muon_lr": 0},
+        {"reward": "outcome"},
+        {"symmetry": True},
+        {"opening_moves": 40},
+        {"pool_share": 0.5},
+        {"entropy_target": 0.5},
+        {"mix": [{"start": "fixed"}]},
+        {"seed": 1},
+    ],
+    ids=str,
+)
+def test_each_ingredient_can_be_switched(tiny, tmp_path, change):
+    plain = train(tiny, tmp_path / "plain", quiet=True)
+    changed = train(tiny, tmp_path / "changed", quiet=True, **change)
+    assert changed.metrics[-1]["value_loss"] != plain.metrics[-1]["value_loss"]
+
+
+def test_with_lambda_one_returns_are_the_final_margins_of_each_player():
+    _, played = rollout(variant={"size": 9, "pieces": 4, "colors": 3}, gae_lambda=1)
+    owners = played.examples.owners
+    scores = np.stack([(owners == color).sum((1, 2)) for color in range(3)], 1)
+    np.testing.assert_allclose(played.examples.returns, (3 * scores - scores.sum(1)[:, None]) / 2)
+
+
+def test_moves_of_a_past_copy_are_not_learned_from():
+    _, played = rollout(past=True, variant="duo", games=1, pool_share=1)
+    assert len(set(played.examples.positions.colors)) == 1
+
+
+@pytest.mark.parametrize("variant", ["duo", "3d"])
+def test_a_turned_example_still_ends_with_its_pieces_and_its_move_in_place(variant):
+    rules, played = rollout(variant=variant, games=1)
+    for seed in range(4):
+        turned = played.examples.turned(rules, np.random.default_rng(seed))
+        last, positions = turned.owners[-1], turned.positions
+        covered = rules.covers[positions.legal[positions.offsets[-2] + played.choices[-1]]]
+        assert (last.ravel()[covered[covered >= 0] % last.size] == positions.colors[-1]).all()
+
+
+def test_a_stack_shows_its_top_cube():
+    boards = np.array([[[[0, 1, -1, -2]], [[1, -1, -1, -2]]]], np.int8)
+    assert from_above(boards).tolist() == [[[1, 1, -1, -2]]]
+
+
+def test_the_entropy_weight_moves_towards_its_target(tiny, tmp_path):
+    high, low = (
+        train(tiny, tmp_path / str(target), quiet=True, entropy_target=target).metrics[-1]
+        for target in (6.0, 0.1)
+    )
+    assert low["entropy_weight"] < load_config(tiny).entropy < high["entropy_weight"]
+
+
+def test_a_config_can_name_the_users_own_network(tiny, tmp_path, monkeypatch):
+    (tmp_path / "my_trunk.py").write_text(
+        "from torch import nn\n"
+        "class Mine(nn.Conv2d):\n"
+        "    def __init__(self, planes, vector, width):\n"
+        "        super().__init__(planes, width, 5, padding=2)\n"
+        "    def forward(self, planes, vector):\n"
+        "        return super().forward(planes).relu()\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    run = train(tiny, quiet=True, network="py:my_trunk:Mine")
+    assert type(load_network(run).trunk).__name__ == "Mine"
