@@ -16,7 +16,7 @@ from blokus_agents import play_match, train
 
 # Duo's pieces on a smaller board, where learning levels off within a minute.
 VARIANT = {"size": 9, "pieces": 5, "starts": "c7,g3"}
-RECIPE = {"variant": VARIANT, "eval_games": 0}
+RECIPE = {"variant": VARIANT, "eval_games": 0}  # and the defaults, which have none of these:
 INGREDIENTS: dict[str, dict[str, Any]] = {
     "base": {},
     "pool": {"pool_share": 0.3, "pool_every": 10},

@@ -1,5 +1,6 @@
 # Self-play PPO on Blokus 3D. Each board and number of players needs a network of its own:
-# choose them with --set board=steps --set players=4.
+# --set board=steps --set players=4.
+# docs/training.md explains every setting.
 version: 1
 algorithm: ppo
 variant: 3d
@@ -16,6 +17,7 @@ minibatch: 128
 lr: 0.005
 muon_lr: 0.03
 gae_lambda: 0.7
-entropy: 0.05
-final_entropy: 0.02
+symmetry: true
+opening_moves: 2
+entropy_target: 1.5
 value_weight: 0.05

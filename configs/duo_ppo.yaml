@@ -1,4 +1,5 @@
-# Self-play PPO on Blokus Duo. docs/training.md explains every setting.
+# Self-play PPO on Blokus Duo.
+# docs/training.md explains every setting.
 version: 1
 algorithm: ppo
 variant: duo
@@ -6,12 +7,13 @@ minutes: 10
 
 network: light
 width: 32
-depth: 4
+depth: 6
 
 games: 32
 minibatch: 128
 lr: 0.005
 muon_lr: 0.03
 gae_lambda: 0.7
-entropy: 0.1
-final_entropy: 0.05
+symmetry: true
+opening_moves: 3
+entropy_target: 1.5

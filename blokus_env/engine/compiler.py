@@ -10,7 +10,9 @@ import contextlib
 import functools
 import hashlib
 import inspect
+import pickle
 import sys
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -19,6 +21,9 @@ import numba
 from numba.core import caching
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+if numba.config.DISABLE_JIT:
+    raise ImportError("blokus_env's kernels only run compiled; unset NUMBA_DISABLE_JIT")
 
 
 @functools.cache
@@ -30,6 +35,16 @@ def _folder_digest(folder: Path) -> str:
 @functools.cache
 def _announce() -> None:
     print("blokus_env: compiling kernels for this machine; later runs reuse them", file=sys.stderr)
+
+
+class _CheckedFile(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """Damaged machine code would crash the loader, so it is kept under zlib's checksum."""
+
+    def _save_data(self, name: str, data: Any) -> None:
+        super()._save_data(name, zlib.compress(self._dump(data), 1))
+
+    def _load_data(self, name: str) -> Any:
+        return pickle.loads(zlib.decompress(super()._load_data(name)))
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
@@ -44,7 +59,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         # Numba calls this under its compiler lock, before each load and each save.
         tag = repr((self._source, numba.config.BOUNDSCHECK, str(signature), codegen.magic_tuple()))
         name = f"{self._impl.filename_base}-{hashlib.sha256(tag.encode()).hexdigest()[:12]}"
-        self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, self._source)
+        self._cache_file = _CheckedFile(self.cache_path, name, self._source)
         return super()._index_key(signature, codegen)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -99,7 +114,12 @@ def inner(function: F) -> F:
         wide = [numba.int64 if isinstance(a, numba.types.Integer) else a for a in arguments]
         return resolve(tuple(wide), keywords)
 
+    def refuse(*arguments: Any, **keywords: Any) -> None:
+        raise TypeError(f"{function.__name__}() is for compiled code; call it from numba.njit")
+
     dispatcher.get_call_template = resolve_widened
+    # With no wrapper for Python, a call from there would jump to a null pointer.
+    dispatcher._insert, dispatcher._compile_for_args = lambda *_: None, refuse
     return cast(F, dispatcher)
 
 

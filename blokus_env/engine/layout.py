@@ -95,7 +95,7 @@ TABLES = np.dtype(
         ("movers", "i1", (MAX_COLORS, 3)),  # by the colour's pieces placed, modulo three
         ("player_side", "i1", (MAX_COLORS,)),
         ("color_side", "i1", (MAX_COLORS,)),
-        ("coverage_level", "i1", (4096,)),
+        ("coverage_level", "i1", (MAX_ORIENTATIONS * MAX_PIECE_SIZE + 1,)),  # by moves on a cell
     ],
     align=True,
 )

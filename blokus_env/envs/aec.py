@@ -13,7 +13,7 @@ from blokus_env.engine import seed_streams, single
 from blokus_env.envs import spaces
 from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display, Frame, check_on_illegal
 from blokus_env.envs.rewards import Reward, RewardFunction
-from blokus_env.envs.starts import starting_game
+from blokus_env.envs.starts import reset_options, starting_game
 from blokus_env.game import Game, IllegalMoveError, as_rules
 from blokus_env.rules import Rules, VariantLike, checks
 
@@ -79,7 +79,7 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start a game: from a copy of `options["game"]`, if there is one."""
-        start = (options or {}).get("game")
+        start = reset_options(options).get("game")
         game = Game(self.rules) if start is None else starting_game(self.rules, start)
         if seed is not None:
             self._stream = seed_streams(checks.seed(seed), 1)

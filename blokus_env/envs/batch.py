@@ -12,7 +12,7 @@ from blokus_env.engine.layout import EMPTY
 from blokus_env.engine.threads import MAX_THREADS, run_parts, split_evenly
 from blokus_env.envs.recycling import Recycler
 from blokus_env.envs.rewards import Reward, RewardFunction
-from blokus_env.envs.starts import starting_game
+from blokus_env.envs.starts import reset_options, starting_game
 from blokus_env.envs.step import Step
 from blokus_env.game import Game, IllegalMoveError, as_rules
 from blokus_env.rules import Rules, VariantLike, checks
@@ -79,8 +79,8 @@ class BatchEnv:
         `options["game"]` is a position to start from, or a list with one for each game. Finished
         games restart from it too, until the next `reset`.
         """
-        checks.known_names("reset option", options or {}, ["game"])
-        origins = self._starting_states((options or {}).get("game"))
+        checks.known_names("reset option", reset_options(options), ["game"])
+        origins = self._starting_states(reset_options(options).get("game"))
         orders = self._orders(batched.RESTART, where)
         if where is not None:
             self._require_reset("reset(where=...)")

@@ -1,7 +1,16 @@
 """Starting an environment from a position."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from blokus_env.game import Game
 from blokus_env.rules import Rules
+
+
+def reset_options(options: object) -> Mapping[str, Any]:
+    if options is not None and not isinstance(options, Mapping):
+        raise ValueError(f"options must be a dict such as {{'game': game}}, not {options!r}")
+    return options or {}
 
 
 def starting_game(rules: Rules, game: object) -> Game:

@@ -118,7 +118,7 @@ def with_a_hole(data):
     [
         ("nbi", cut_short),
         ("nbc", cut_short),
-        pytest.param("nbc", with_a_hole, marks=pytest.mark.xfail(reason="no checksum")),
+        ("nbc", with_a_hole),
     ],
 )
 def test_a_corrupt_cache_file_is_replaced(package, suffix, damage):
@@ -131,7 +131,6 @@ def test_a_corrupt_cache_file_is_replaced(package, suffix, damage):
     assert run(package) == (["10"], 0)
 
 
-@pytest.mark.xfail(reason="the interpreter crashes")
 def test_python_is_told_that_it_cannot_call_an_inner_kernel(package, run_python):
     result = run_python(
         """
@@ -150,7 +149,6 @@ def test_python_is_told_that_it_cannot_call_an_inner_kernel(package, run_python)
     assert result.stdout.count("factor() is for compiled code") == 2
 
 
-@pytest.mark.xfail(reason="an AttributeError from Numba's internals")
 def test_switching_numba_off_is_refused_by_name(package):
     _, errors = start(package, NUMBA_DISABLE_JIT="1").communicate(timeout=900)
     assert "unset NUMBA_DISABLE_JIT" in errors

@@ -130,7 +130,6 @@ def test_a_game_at_every_limit_at_once_matches_a_slow_reading(random_positions, 
     check_against(slow_reading(games[12]), games[12])
 
 
-@pytest.mark.xfail(reason="the table of coverage levels is one entry short")
 def test_the_most_moves_that_can_cover_a_cell_have_a_coverage_level():
     game = Game(rules_at_every_limit())
     assert len(game.legal_actions()) == 512 * 8

@@ -87,7 +87,6 @@ def test_a_position_that_cannot_start_an_episode_is_refused(build, start, messag
         build().reset(options={"game": start()})
 
 
-@pytest.mark.xfail(reason="an AttributeError or a TypeError that does not name the cause")
 @pytest.mark.parametrize("build", [env, lambda variant: BatchEnv(2, variant)], ids=["aec", "batch"])
 def test_a_game_given_in_place_of_the_options_is_refused(build):
     with pytest.raises(ValueError, match=r"options must be a dict such as \{'game': game\}"):

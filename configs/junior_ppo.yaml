@@ -1,0 +1,19 @@
+# Self-play PPO on Blokus Junior.
+# docs/training.md explains every setting.
+version: 1
+algorithm: ppo
+variant: junior
+minutes: 10
+
+network: light
+width: 32
+depth: 4
+
+games: 32
+minibatch: 128
+lr: 0.005
+muon_lr: 0.03
+gae_lambda: 0.7
+symmetry: true
+opening_moves: 3
+entropy_target: 1.5
