@@ -32,11 +32,12 @@ class RecordError(ValueError):
 
     def __str__(self) -> str:
         move = f"move {self.move_number}, {self.move}" if self.move_number else self.move
-        place = ", ".join(filter(None, (self.path, self.line and f"line {self.line}", move)))
+        line = f"line {self.line}" if self.line else None
+        place = ", ".join(filter(None, (self.path, line, move)))
         return f"{place}: {self.reason}" if place else self.reason
 
 
-@dataclass
+@dataclass(eq=False)
 class Fault(Exception):
     """A bad value in a tree, which does not know the text that it came from."""
 

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from blokus_env.game import Game
 from blokus_env.records.errors import Fault, excerpt
 from blokus_env.records.node import Node, Properties
 from blokus_env.rules import GAME_OPTIONS, Rules, checks, get_rules
@@ -71,7 +72,7 @@ def read_header(root: Node) -> Rules:
         if key != "start" and settings.get(key, value) != value:
             raise Fault(f"this game has {key}={value}, but {PRIVATE} says otherwise", root, "GM")
     try:
-        return get_rules(**_IMPLIED[name] | settings)
+        return Game(**_IMPLIED[name] | settings).rules
     except ValueError as error:
         raise Fault(excerpt(str(error), 300), root, PRIVATE) from None
 

@@ -41,7 +41,7 @@ def shows_color(stream: TextIO) -> bool:
 def print_text(text: str) -> None:
     """Print a picture, even if somebody's name has letters that the output cannot encode."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    print(text.encode(encoding, "replace").decode(encoding), flush=True)
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 class _Writer:

@@ -47,7 +47,7 @@ def test_it_shows_names_and_the_comments_on_the_chosen_move(show, record):
 def test_a_name_prints_even_where_it_cannot_be_encoded(show, record, monkeypatch):
     monkeypatch.setattr(sys, "stdout", output := io.TextIOWrapper(io.BytesIO(), "ascii"))
     assert show(record)[0] == 0
-    assert b"purple (Zo?)" in output.buffer.getvalue()
+    assert rb"purple (Zo\xeb)" in output.buffer.getvalue()
 
 
 def test_it_writes_pictures_and_animations(show, record, tmp_path):
