@@ -118,9 +118,9 @@ def browser(require):
 
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS
-        )
+        chromium = shutil.which("chromium")
+        with playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS) as browser:
+            yield browser
 
 
 @pytest.fixture(scope="session")

@@ -204,6 +204,48 @@ def test_the_ghost_says_why_it_does_not_fit_and_undo_and_hint_work(visit, expect
     player.wait_for(2)
 
 
+def test_a_piece_is_dragged_from_the_tray_and_turned_by_wheel_and_right_click(visit, expect):
+    player = visit()
+    mouse = player.page.mouse
+    player.page.get_by_role("button", name="Piece L4").hover()
+    mouse.down()
+    mouse.move(*player.on_screen((4.5, 4.5)))
+    expect(player.status).to_have_text("Fitsd9,d10,e10,f10")
+    mouse.wheel(0, 100)
+    expect(player.status).to_have_text("Fitse9,e10,d11,e11")
+    mouse.up()
+    player.wait_for(2)
+    player.press("Undo")
+    player.wait_for(0)
+    player.press("Piece L4")
+    mouse.click(*player.on_screen((4.5, 4.5)), button="right")
+    expect(player.status).to_have_text("Fitsf9,d10,e10,f10")
+
+
+def test_a_finger_drags_the_ghost_without_covering_it(visit, expect):
+    player = visit(**PHONE)
+    player.page.get_by_role("button", name="Piece 1").tap()
+    expect(player.status).to_have_text("Fitse10")
+    device = player.page.context.new_cdp_session(player.page)  # Playwright itself can only tap
+    for kind, point in [("Start", (4.5, 6.5)), ("Move", (7, 9)), ("Move", (9.5, 11.5))]:
+        x, y = player.on_screen(point)
+        touch = {"type": f"touch{kind}", "touchPoints": [{"x": x, "y": y}]}
+        device.send("Input.dispatchTouchEvent", touch)
+    device.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    expect(player.status).to_have_text("Fitsj5")
+
+
+def test_arrows_take_a_triangle_from_one_start_to_the_next(visit, expect):
+    player = visit()
+    player.start(("Game", "Trigon"))
+    player.press("Piece 1")
+    expect(player.status).to_have_text("Fitsr15")
+    for keys, move in [(["Down"] * 8 + ["Left"] * 4, "j7"), (["Right"] * 8, "z7")]:
+        for key in keys:
+            player.page.keyboard.press(f"Arrow{key}")
+        expect(player.status).to_have_text(f"Fits{move}")
+
+
 def test_a_phone_plays_by_touch_and_nothing_overflows(visit, expect):
     player, adviser = visit(**PHONE), load("greedy", 2)
     page = player.page
@@ -215,7 +257,6 @@ def test_a_phone_plays_by_touch_and_nothing_overflows(visit, expect):
         action = adviser.act(game := player.game())
         point = player.take(game, action, lambda name: tap({"turn": "Rotate"}.get(name, "Flip")))
         page.evaluate("scrollTo(0, 0)")
-        page.wait_for_load_state("networkidle")
         page.touchscreen.tap(*player.on_screen(point))
         player.sees_fit(game, action)
         if plies == 2:
@@ -246,6 +287,16 @@ def test_the_page_works_and_survives_a_reload_while_an_agent_thinks(visit, serve
     (server[1] / "go").touch()
     player.wait_for(2)
     expect(page.locator(".ghost")).to_have_count(1)
+
+
+def test_agents_play_each_other_and_a_neutral_colour_until_paused(visit, expect):
+    player = visit()
+    seats = [(f"Seat {number}", "Beginner") for number in "123"]
+    player.start(("Game", "Classic"), ("Players", "Three, green at random"), *seats)
+    expect(player.page.locator(".picture .tiles").nth(4)).to_be_attached()
+    player.press("Pause")
+    expect(player.status).to_contain_text("Paused")
+    assert [color for color, _ in player.game().moves[:5]] == [0, 1, 2, 3, 0]
 
 
 def test_a_failed_agent_shows_a_message_and_another_can_take_its_seat(visit, expect):

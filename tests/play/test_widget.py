@@ -66,7 +66,7 @@ def test_bad_arguments_are_named(settings, words):
 
 @pytest.fixture
 def lab(require, tmp_path):
-    """The address of a notebook in a JupyterLab that has no settings and asks for no news."""
+    """The address of a notebook in a JupyterLab that has none of the user's settings."""
     require(importlib.util.find_spec("jupyterlab"), "jupyterlab")
     blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
     notebook = {
@@ -81,7 +81,6 @@ def lab(require, tmp_path):
     command = [
         *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--log-level=ERROR"),
         *("--ip=127.0.0.1", "--port=0", "--LabApp.extension_manager=readonly"),
-        "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--ServerApp.jpserver_extensions=jupyter_lsp=False",
     ]
@@ -97,7 +96,7 @@ def lab(require, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_widget_plays_and_steps_in_jupyterlab(lab, new_page, expect, tmp_path):
+def test_the_widget_plays_and_steps_in_jupyterlab(lab, new_page, expect):
     page = new_page(viewport={"width": 1440, "height": 1000})
     page.goto(lab)
     expect(page.get_by_text("| Idle")).to_be_visible()
@@ -121,7 +120,6 @@ def test_the_widget_plays_and_steps_in_jupyterlab(lab, new_page, expect, tmp_pat
     with page.expect_download() as download:
         board.get_by_role("button", name="Save").click()
     assert len(load_record(download.value.path()).game().history) == 4
-    page.screenshot(path=tmp_path / "lab.png")
 
     replay = run(1)
     expect(cells.nth(1)).to_contain_text("history of 4")

@@ -17,10 +17,10 @@ MAX_RECORD_BYTES = 1024 * 1024
 _LABEL_GAP = 0.45
 
 # Motions act on (row, column) or (level, row, column). Each turn is clockwise on the screen.
-_SIXTH = np.sqrt(3) / 2
+_SIN_60 = np.sqrt(3) / 2
 _MOTIONS: dict[str, dict[str, Any]] = {
     "square": {"turn": [[0, 1], [-1, 0]], "flip": [[1, 0], [0, -1]]},
-    "triangle": {"turn": [[0.5, _SIXTH], [-_SIXTH, 0.5]], "flip": [[1, 0], [0, -1]]},
+    "triangle": {"turn": [[0.5, _SIN_60], [-_SIN_60, 0.5]], "flip": [[1, 0], [0, -1]]},
     "cube": {
         "turn": [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
         "aboutRow": [[0, 1, 0], [-1, 0, 0], [0, 0, 1]],  # the top falls away from the viewer

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 from blokus_agents.play.layout import variant_title
 from blokus_env import Rules, get_rules
@@ -29,7 +30,8 @@ def _family(rules: Rules) -> tuple[Rules, ...]:
 
 def _combinations(name: str, bonus: tuple[int, int] | None) -> Iterator[Rules]:
     variant = find_variant(name)
-    seatings = [{}, {"teams": True}, *({"fourth_color": way} for way in FOURTH_COLOR)]
+    seatings: list[dict[str, Any]] = [{}, {"teams": True}]
+    seatings += [{"fourth_color": way} for way in FOURTH_COLOR]
     for board, fields in variant.boards.items():
         for players, seating, start in itertools.product(fields, seatings, variant.starts):
             with contextlib.suppress(ValueError):  # the rules say which make sense

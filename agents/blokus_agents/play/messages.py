@@ -50,11 +50,17 @@ class _Request(pydantic.BaseModel, strict=True, extra="forbid"):
 def answer(table: Table, message: object) -> dict[str, Any]:
     """The reply, with the state if the page's is out of date, and `error` if it is a refusal."""
     try:
-        request = _Request.model_validate(message)
+        return _answer(table, _Request.model_validate(message))
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))[:80] or "the request"
         return {"error": f"bad request: {place}: {fault['msg']}"}
+    except Exception as error:  # the page waits for a reply, whatever happens
+        _log.exception("a request failed")
+        return {"error": f"the request failed: {error!r}"}
+
+
+def _answer(table: Table, request: _Request) -> dict[str, Any]:
     arguments = [getattr(request, name) for name in _FIELDS[request.type]]
     try:
         reply = {} if request.type == "state" else getattr(table, request.type)(*arguments) or {}
@@ -67,14 +73,5 @@ def answer_later(table: Table, message: object) -> Future[dict[str, Any]]:
     """Answer on a thread that neither other requests nor the end of the program wait for."""
     future: Future[dict[str, Any]] = Future()
     future.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            reply = answer(table, message)
-        except Exception as error:
-            _log.exception("a request failed")
-            reply = {"error": f"the request failed: {error!r}"}
-        future.set_result(reply)
-
-    threading.Thread(target=work, daemon=True).start()
+    threading.Thread(target=lambda: future.set_result(answer(table, message)), daemon=True).start()
     return future

@@ -155,12 +155,15 @@ def create_app(new_table: Callable[[], Table], max_games: int) -> Starlette:
 
 def listen(port: int) -> socket.socket:
     try:
-        return socket.create_server((ADDRESS, port))
+        listener = socket.create_server((ADDRESS, port))
     except OSError as error:
         reason = error.strerror.partition(" (")[0] if error.strerror else error
         raise OSError(
             f"cannot listen on port {port}: {reason}; choose another with --port"
         ) from None
+    # Connections inherit this. Without it, a small reply can wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def server_for(app: Starlette) -> uvicorn.Server:

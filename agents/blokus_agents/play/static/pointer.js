@@ -14,14 +14,22 @@ export function listenToPointers(surface, app) {
   const holding = () => hand.orientation !== null;
   const fingerPull = () => (app.client.layout.stacked ? 0 : FINGER_PULL);
 
+  /** The first tap aims, and a second at the same spot places. */
+  function tap(point) {
+    const before = hand.spot;
+    hand.aimAt(point, fingerPull());
+    if (hand.spot === before && before === tapped) app.commands.place();
+    tapped = hand.spot;
+  }
+
   surface.addEventListener("pointerdown", (event) => {
-    if (event.pointerType === "mouse" || !hand.spot) return;
+    if (event.pointerType === "mouse" || !holding()) return;
     const point = app.board.locate(event);
     if (!point) return;
     // The views redraw under the finger, so the events must go to something that stays.
     event.target.closest("svg")?.setPointerCapture(event.pointerId);
     // A finger that lands near the ghost drags it from there, and so does not hide it.
-    const offset = hand.spot.at.map((value, axis) => value - point[axis]);
+    const offset = (hand.spot?.at ?? point).map((value, axis) => value - point[axis]);
     const grabbed = Math.hypot(...offset) < GRAB_REACH;
     touch = { x: event.clientX, y: event.clientY, point, offset: grabbed ? offset : [0, 0], moved: false };
   });
@@ -40,10 +48,8 @@ export function listenToPointers(surface, app) {
       const point = event.button === 0 && app.board?.locate(event);
       if (point) app.run(() => hand.aimAt(point, MOUSE_PULL)).then(app.commands.place);
     } else if (touch && !touch.moved) {
-      const before = hand.spot;
-      app.aim(touch.point, fingerPull());
-      if (hand.spot === before && before === tapped) app.commands.place();
-      tapped = hand.spot;
+      const { point } = touch;
+      app.run(() => tap(point));
     }
     touch = null;
   });

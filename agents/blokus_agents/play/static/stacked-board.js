@@ -28,18 +28,11 @@ export class StackedBoard {
     this.columns = limits
       .flatMap((line, row) => line.map((limit, column) => ({ row, column, limit })))
       .filter(({ limit }) => limit);
-    const reach = [0, 1, 2, 3].flatMap((quarters) => {
-      const camera = new Camera(quarters, this.middle);
-      return this.columns.flatMap(({ row, column, limit }) =>
-        [-1, limit].flatMap((level) => camera.outline([level, row, column])),
-      );
-    });
-    const box = bounds(reach, 0.45);
     const half = Math.max(...this.middle) + 0.75;
-    this.depth = svg("svg", { class: "picture", viewBox: box.join(" "), "aria-hidden": "true" });
+    this.depth = svg("svg", { class: "picture", "aria-hidden": "true" });
     this.plan = svg("svg", { class: "picture", viewBox: `${-half} ${-half} ${2 * half} ${2 * half}`, "aria-hidden": "true" });
-    const caption = html("figcaption", {}, "From above, with free levels");
-    this.element = html("div", { class: box[2] > 1.2 * box[3] ? "stacked low" : "stacked" }, this.depth, html("figure", {}, this.plan, caption));
+    const caption = html("figcaption", {}, "From above, and free levels");
+    this.element = html("div", { class: half > 4 ? "stacked wide" : "stacked" }, this.depth, html("figure", {}, this.plan, caption));
   }
 
   show(state) {
@@ -88,6 +81,8 @@ export class StackedBoard {
     ].reverse();
     // The ghost's edges are drawn again on top, so that it shows behind a tall stack.
     const edges = ghost.flatMap(({ cube }) => camera.near.map((face) => camera.outline(cube, face)));
+    const roofs = this.columns.flatMap(({ row, column, limit }) => camera.outline([limit - 1, row, column]));
+    this.depth.setAttribute("viewBox", bounds([...floor.flat(), ...roofs], 0.45).join(" "));
     this.depth.replaceChildren(
       svg("path", { class: "walls", d: path(this.#walls(camera)) }),
       svg("path", { class: "plinth", d: path(floor), transform: "translate(0 .14)" }),
