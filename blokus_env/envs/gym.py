@@ -11,7 +11,7 @@ from blokus_env.envs.matches import Matches
 from blokus_env.envs.opponents import Opponent
 from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display
 from blokus_env.envs.rewards import RewardFunction
-from blokus_env.envs.starts import starting_game
+from blokus_env.envs.starts import reset_options, starting_game
 from blokus_env.game import Game, IllegalMoveError, as_rules
 from blokus_env.rules import Rules, VariantLike, checks
 
@@ -76,7 +76,7 @@ class BlokusGymEnv(gymnasium.Env[Observation, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         """Start a game: from a copy of `options["game"]`, if there is one."""
-        start = (options or {}).get("game")
+        start = reset_options(options).get("game")
         origin = Game(self.rules) if start is None else starting_game(self.rules, start)
         super().reset(seed=checks.seed(seed))
         self._matches.origins, self._matches.generators = [origin], [self.np_random]
@@ -118,6 +118,5 @@ class BlokusGymEnv(gymnasium.Env[Observation, Any]):
         return self._display.render(self.game, self.metadata["render_fps"])
 
     def close(self) -> None:
-        self._matches.ready = False
-        self._matches.dismiss(self.game.state, [0])
+        self._matches.close(self.game.state)
         self._display.close()

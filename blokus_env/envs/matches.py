@@ -101,14 +101,19 @@ class Matches:
     def set_opponent(self, games: States, opponent: Opponent) -> None:
         """Hand the opponents' seats over, also in the games that are under way."""
         opponents = Opponents(opponent, self.rules)
-        ready, self.ready = self.ready, False
-        self.dismiss(games, range(len(games)))
+        ready = self.ready
+        self.close(games)
         self.opponents = opponents
         for index in (~self.over).nonzero()[0].tolist() if ready else ():
             self._seat_opponents(index)
         self.ready = ready
 
-    def dismiss(self, games: States, indices: Iterable[int]) -> None:
+    def close(self, games: States) -> None:
+        self.ready = False
+        self._dismiss(games, range(len(games)))
+        self.opponents.close()
+
+    def _dismiss(self, games: States, indices: Iterable[int]) -> None:
         if self.opponents.any_seated:
             for index in indices:
                 self.opponents.dismiss(index, Game.from_state(self.rules, games[index]))
@@ -133,16 +138,16 @@ class Matches:
     def _play(self, games: States, actions: NDArray[np.int64], restarting: Sequence[int]) -> None:
         # An episode needs a first step, so a game that ends without one is dealt again.
         for _ in range(_MAX_DEALS):
-            self.dismiss(games, restarting)
+            self._dismiss(games, restarting)
             for index in restarting:
                 self._deal(games, index)
             while self._advance(games, actions):
                 self._ask_agents(games, actions)
             restarting = [index for index in restarting if self.over[index]]
             if not restarting:
-                self.dismiss(games, self.over.nonzero()[0].tolist())
+                self._dismiss(games, self.over.nonzero()[0].tolist())
                 return
-        self.dismiss(games, restarting)
+        self._dismiss(games, restarting)
         raise ValueError(
             f"in {_MAX_DEALS} games from this start, seat={self.seat} never had a move; "
             "choose another seat or another starting position"

@@ -65,7 +65,7 @@ class Opponents:
     def seat(self, index: int, player: int, number: int, seed: int) -> None:
         """Begin a game. A stateful agent that already has a seat somewhere is copied."""
         agent = self._agents[number]
-        if not (hasattr(agent, "reset") or hasattr(agent, "end")):
+        if not _keeps_state(agent):
             return
         if id(agent) in _at_play:
             spare = self._spare_copies[number]
@@ -83,10 +83,17 @@ class Opponents:
             if hasattr(seated.agent, "end"):
                 seated.agent.end(game.copy())
 
+    def close(self) -> None:
+        """Let the copies release what they hold. The agents that were given are their owner's."""
+        for spare in self._spare_copies:
+            while spare:
+                if hasattr(agent := spare.pop(), "close"):
+                    agent.close()
+
     def ask(self, number: int, indices: list[int], games: list[Game]) -> list[int]:
         """A legal action for each game, in one call if the agent can do that."""
         agent, copies = self._agents[number], [game.copy() for game in games]
-        if hasattr(agent, "reset") or hasattr(agent, "end"):
+        if _keeps_state(agent):
             actions = [
                 self._seated[index][game.player or 0].agent.act(game)
                 for index, game in zip(indices, copies, strict=True)
@@ -109,6 +116,10 @@ class Opponents:
                     f"returned an illegal action: {error}"
                 ) from None
         return [int(action) for action in actions]
+
+
+def _keeps_state(agent: Any) -> bool:
+    return hasattr(agent, "reset") or hasattr(agent, "end")
 
 
 def _check_agent(entry: Any, rules: Rules) -> None:

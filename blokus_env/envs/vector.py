@@ -17,7 +17,7 @@ from blokus_env.envs.matches import Flags, Matches, States
 from blokus_env.envs.opponents import Opponent
 from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display
 from blokus_env.envs.rewards import RewardFunction
-from blokus_env.envs.starts import starting_game
+from blokus_env.envs.starts import reset_options, starting_game
 from blokus_env.envs.step import Step
 from blokus_env.game import Game
 from blokus_env.rules import Rules, VariantLike, checks
@@ -31,7 +31,8 @@ class BlokusVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
 
     Args:
         num_envs: How many games run side by side.
-        autoreset_mode: Gymnasium's "NextStep", "SameStep" or "Disabled".
+        autoreset_mode: Gymnasium's "NextStep", "SameStep" or "Disabled". With the last, a finished
+            game waits, and ignores its actions.
         threads: How many threads share the games.
         render_mode: As for `Blokus-v0`. "human" shows the first game.
         variant, opponent, seat, reward, on_illegal, **options: As for `Blokus-v0`.
@@ -96,7 +97,7 @@ class BlokusVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         `options["game"]` is a position to start from, or a list with one for each game. Finished
         games restart from it too, until they are next reset.
         """
-        matches, options = self._matches, options or {}
+        matches, options = self._matches, reset_options(options)
         chosen = np.ones(self.num_envs, bool)
         if "reset_mask" in options:
             chosen = self._per_game("reset_mask", options["reset_mask"], "b", "booleans").copy()
@@ -124,10 +125,11 @@ class BlokusVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
 
     def _origins(self, start: Any) -> list[Game]:
         if isinstance(start, list | tuple):
-            starts = self._one_each("starting game", start)
-            return [starting_game(self.rules, game) for game in starts]
-        origin = Game(self.rules) if start is None else starting_game(self.rules, start)
-        return [origin] * self.num_envs
+            return [self._origin(game) for game in self._one_each("starting game", start)]
+        return [self._origin(start)] * self.num_envs
+
+    def _origin(self, start: Any) -> Game:
+        return Game(self.rules) if start is None else starting_game(self.rules, start)
 
     def _one_each(self, name: str, values: Any) -> Any:
         if len(values) != self.num_envs:
@@ -147,11 +149,6 @@ class BlokusVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         matches, mode = self._matches, self.autoreset_mode
         matches.require_ready("step")
         numbers = self._per_game("actions", actions, "iu", "integers").astype(np.int64)
-        if mode is AutoresetMode.DISABLED and matches.over.any():
-            raise RuntimeError(
-                f"game {matches.over.argmax()} is over; restart the finished games with "
-                "reset(options={'reset_mask': terminated})"
-            )
         games = self._batch.get_state()
         rewards, illegal = matches.step(games, numbers, restart=mode is AutoresetMode.NEXT_STEP)
         terminated, final = matches.over.copy(), {}
@@ -241,6 +238,5 @@ class BlokusVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
 
     def close_extras(self, **kwargs: Any) -> None:
         if hasattr(self, "_step"):  # older Gymnasium also closes what it failed to construct
-            self._matches.ready = False
-            self._matches.dismiss(self._batch.get_state(), range(self.num_envs))
+            self._matches.close(self._batch.get_state())
             self._display.close()

@@ -1,0 +1,236 @@
+"""Stable-Baselines3: an environment, a policy and a rollout buffer for `MaskablePPO`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from numpy.typing import NDArray
+from torch import Tensor
+
+from blokus_env.adapters.extras import needs_extra
+from blokus_env.adapters.network import ILLEGAL, BoardNetwork, Function
+from blokus_env.envs.opponents import Opponent
+from blokus_env.envs.rewards import win_shares
+from blokus_env.envs.vector import BlokusVectorEnv
+from blokus_env.game import as_rules
+from blokus_env.rules import Rules, VariantLike
+
+with needs_extra("sb3"):
+    from sb3_contrib import MaskablePPO
+    from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
+    from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+    from stable_baselines3.common.buffers import RolloutBuffer
+    from stable_baselines3.common.vec_env.base_vec_env import (
+        VecEnv,
+        VecEnvIndices,
+        VecEnvStepReturn,
+    )
+
+__all__ = ["BlokusVecEnv", "BoardPolicy", "PackedMaskBuffer", "as_function"]
+
+
+class BlokusVecEnv(VecEnv):
+    """The native vector environment, as Stable-Baselines3 wants it.
+
+    The last `info` of a game has "is_success" if the learner's side won alone, which is logged
+    as the success rate.
+
+    Args:
+        num_envs: How many games run side by side.
+        variant, **options: As for `gymnasium.make_vec("Blokus-v0")`.
+    """
+
+    def __init__(
+        self, num_envs: int, variant: VariantLike | Rules = "classic", **options: Any
+    ) -> None:
+        self._env = env = BlokusVectorEnv(num_envs, variant, autoreset_mode="SameStep", **options)
+        self.rules = env.rules
+        super().__init__(num_envs, env.single_observation_space, env.single_action_space)
+
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Change the opponent in every game, from its next move on."""
+        self._env.set_opponent(opponent)
+
+    def action_masks(self) -> NDArray[np.int8]:
+        return self._env.action_masks()
+
+    def reset(self) -> NDArray[np.int8]:
+        starts = [options.get("game") for options in self._options]
+        observations, _ = self._env.reset(seed=self._seeds, options={"game": starts})
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, terminated, _, info = self._env.step(self._actions)
+        infos: list[dict[str, Any]] = [{"illegal_move": False} for _ in range(self.num_envs)]
+        for index in terminated.nonzero()[0]:
+            seat, scores, illegal = (
+                info["final_info"][key][index] for key in ("seat", "scores", "illegal_move")
+            )
+            infos[index] = {
+                "illegal_move": bool(illegal),
+                "seat": int(seat),
+                "scores": scores,
+                "is_success": bool(not illegal and win_shares(self.rules, scores)[seat] == 1),
+                "terminal_observation": info["final_obs"][index],
+                "TimeLimit.truncated": False,
+            }
+        return observations, rewards.astype(np.float32), terminated, infos
+
+    def has_attr(self, attr_name: str) -> bool:
+        return attr_name == "seat" or hasattr(self._env, attr_name)
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return self._chosen(self._env.get_attr(attr_name), indices)
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        self._require_all(indices)
+        self._env.set_attr(attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        if method_name not in ("action_masks", "render"):
+            self._require_all(indices)
+        return self._chosen(self._env.call(method_name, *args, **kwargs), indices)
+
+    def _chosen(self, values: Sequence[Any], indices: VecEnvIndices) -> list[Any]:
+        return [values[index] for index in self._get_indices(indices)]
+
+    def _require_all(self, indices: VecEnvIndices) -> None:
+        if sorted(self._get_indices(indices)) != list(range(self.num_envs)):
+            raise ValueError(f"the games share their settings, so {indices=} must be None")
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def get_images(self) -> Sequence[Any]:
+        return self._env.render()
+
+    def close(self) -> None:
+        self._env.close()
+
+
+class BoardPolicy(MaskableActorCriticPolicy):
+    """A `BoardNetwork` as a policy. It refuses to choose an action without a mask.
+
+    Its `policy_kwargs` are `rules`, which is required, `width`, `depth` and the optimiser's.
+    """
+
+    def __init__(
+        self,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        lr_schedule: Any,
+        rules: VariantLike | Rules | None = None,
+        width: int = 24,
+        depth: int = 2,
+        optimizer_class: type[torch.optim.Optimizer] = torch.optim.Adam,
+        optimizer_kwargs: dict[str, Any] | None = None,
+    ) -> None:
+        if rules is None:
+            raise ValueError('BoardPolicy needs policy_kwargs={"rules": env.unwrapped.rules}')
+        self.rules = rules = as_rules(rules)
+        wanted = rules.observation_shape, spaces.Discrete(rules.num_actions)
+        if (observation_space.shape, action_space) != wanted:
+            raise ValueError(
+                f"{rules} with observation={rules.observation!r} has observations {wanted[0]} and "
+                f"{wanted[1]}, but the environment has {observation_space.shape} and {action_space}"
+            )
+        self._size = {"width": width, "depth": depth}
+        optimizer: Any = {"optimizer_class": optimizer_class, "optimizer_kwargs": optimizer_kwargs}
+        super().__init__(observation_space, action_space, lr_schedule, **optimizer)
+
+    def _build(self, lr_schedule: Any) -> None:
+        self.network = BoardNetwork(self.rules, **self._size)
+        settings = {"lr": lr_schedule(1), **self.optimizer_kwargs}
+        self.optimizer = self.optimizer_class(self.parameters(), **settings)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        names = "observation_space", "action_space", "rules", "optimizer_class", "optimizer_kwargs"
+        given = {name: getattr(self, name) for name in names}
+        return {**given, **self._size, "lr_schedule": self._dummy_schedule}
+
+    def _choices(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor, Tensor]:
+        """The legal actions and their log-probabilities in padded rows, and the values.
+
+        A softmax over all actions would cost as much as the network does.
+        """
+        rows, legal, logits, values = self.network.legal_logits(observations, _required(masks))
+        counts = rows.bincount(minlength=len(values))
+        columns = torch.arange(len(rows), device=rows.device) - (counts.cumsum(0) - counts)[rows]
+        shape = len(values), max(int(counts.max()), 1)
+        actions = legal.new_full(shape, -1).index_put((rows, columns), legal)
+        padded = logits.new_full(shape, ILLEGAL).index_put((rows, columns), logits)
+        return actions, padded.log_softmax(1), values
+
+    def forward(
+        self, obs: Any, deterministic: bool = False, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        actions, log_probs, values = self._choices(obs, action_masks)
+        chosen = log_probs.argmax(1)[:, None] if deterministic else log_probs.exp().multinomial(1)
+        return actions.gather(1, chosen)[:, 0].clamp(0), values, log_probs.gather(1, chosen)[:, 0]
+
+    def evaluate_actions(
+        self, obs: Any, actions: Tensor, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        legal, log_probs, values = self._choices(obs, action_masks)
+        taken = log_probs.masked_fill(legal != actions.reshape(-1, 1), ILLEGAL).amax(1)
+        return values, taken, -(log_probs.exp() * log_probs).sum(1)
+
+    def _predict(  # type: ignore[override]
+        self, observation: Any, deterministic: bool = False, action_masks: Any = None
+    ) -> Tensor:
+        return self.forward(observation, deterministic, action_masks)[0]
+
+    def predict_values(self, obs: Any) -> Tensor:
+        return self.network.value(obs)
+
+    def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:
+        return self.action_dist.proba_distribution(self.network(obs, _required(action_masks))[0])
+
+
+def _required(masks: Any) -> Any:
+    if masks is None:
+        raise ValueError(
+            "this policy needs action_masks. Pass them to predict(), and evaluate with "
+            "evaluate_policy or MaskableEvalCallback from sb3_contrib.common.maskable, "
+            "since those of stable_baselines3 leave the masks out"
+        )
+    return masks
+
+
+class PackedMaskBuffer(MaskableRolloutBuffer):
+    """A rollout buffer with one bit for each action, where the usual one has 32."""
+
+    action_space: spaces.Discrete  # type: ignore[type-arg]
+
+    def reset(self) -> None:
+        self.mask_dims = -(-int(self.action_space.n) // 8)
+        self.action_masks = np.full((self.buffer_size, self.n_envs, self.mask_dims), 255, np.uint8)
+        RolloutBuffer.reset(self)
+
+    def add(self, *args: Any, action_masks: NDArray[Any] | None = None, **kwargs: Any) -> None:
+        if action_masks is not None:
+            action_masks = np.packbits(action_masks.reshape(self.n_envs, -1) != 0, axis=1)
+        super().add(*args, action_masks=action_masks, **kwargs)
+
+    def _get_samples(self, batch_inds: NDArray[Any], env: Any = None) -> Any:  # type: ignore[override]
+        masks = np.unpackbits(self.action_masks[batch_inds], 1, int(self.action_space.n))
+        samples = super()._get_samples(batch_inds, env)
+        return samples._replace(action_masks=self.to_torch(masks.view(bool), copy=False))
+
+
+def as_function(model: MaskablePPO | MaskableActorCriticPolicy) -> Function:
+    """Any model's or policy's likeliest legal actions, as a function for `FunctionAgent`."""
+
+    def sb3_policy(observation: NDArray[Any], mask: NDArray[Any]) -> NDArray[np.int64]:
+        return model.predict(observation, action_masks=mask, deterministic=True)[0]
+
+    return sb3_policy

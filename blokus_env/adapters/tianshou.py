@@ -1,0 +1,83 @@
+"""Tianshou: an environment whose observations carry the mask, and an actor that honours it."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from blokus_env.adapters.extras import needs_extra
+from blokus_env.adapters.network import BoardNetwork, Function
+from blokus_env.envs.gym import BlokusGymEnv
+from blokus_env.rules import Rules, VariantLike
+
+with needs_extra("tianshou"):
+    from tianshou.data import Batch
+
+__all__ = ["BlokusTianshouEnv", "BoardCritic", "MaskedActor", "as_function"]
+
+
+class BlokusTianshouEnv(gymnasium.Wrapper[dict[str, Any], Any, Any, Any]):
+    """`Blokus-v0` with observations `{"obs": ..., "mask": ...}`, which Q-learning also honours.
+
+    Args:
+        variant, **options: As for `Blokus-v0`.
+    """
+
+    def __init__(self, variant: VariantLike | Rules = "classic", **options: Any) -> None:
+        env = BlokusGymEnv(variant, **options)
+        super().__init__(env)
+        self.rules, self.set_opponent = env.rules, env.set_opponent
+        mask = gymnasium.spaces.Box(0, 1, (env.rules.num_actions,), np.bool_)  # type: ignore[arg-type]
+        self.observation_space = gymnasium.spaces.Dict(obs=env.observation_space, mask=mask)
+
+    def reset(self, **settings: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        observation, info = self.env.reset(**settings)
+        return _with_mask(observation, info), info
+
+    def step(self, action: Any) -> tuple[dict[str, Any], Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        return _with_mask(observation, info), reward, terminated, truncated, info
+
+
+def _with_mask(observation: Any, info: dict[str, Any]) -> dict[str, Any]:
+    """Takes the mask out of `info`, which a replay buffer would store as well."""
+    return {"obs": observation, "mask": info.pop("action_mask").view(bool)}
+
+
+class MaskedActor(nn.Module):
+    """Masked logits for an on-policy algorithm. Tianshou's own actors ignore the mask."""
+
+    def __init__(self, network: BoardNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, obs: Any, state: Any = None, info: Any = None) -> tuple[Tensor, Any]:
+        return self.network(obs["obs"], obs["mask"])[0], state
+
+
+class BoardCritic(nn.Module):
+    """Values for an on-policy algorithm. It may share its network with the actor."""
+
+    def __init__(self, network: BoardNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, obs: Any) -> Tensor:
+        return self.network.value(obs["obs"])
+
+
+def as_function(policy: nn.Module) -> Function:
+    """An actor-critic or Q-learning policy's best legal actions, for `FunctionAgent`."""
+
+    def tianshou_policy(observation: NDArray[Any], mask: NDArray[Any]) -> NDArray[np.int64]:
+        legal = mask.reshape(-1, mask.shape[-1]) != 0
+        inputs = Batch(obs=observation.reshape(-1, *observation.shape[-3:]), mask=legal)
+        with torch.no_grad():
+            scores = policy(Batch(obs=inputs, info=Batch())).logits.cpu().numpy()
+        actions: NDArray[np.int64] = np.where(legal, scores, -np.inf).argmax(1)
+        return actions.reshape(mask.shape[:-1])
+
+    return tianshou_policy

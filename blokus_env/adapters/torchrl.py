@@ -1,0 +1,110 @@
+"""TorchRL: a batched environment for one learner."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from blokus_env.adapters.extras import needs_extra
+from blokus_env.adapters.network import Function
+from blokus_env.envs.opponents import Opponent
+from blokus_env.envs.vector import BlokusVectorEnv
+from blokus_env.rules import Rules, VariantLike
+
+with needs_extra("torchrl"):
+    from tensordict import TensorDict
+    from torchrl.data import Binary, Categorical, Composite, Unbounded
+    from torchrl.envs import EnvBase, ExplorationType, set_exploration_type
+
+__all__ = ["BlokusTorchEnv", "as_function"]
+
+
+class BlokusTorchEnv(EnvBase):  # type: ignore[misc]
+    """The native vector environment, with the keys "observation" and "action_mask".
+
+    Its random actions, as in `rollout` without a policy, are legal ones.
+
+    Args:
+        num_envs: How many games run side by side. It is the batch size.
+        variant, **options: As for `gymnasium.make_vec("Blokus-v0")`.
+        device: Where the tensors go. The games are played on the processor.
+    """
+
+    def __init__(
+        self,
+        num_envs: int,
+        variant: VariantLike | Rules = "classic",
+        *,
+        device: torch.device | str | None = None,
+        **options: Any,
+    ) -> None:
+        env = BlokusVectorEnv(num_envs, variant, autoreset_mode="Disabled", **options)
+        super().__init__(device=device, batch_size=[num_envs])
+        self._env, self.rules = env, env.rules
+        self._next_seed: int | None = None
+        actions = self.rules.num_actions
+        self.observation_spec = Composite(
+            observation=Unbounded((num_envs, *self.rules.observation_shape), dtype=torch.int8),
+            action_mask=Binary(shape=(num_envs, actions), dtype=torch.bool),
+            shape=(num_envs,),
+        )
+        self.action_spec = Categorical(actions, (num_envs,))
+        self.reward_spec = Unbounded((num_envs, 1))
+        self.done_spec = Categorical(2, (num_envs, 1), dtype=torch.bool)
+
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Change the opponent in every game, from its next move on."""
+        self._env.set_opponent(opponent)
+
+    def _set_seed(self, seed: int | None) -> None:
+        self._next_seed = seed
+
+    def _reset(self, tensordict: Any = None, options: Any = None, **_: Any) -> Any:
+        options = dict(options or {})
+        if tensordict is not None and "_reset" in tensordict:
+            options["reset_mask"] = tensordict["_reset"].reshape(-1).cpu().numpy()
+        observations, info = self._env.reset(seed=self._next_seed, options=options)
+        self._next_seed = None
+        return self._tensors(observations, info, ~info["action_mask"].any(1))
+
+    def _step(self, tensordict: Any) -> Any:
+        actions = tensordict["action"].cpu().numpy()
+        observations, rewards, terminated, _, info = self._env.step(actions)
+        rewards = rewards.astype(np.float32)[:, None]
+        return self._tensors(observations, info, terminated, reward=rewards)
+
+    def _tensors(self, observations: Any, info: Any, over: Any, **more: Any) -> Any:
+        arrays = {
+            "observation": observations,
+            "action_mask": info["action_mask"].view(bool),
+            "done": over[:, None],
+            "terminated": over[:, None].copy(),
+        }
+        return TensorDict(arrays | more, self.batch_size, device=self.device)
+
+    def rand_action(self, tensordict: Any = None) -> Any:
+        masks = self._env.action_masks().view(bool)
+        legal = [row.nonzero()[0] if row.any() else [0] for row in masks]
+        actions = [int(row[int(torch.randint(len(row), ()))]) for row in legal]
+        if tensordict is None:
+            tensordict = TensorDict({}, self.batch_size, device=self.device)
+        return tensordict.set("action", torch.tensor(actions))
+
+    def close(self, *, raise_if_closed: bool = True) -> None:
+        self._env.close()
+        super().close(raise_if_closed=raise_if_closed)
+
+
+def as_function(actor: torch.nn.Module) -> Function:
+    """An actor from "observation" and "action_mask" to "action", for `FunctionAgent`."""
+
+    def torchrl_actor(observation: NDArray[Any], mask: NDArray[Any]) -> NDArray[np.int64]:
+        inputs = {"observation": observation, "action_mask": mask != 0}
+        device = next((parameter.device for parameter in actor.parameters()), None)
+        with torch.no_grad(), set_exploration_type(ExplorationType.DETERMINISTIC):
+            outputs = actor(TensorDict(inputs, mask.shape[:-1], device=device))
+        actions: NDArray[np.int64] = outputs["action"].cpu().numpy()
+        return actions
+
+    return torchrl_actor
