@@ -59,13 +59,14 @@ def legal_action(game: Game, reply: str) -> int:
 class CarelessReader:
     """Stands in for a model: it picks a long move from the text, and at first may miscopy it."""
 
-    def __init__(self, seed: int | None = None) -> None:
+    def __init__(self, seed: int | None = None, slips: float = 0.3) -> None:
         self._random = random.Random(seed)
+        self._slips = slips
 
     def __call__(self, messages: Messages) -> str:
         listed = re.findall(r"^  \S+ \([0-9]+\): (.*)", messages[0]["content"], re.MULTILINE)
         move = self._random.choice(listed[0].split())
-        if len(messages) == 1 and self._random.random() < 0.3:
+        if len(messages) == 1 and self._random.random() < self._slips:
             move = re.sub(r"(?<=[a-z])[0-9]+", lambda row: str(int(row[0]) + 5), move)
         return f"Large pieces are best played early.\nMove: {move}"
 
@@ -76,7 +77,7 @@ def make(seed: int | None = None) -> TextPolicy:
 
 
 def main() -> None:
-    reader = CarelessReader(seed=1)
+    reader = CarelessReader(seed=1, slips=1.0)
 
     def overheard(messages: Messages) -> str:
         reply = reader(messages)

@@ -1,4 +1,5 @@
 import json
+import os
 from collections import Counter
 
 import numpy as np
@@ -193,6 +194,16 @@ def test_a_bug_in_an_agent_is_raised_not_scored(small, workers):
 
     with pytest.raises(KeyError, match="typo"):
         play_match([Buggy(), "random"], small, games=1, fixed_seats=True, workers=workers)
+
+
+@pytest.mark.slow
+def test_a_worker_that_dies_is_an_error_not_a_stuck_match(small):
+    class Fatal:
+        def act(self, game):
+            os._exit(3)
+
+    with pytest.raises(ChildProcessError, match="died with status 3"):
+        play_match([Fatal(), "random"], small, games=2, workers=2)
 
 
 def test_an_agent_that_cannot_play_the_game_is_refused_before_any_move(tmp_path):

@@ -2,7 +2,9 @@
 
 import os
 import shlex
+import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from blokus_agents import load, play_match
 from blokus_agents.gtp import dialect
 from blokus_env import Game
+from blokus_env.records import read_record
 
 OURS = "gtp:" + shlex.join([sys.executable, "-m", "blokus_agents", "gtp", "greedy"])
 needs_pentobi = pytest.mark.skipif(
@@ -114,3 +117,19 @@ def test_our_server_answers_as_pentobi_does(pair, name, tmp_path):
         agree(f"loadsgf {tmp_path}/{file}.blksgf 9")
         agree("undo")
         agree(f"all_legal {ids[0]}")
+
+
+@needs_pentobi
+@pytest.mark.parametrize("game", ["duo", "classic_2", "classic_3"])
+def test_pentobis_own_match_tool_drives_our_server(game, tmp_path):
+    pentobi = Path(os.environ["PENTOBI_GTP"]).resolve()
+    twogtp = pentobi.parents[1] / "twogtp" / "twogtp"
+    if not twogtp.exists():
+        pytest.skip("twogtp is not built beside pentobi-gtp")
+    ours = f"{sys.executable} -m blokus_agents gtp greedy"
+    theirs = f"{pentobi} --level 1 --nobook --noresign --quiet"
+    flags = ["--game", game, "--nugames", "2", "--file", "result", "--quiet"]
+    command = [twogtp, "--black", ours, "--white", theirs, *flags]
+    subprocess.run(command, cwd=tmp_path, timeout=600, check=True)
+    records = (tmp_path / "result.blksgf").read_text().splitlines()
+    assert [read_record(text).game().is_over for text in records] == [True, True]

@@ -142,10 +142,10 @@ def _adapt(
     rules: Rules, supplies: Sequence[Supply], seatings: int, games: int
 ) -> tuple[Rules, list[str]]:
     notes = []
-    engines = [supply.entrant.name for supply in supplies if supply.is_engine]
+    engines = any(supply.is_engine for supply in supplies)
     if engines and (fixed := dialect.with_fixed_starts(rules)).starts != rules.starts:
         rules = fixed
-        notes.append(f"Switched to fixed starts, which {engines[0]} needs as a GTP engine.")
+        notes.append("Switched to fixed starts, which GTP engines need.")
     if games % seatings:
         notes.append(
             f"Rounded {games} games up to {games + -games % seatings}, to play each of the "

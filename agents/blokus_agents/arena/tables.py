@@ -52,9 +52,7 @@ def interval(estimate: dict[str, float | None], style: str) -> str:
     return f"{estimate['value']:{style}} ({low}, {high})"
 
 
-def move_time(agent: dict[str, Any]) -> str:
-    """Milliseconds by the clock, and of processor time."""
-    times = agent["seconds_per_move"], agent["cpu_seconds_per_move"]
+def milliseconds(*times: float | None) -> str:
     return " / ".join(
         "-" if time is None else f"{time * 1000:.{0 if time >= 0.01 else 2}f}" for time in times
     )
@@ -89,7 +87,15 @@ def match_report(summary: dict[str, Any]) -> Group:
     agents = summary["agents"]
     overall = table(
         ["Agent", "Win share (95%)", "Margin (95%)", "Forfeits", "ms a move\nwall / CPU"],
-        ([a["name"], *estimates(a), str(a["forfeits"]), move_time(a)] for a in agents),
+        (
+            [
+                agent["name"],
+                *estimates(agent),
+                str(agent["forfeits"]),
+                milliseconds(agent["seconds_per_move"], agent["cpu_seconds_per_move"]),
+            ]
+            for agent in agents
+        ),
     )
     by_seat = table(
         ["Agent", "Seat", "Games", "Win share (95%)", "Margin (95%)"],

@@ -17,7 +17,7 @@ import traceback
 from collections.abc import Generator, Sequence
 from typing import IO, Any
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 
 from blokus_agents.arena.referee import Conditions, Played, Referee
 from blokus_agents.arena.schedule import Fixture
@@ -89,6 +89,8 @@ class _Worker:
         with contextlib.suppress(Exception), self.process.stdout as stream:
             while True:
                 answers.put((self, pickle.load(stream)))
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(_TIME_TO_CLOSE)
         self.process.kill()
         status = self.process.wait()
         answers.put((self, ChildProcessError(f"a worker process died with status {status}")))

@@ -69,19 +69,24 @@ class Ladder(tables.Report):
         for rung, match in self.matches.items():
             summary = match.to_dict()
             own, other = summary["agents"]
-            times = map(tables.move_time, (own, other))
-            rows.append([rung, str(own["games"]), *tables.estimates(own), _finding(match), *times])
+            times = tables.milliseconds(own["seconds_per_move"], other["seconds_per_move"])
+            rows.append([rung, *tables.estimates(own), _finding(match), times])
             notes += [note for note in match.notes if note not in notes]
             if forfeits := summary["forfeits"]:
                 notes.append(
                     f"Against {rung} there were {len(forfeits)} forfeits, the first by "
                     f"{forfeits[0]['agent']}: {forfeits[0]['reason']}"
                 )
-        headings = ["Opponent", "Games", "Win share (95%)", "Margin (95%)", "Finding"]
-        headings += [f"{whose} ms a move\nwall / CPU" for whose in ("Own", "Its")]
+        headings = [
+            "Opponent",
+            "Win share (95%)",
+            "Margin (95%)",
+            "Finding",
+            "ms a move\nown / its",
+        ]
         title = (
-            f"{own['name']} in {tables.game_title(summary['options'])}, seed {summary['seed']}; "
-            f"an even win share is {summary['even_share']:.0%}"
+            f"{own['name']} in {tables.game_title(summary['options'])}: {own['games']} games a "
+            f"rung, seed {summary['seed']}, even at {summary['even_share']:.0%}"
         )
         lines = map(tables.text, [*notes, self.verdict])
         return Group(tables.text(title), tables.table(headings, rows), *lines)

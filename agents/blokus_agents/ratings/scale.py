@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rich.console import Group
+from rich.console import Group, RenderableType
 
 from blokus_agents.arena import tables
 from blokus_agents.arena.intervals import Estimate, Z
@@ -56,7 +56,7 @@ class Ratings(tables.Report, Mapping[str, Estimate]):
         self._estimates = {
             names[i]: Estimate(float(values[i]), float(lows[i]), float(highs[i])) for i in order
         }
-        self.reference = [names[i] for i in order if reference[i]]
+        self.reference: list[str] = [names[i] for i in order if reference[i]]
         met = wins + wins.T
         self.cross_table = {
             names[a]: {names[b]: float(wins[a, b] / met[a, b]) for b in order if met[a, b]}
@@ -114,7 +114,8 @@ class Ratings(tables.Report, Mapping[str, Estimate]):
             elo = tables.interval(rating.to_dict(), "+.0f")
             rows.append([f"{rank} {name}", elo, str(self._games[name]), *cross])
         headings = ["Agent", "Elo (95%)", "Games", *(f"v {n + 1}" for n in range(len(opponents)))]
-        parts = [tables.table(headings, rows), tables.text(f"Zero is {self._zero()}.")]
+        parts: list[RenderableType] = [tables.table(headings, rows)]
+        parts.append(tables.text(f"Zero is {self._zero()}."))
         if not all(map(math.isfinite, np.ravel(list(self.values())))):
             parts.append(tables.text("An infinite bound comes from perfect scores."))
         if self.match:
