@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blokus_env import position
-from blokus_env.engine import LIST_SLACK, STATE, seed_streams, single, tables_for
+from blokus_env.engine import LIST_SLACK, STATE, log, seed_streams, single, tables_for
 from blokus_env.engine.threads import MAX_THREADS, run_parts, split_evenly
 from blokus_env.rules import Rules, VariantLike, checks, get_rules
-from blokus_env.rules.limits import MAX_COLORS
 
 Placements = Iterable[tuple[int | str, int | str]] | Mapping[Any, Iterable[int | str]]
 _PLAYOUT_CHUNK = 2048  # Ctrl-C has to wait for a kernel to return
@@ -77,8 +76,8 @@ class Game:
                 reason = position.obstacle(game, color, action)
                 raise IllegalMoveError(f"cannot set up {game.notation(action)}: {reason}")
             waiting.remove(ready)
-            game._set_up([*game._entries(0, None), ready], first_color)
-        game._set_up(game._entries(0, None), first_color)
+            log.set_up(game.tables, game.state, [*log.entries(game.state), ready], first_color)
+        log.set_up(game.tables, game.state, log.entries(game.state), first_color)
         return game
 
     @classmethod
@@ -101,15 +100,6 @@ class Game:
         if isinstance(color, str):
             return names.index(checks.one_of(argument, color, names))
         return checks.integer(argument, color, 0, len(names) - 1)
-
-    def _set_up(self, entries: list[tuple[int, int]], first_color: int) -> None:
-        self.state["log"][0, : len(entries)] = [a * MAX_COLORS + color for color, a in entries]
-        self.state["setup"], self.state["first_color"] = len(entries), first_color
-        single.replay(self.tables, self.state, len(entries))
-
-    def _entries(self, start: int, stop: int | None) -> list[tuple[int, int]]:
-        log = self.state["log"][0, : self.state["plies"][0]][start:stop].tolist()
-        return [(entry % MAX_COLORS, entry // MAX_COLORS) for entry in log]
 
     @property
     def color(self) -> int | None:
@@ -156,20 +146,23 @@ class Game:
     @property
     def history(self) -> list[int]:
         """The actions played so far."""
-        return [action for _, action in self._entries(self.state["setup"][0], None)]
+        return [action for _, action in self._played()]
 
     @property
     def moves(self) -> list[tuple[int, str]]:
         """The history as (colour, notation)."""
-        return self._written(self.state["setup"][0], None)
+        return [(color, self.notation(action)) for color, action in self._played()]
 
     @property
     def setup(self) -> list[tuple[int, str]]:
         """The (colour, notation) of the pieces that `from_setup` placed."""
-        return self._written(0, self.state["setup"][0])
+        return [(color, self.notation(action)) for color, action in self._composed()]
 
-    def _written(self, start: int, stop: int | None) -> list[tuple[int, str]]:
-        return [(color, self.notation(action)) for color, action in self._entries(start, stop)]
+    def _composed(self) -> list[log.Entry]:
+        return log.entries(self.state)[: self.state["setup"][0]]
+
+    def _played(self) -> list[log.Entry]:
+        return log.entries(self.state)[self.state["setup"][0] :]
 
     @property
     def first_color(self) -> int:
@@ -272,7 +265,7 @@ class Game:
 
     def __getstate__(self) -> dict[str, Any]:
         # Moves instead of the record, whose layout may change between releases.
-        setup = self._entries(0, self.state["setup"][0])
+        setup = self._composed()
         return {
             "version": _PICKLE_VERSION,
             "rules": self.rules,
@@ -285,7 +278,7 @@ class Game:
         if saved["version"] > _PICKLE_VERSION:
             raise ValueError("this game was pickled by a newer blokus-env; upgrade to load it")
         self._adopt(saved["rules"], _opening(saved["rules"]))
-        self._set_up(saved["setup"], saved["first_color"])
+        log.set_up(self.tables, self.state, saved["setup"], saved["first_color"])
         for action in saved["history"]:
             self.play(action)
 

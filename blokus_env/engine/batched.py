@@ -4,14 +4,15 @@ import numpy as np
 
 from blokus_env.engine import turns
 from blokus_env.engine.compiler import inner, kernel
-from blokus_env.engine.intrinsics import copy_record
+from blokus_env.engine.intrinsics import copy_record, prefetch, publish
 from blokus_env.engine.layout import NOBODY, Array, Record
 from blokus_env.engine.moves import LIST_SLACK, find_moves, is_legal, list_moves, new_moves
-from blokus_env.engine.observe import write_observation
+from blokus_env.engine.observe import observe_into, write_observation
 from blokus_env.engine.policies import greedy_move, move_neutral, random_below, random_move
 from blokus_env.rules.limits import MAX_COLORS
 
 KEEP, MOVE, RESTART = range(3)
+_CACHE_BYTES = 1 << 20  # more observations than this would only push the tables out of the cache
 
 REPORT = np.dtype(
     [
@@ -93,9 +94,12 @@ def step(
     length of the list.
     """
     rules, moves = tables[0], new_moves()
+    large = observations.size > _CACHE_BYTES
     for index in range(first, stop):
         if listed + rules.placements + LIST_SLACK > len(legal):
-            return index, listed
+            stop = index
+            break
+        prefetch(games[min(index + 1, stop - 1)])
         state, report = games[index], reports[index]
         _carry_out(rules, state, orders[index], actions[index], report, moves)
         if report.terminated:
@@ -106,7 +110,8 @@ def step(
         report.start, report.count = listed, moves.count
         report.color, report.player = state.color, state.player
         listed += moves.count
-        write_observation(rules, state, max(report.player, 0), moves, observations[index])
+        observe_into(rules, state, max(report.player, 0), moves, observations[index], large)
+    publish()
     return stop, listed
 
 

@@ -18,6 +18,7 @@ from blokus_env.engine.layout import TILE, WORDS
 
 LANES = 8
 CHANNELS = 16
+_LINE = 64  # bytes in a cache line
 
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _BLOCK = ir.VectorType(_I64, 4)
@@ -67,6 +68,12 @@ def _empty_set(bits):
 # Empty sets of each width. Passed as `like`, one picks the width that a kernel works in.
 _FULL = Bits(WORDS // 4)
 narrow, medium, wide = _empty_set(Bits(1)), _empty_set(Bits(2)), _empty_set(_FULL)
+
+
+@intrinsic
+def words_in(_, like):
+    """A set's width, as a constant over which loops unroll."""
+    return types.int64(like), lambda *_: _I64(4 * like.blocks)
 
 
 def _pointer(context, builder, array_type, array, offset, vector):
@@ -213,20 +220,57 @@ def spread(_, tile, row, out, start, stride):
 
 
 @intrinsic
-def copy_bytes(_, target, source):
-    """Fill a contiguous array of bytes from the start of another."""
+def copy_bytes(_, target, source, past_cache):
+    """Fill a contiguous array of bytes from the start of another.
+
+    With `past_cache`, whole cache lines go straight to memory, so that they neither are read first
+    nor evict anything. Call `publish` before another thread looks at them.
+    """
     assert target.layout == source.layout == "C"
 
     def generate(context, builder, signature, args):
         to, origin = (
-            context.make_array(kind)(context, builder, array)
-            for kind, array in zip(signature.args, args, strict=True)
+            context.make_array(signature.args[k])(context, builder, args[k]) for k in (0, 1)
         )
         if context.enable_boundscheck:
             cgutils.do_boundscheck(context, builder, builder.sub(to.nitems, _I64(1)), origin.nitems)
-        cgutils.raw_memcpy(builder, to.data, origin.data, to.nitems, 1)
+        head = builder.and_(builder.neg(builder.ptrtoint(to.data, _I64)), _I64(_LINE - 1))
+        streams = builder.and_(args[2], builder.icmp_signed("<", head, to.nitems))
+        head = builder.select(streams, head, to.nitems)
+        tail = builder.sub(to.nitems, builder.urem(builder.sub(to.nitems, head), _I64(_LINE)))
+        cgutils.raw_memcpy(builder, to.data, origin.data, head, 1)
+        line = ir.VectorType(_I8, _LINE).as_pointer()
+        with cgutils.for_range_slice(builder, head, tail, _I64(_LINE)) as (at, _):
+            ends = [builder.bitcast(builder.gep(a.data, [at]), line) for a in (to, origin)]
+            written = builder.store(builder.load(ends[1], align=1), ends[0], align=_LINE)
+            written.set_metadata("nontemporal", builder.module.add_metadata([_I32(1)]))
+        rests = [builder.gep(array.data, [tail]) for array in (to, origin)]
+        cgutils.raw_memcpy(builder, *rests, builder.sub(to.nitems, tail), 1)
 
-    return types.void(target, source), generate
+    return types.void(target, source, types.boolean), generate
+
+
+@intrinsic
+def publish(_):
+    """Wait until every store so far can be seen by other threads."""
+
+    def generate(context, builder, signature, args):
+        builder.fence("seq_cst")
+
+    return types.void(), generate
+
+
+@intrinsic
+def prefetch(_, state):
+    """Start loading a state, all but its log, into the cache."""
+
+    def generate(context, builder, signature, args):
+        start = builder.bitcast(args[0], _I8.as_pointer())
+        for offset in range(0, state.offset("log"), _LINE):
+            address = builder.gep(start, [_I64(offset)])
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(1), _I32(3), _I32(1))
+
+    return types.void(state), generate
 
 
 @intrinsic

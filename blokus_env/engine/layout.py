@@ -86,6 +86,7 @@ TABLES = np.dtype(
         ("bonus", "i8", (2,)),
         ("first_shape", "u2", (MAX_PIECES + 1,)),  # a shape is an orientation of some piece
         ("offsets", "u2", (MAX_ORIENTATIONS, MAX_PIECE_SIZE)),  # from position to each cell
+        ("vector_places", "u2", (MAX_COLORS * (MAX_PIECES + 4),)),  # in a flat observation
         ("tap_offset", "u2", (MAX_TAPS,)),  # a tap is an offset that shapes share
         ("tap_rests", "u1", (MAX_TAPS,)),  # whether the cell there needs support
         ("taps", "u1", (MAX_ORIENTATIONS, MAX_PIECE_SIZE)),

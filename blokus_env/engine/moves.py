@@ -22,11 +22,12 @@ from blokus_env.engine.intrinsics import (
     shifted,
     store,
     wide,
+    words_in,
 )
 from blokus_env.engine.layout import EVERYWHERE, GROUND, MOVES, WORDS, Array, Record
 from blokus_env.rules.limits import MAX_ORIENTATIONS
 
-LIST_SLACK = 4
+LIST_SLACK = 3
 """How far `list_moves` may write beyond the last move."""
 
 new_moves = on_stack(MOVES)
@@ -119,25 +120,51 @@ def nth_move(tables: Record, moves: Record, index: int) -> int:
 
 
 @inner
-def list_moves(tables: Record, moves: Record, out: Array, start: int) -> None:
-    """Write the actions, sorted, to `out[start:]`, which needs LIST_SLACK spare entries."""
-    # Both loops write first and count afterwards, to keep unpredictable branches out.
-    words = _new_words()
+def _used_words(tables: Record, moves: Record, used: Record, none: Array) -> int:
+    """Gather the words of `moves.positions` that have any bit set, and return their number."""
     filled = np.uint64(0)
     for slot in range(moves.live):
         first_action = moves.shape[slot] * tables.cells
-        for word in range(tables.words):
+        for word in range(words_in(none)):
             bits = moves.positions[slot, word]
-            words.bits[filled] = bits
-            words.first_action[filled] = first_action + 64 * word
+            used.bits[filled] = bits  # kept only if counted: a branch would be unpredictable
+            used.first_action[filled] = first_action + 64 * word
             filled += np.uint64(bits != 0)
+    return int(filled)
+
+
+@inner
+def _gather_words(tables: Record, moves: Record, used: Record) -> int:
+    if tables.words <= WORDS // 3:
+        return _used_words(tables, moves, used, narrow())
+    if tables.words <= 2 * WORDS // 3:
+        return _used_words(tables, moves, used, medium())
+    return _used_words(tables, moves, used, wide())
+
+
+@inner
+def mark_moves(tables: Record, moves: Record, mask: Array) -> None:
+    """Set the actions' entries of a zeroed mask."""
+    used = _new_words()
+    for word in range(_gather_words(tables, moves, used)):
+        bits, first_action = used.bits[word], used.first_action[word]
+        while bits:  # several at a time: once the bits run out, the last entry is set again
+            at = lowest_bit(bits)
+            for _ in range(LIST_SLACK):
+                at = lowest_bit(bits) if bits else at
+                mask[np.uint64(first_action + at)] = 1
+                bits &= bits - _ONE
+
+
+@inner
+def list_moves(tables: Record, moves: Record, out: Array, start: int) -> None:
+    """Write the actions, sorted, to `out[start:]`, which needs LIST_SLACK spare entries."""
+    used = _new_words()
     end = np.uint64(start)
-    for word in range(filled):
-        bits = words.bits[word]
-        first_action = words.first_action[word]
-        at = end
+    for word in range(_gather_words(tables, moves, used)):
+        bits, first_action, at = used.bits[word], used.first_action[word], end
         end += np.uint64(count(bits))
-        while bits:
+        while bits:  # several at a time, needed or not, so that one round is nearly always all
             for _ in range(LIST_SLACK):
                 out[at] = first_action + lowest_bit(bits)
                 bits &= bits - _ONE

@@ -39,7 +39,12 @@ _new_draft = on_stack(
         align=True,
     )
 )
-_FLAGS = 4
+
+
+@inner
+def _after(tables: Record, color: int, turns: int) -> int:
+    """The colour so many turns on, without a division."""
+    return int(color + turns - (tables.colors if color + turns >= tables.colors else 0))
 
 
 @inner
@@ -58,7 +63,7 @@ def viewpoint(tables: Record, state: Record, player: int, moves: Record) -> int:
 def _gather_planes(tables: Record, state: Record, first: int, draft: Record) -> None:
     """One set of cells for each plane, empty for those that hold numbers."""
     for turn in range(tables.colors):
-        color = (first + turn) % tables.colors
+        color = _after(tables, first, turn)
         usable = load(state.usable, color)
         store(draft.sets, 3 * turn, load(state.held, color))
         store(draft.sets, 3 * turn + 1, usable)
@@ -87,22 +92,17 @@ def _expand_planes(tables: Record, draft: Record) -> None:
 
 @inner
 def _write_vector(tables: Record, state: Record, player: int, first: int, draft: Record) -> None:
-    at, left = tables.bit_planes, tables.vector_planes
+    at = np.uint64(0)
     for turn in range(tables.colors):
-        color = (first + turn) % tables.colors
+        color = _after(tables, first, turn)
+        for piece in range(tables.pieces):
+            draft.bytes[tables.vector_places[at]] = state.hand[color, piece]
+            at += np.uint64(1)
         side = tables.color_side[color]
-        flags = (
-            side == tables.player_side[player],
-            side >= 0,
-            color == state.color,
-            (state.out[color] if tables.stacked else state.single_last[color]) != 0,
-        )
-        for k in range(tables.pieces + _FLAGS):
-            value = state.hand[color, k] if k < tables.pieces else flags[k - tables.pieces]
-            draft.bytes[np.uint64(at)] = value
-            at, left = at + 1, left - 1
-            if left == 0:  # on to the next cell
-                at, left = at + tables.planes - tables.vector_planes, tables.vector_planes
+        last = state.out[color] if tables.stacked else state.single_last[color]
+        for flag in (side == tables.player_side[player], side >= 0, color == state.color, last > 0):
+            draft.bytes[tables.vector_places[at]] = flag
+            at += np.uint64(1)
 
 
 @inner
@@ -128,7 +128,7 @@ def _write_coverage(
 ) -> None:
     planes, area, levels = tables.planes, tables.area, tables.levels
     for turn in range(tables.colors):
-        if find_moves(tables, state, (first + turn) % tables.colors, moves) == 0:
+        if find_moves(tables, state, _after(tables, first, turn), moves) == 0:
             continue
         _count_coverage(tables, moves, draft.coverage)
         for level in range(levels):
@@ -140,10 +140,10 @@ def _write_coverage(
 
 
 @inner
-def write_observation(
-    tables: Record, state: Record, player: int, moves: Record, out: Array
+def observe_into(
+    tables: Record, state: Record, player: int, moves: Record, out: Array, past_cache: bool
 ) -> None:
-    """Fill a contiguous int8 array with a player's observation. This overwrites `moves`."""
+    """`write_observation`, with the choice that `copy_bytes` offers."""
     draft = _new_draft()
     first = viewpoint(tables, state, player, moves)
     _gather_planes(tables, state, first, draft)
@@ -151,4 +151,12 @@ def write_observation(
     _write_vector(tables, state, player, first, draft)
     if tables.planes > tables.bit_planes + tables.vector_planes:
         _write_coverage(tables, state, first, moves, draft)
-    copy_bytes(out, draft.bytes)
+    copy_bytes(out, draft.bytes, past_cache)
+
+
+@inner
+def write_observation(
+    tables: Record, state: Record, player: int, moves: Record, out: Array
+) -> None:
+    """Fill a contiguous int8 array with a player's observation. This overwrites `moves`."""
+    observe_into(tables, state, player, moves, out, False)

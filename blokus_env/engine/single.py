@@ -1,12 +1,10 @@
 """The kernels behind `Game`. `tables` and `game` are arrays of one record each."""
 
-import numpy as np
-
 from blokus_env.engine import turns
 from blokus_env.engine.compiler import kernel
-from blokus_env.engine.intrinsics import copy_record, lowest_bit
+from blokus_env.engine.intrinsics import copy_record
 from blokus_env.engine.layout import NOBODY, Array
-from blokus_env.engine.moves import find_moves, is_legal, list_moves, new_moves
+from blokus_env.engine.moves import find_moves, is_legal, list_moves, mark_moves, new_moves
 from blokus_env.engine.observe import write_observation
 from blokus_env.engine.policies import greedy_move, random_move
 from blokus_env.rules.limits import MAX_COLORS
@@ -45,14 +43,9 @@ def legal_actions(tables: Array, game: Array, color: int, out: Array) -> int:
 @kernel
 def mark_legal(tables: Array, game: Array, mask: Array) -> None:
     """Set the legal actions' entries of a zeroed mask."""
-    rules, moves = tables[0], new_moves()
-    find_moves(rules, game[0], game[0].color, moves)
-    for slot in range(moves.live):
-        for word in range(rules.words):
-            bits = moves.positions[slot, word]
-            while bits:
-                mask[moves.shape[slot] * rules.cells + 64 * word + lowest_bit(bits)] = 1
-                bits &= bits - np.uint64(1)
+    moves = new_moves()
+    find_moves(tables[0], game[0], game[0].color, moves)
+    mark_moves(tables[0], moves, mask)
 
 
 @kernel

@@ -122,7 +122,9 @@ def _observation(rules: Rules) -> dict[str, Any]:
     # The kernel writes whole tiles, which overshoot in both directions.
     assert planes + layout.TILE <= layout.MAX_PLANES
     assert (rows * columns + 8) * planes + layout.TILE <= layout.MAX_OBSERVATION
+    places = np.arange(rows * columns * planes).reshape(-1, planes)[:, vector]
     return {
+        "vector_places": places.ravel()[: len(rules.planes.vector_names)],
         "planes": planes,
         "bit_planes": vector.start,
         "vector_planes": vector.stop - vector.start,

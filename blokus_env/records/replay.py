@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from blokus_env import position
+from blokus_env.engine import log
 from blokus_env.game import Game
 from blokus_env.records.errors import Fault, excerpt
 from blokus_env.records.header import letters
@@ -17,9 +18,7 @@ _ADDITIONS = frozenset(f"A{letter}" for letter in "BW1234")
 _SETUP = _ADDITIONS | {"AE", "PL"}
 _LONGEST_MOVE = 1000
 
-_Entry = tuple[int, int]
-"""(colour, action)."""
-_Added = tuple[str, int, _Entry]
+_Added = tuple[str, int, log.Entry]
 """A piece to set up, after the property and the index of the value that ask for it."""
 
 
@@ -108,7 +107,7 @@ class Replay:
         action = self._parse(move)[0]
         game = game.copy()
         if line.turn_is_open and color != game.color:
-            game._set_up(game._entries(0, None), color)
+            log.set_up(game.tables, game.state, log.entries(game.state), color)
         if game.color is None:
             raise ValueError("the game is already over")
         if color != game.color:
@@ -125,7 +124,7 @@ class Replay:
         game, to_move = line.game, self._to_move(node)
         if not added and not removed and (to_move is None or _goes_on(line, to_move)):
             return line
-        kept = game._entries(0, None)
+        kept = log.entries(game.state)
         for index, action in removed:
             if entry := next((entry for entry in kept if entry[1] == action), None):
                 kept.remove(entry)
@@ -140,10 +139,12 @@ class Replay:
         game = self._composed(node, kept, added, to_move)
         return Line(game, line.moves, turn_is_open="PL" not in node.properties)
 
-    def _composed(self, node: Node, kept: list[_Entry], added: list[_Added], to_move: int) -> Game:
+    def _composed(
+        self, node: Node, kept: list[log.Entry], added: list[_Added], to_move: int
+    ) -> Game:
         """Like `Game.from_setup`, but it checks only the new pieces, and says which is bad."""
         game = self.start.game.copy()
-        game._set_up(kept, to_move)
+        log.set_up(game.tables, game.state, kept, to_move)
         while added:  # a stacked piece may be listed before the one that it rests on
             ready = next((each for each in added if not position.obstacle(game, *each[2])), None)
             if ready is None:
@@ -152,7 +153,7 @@ class Replay:
                 raise Fault(f"cannot set up {game.notation(action)}: {reason}", node, name, index)
             added.remove(ready)
             kept.append(ready[2])
-            game._set_up(kept, to_move)
+            log.set_up(game.tables, game.state, kept, to_move)
         return game
 
     def _changes(self, node: Node) -> tuple[list[_Added], list[tuple[int, int]]]:
