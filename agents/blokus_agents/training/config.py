@@ -116,7 +116,7 @@ class PpoConfig(Config):
     final_entropy: float = Field(0.05, ge=0)
     """The weight at the end, reached linearly."""
     entropy_target: float | None = Field(None, gt=0)
-    """If set, the weight adapts instead, to hold the policy's entropy at this many nats."""
+    """If set, the weight rises above its schedule to keep the entropy at this many nats."""
     pool_share: float = Field(0.0, ge=0, le=1)
     """The share of games in which one side faces a past copy of the network."""
     pool_size: int = Field(8, ge=1)

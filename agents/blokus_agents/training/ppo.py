@@ -13,8 +13,8 @@ from blokus_agents.training.optimizer import Optimizer, prefixed, section
 from blokus_agents.training.ranks import Ranks
 from blokus_agents.training.rollout import Rollout, play_games
 
-_ENTROPY_GAIN = 0.1
-_ENTROPY_WEIGHTS = 1e-3, 1.0
+_ENTROPY_GAIN = 0.05
+_LARGEST_ENTROPY_WEIGHT = 1.0
 
 
 class Ppo:
@@ -39,9 +39,11 @@ class Ppo:
         config, generator = self.config, round.generator
         if config.pool_share and round.number % config.pool_every == 0:
             self.pool = [*self.pool, self._copy()][-config.pool_size :]
-        if config.entropy_target is None:
-            change = config.final_entropy - config.entropy
-            self.entropy_weight = config.entropy + change * round.progress
+        scheduled = config.entropy + (config.final_entropy - config.entropy) * round.progress
+        # A target only ever adds to the schedule. Left to sink while the young policy is still
+        # wide, the weight would recover too late.
+        steered = self.entropy_weight if config.entropy_target else 0.0
+        self.entropy_weight = max(scheduled, steered)
 
         past = self.pool[generator.integers(len(self.pool))] if self.pool else None
         rollout = play_games(self.network.eval(), past, config, round)
@@ -59,8 +61,8 @@ class Ppo:
 
         if config.entropy_target is not None:
             shortfall = config.entropy_target - np.mean(self.ranks.gather(metrics["entropy"]))
-            weight = self.entropy_weight * np.exp(_ENTROPY_GAIN * shortfall)
-            self.entropy_weight = float(np.clip(weight, *_ENTROPY_WEIGHTS))
+            weight = max(self.entropy_weight, 1e-3) * np.exp(_ENTROPY_GAIN * shortfall)
+            self.entropy_weight = float(min(weight, _LARGEST_ENTROPY_WEIGHT))
         return steps, metrics
 
     def _update(self, rollout: Rollout, rows: np.ndarray, round: Round) -> Tensor:
