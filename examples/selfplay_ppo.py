@@ -7,6 +7,7 @@ the mean final score, the policy's entropy in nats and the value's squared error
 """
 
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ Array = NDArray[Any]
 
 @dataclass
 class Settings:
+    """Train by self-play, then play some games against greedy."""
+
     variant: str = "duo"
     steps: int = 100_000  # moves to train on, of all players together
     games: int = 400  # against greedy, after training
@@ -203,7 +206,5 @@ def main(settings: Settings) -> None:
 
 
 if __name__ == "__main__":
-    app = typer.Typer(add_completion=False)
-    app.command(help=__doc__)(Settings)  # every setting becomes a flag
-    if isinstance(chosen := app(standalone_mode=False), Settings):
-        main(chosen)
+    # Every setting becomes a flag.
+    typer.run(wraps(Settings, updated=())(lambda **flags: main(Settings(**flags))))

@@ -24,7 +24,7 @@ from blokus_env.adapters.network import BoardNetwork
 ENVS, ROLLOUT = 32, 512
 
 
-def main(variant: str = "duo", steps: int = 5120, games: int = 400, seed: int = 0) -> None:
+def main(variant: str = "duo", steps: int = 20_480, games: int = 400, seed: int = 0) -> None:
     """Train for some of the learner's steps, then play some games against random."""
     torch.manual_seed(seed)
     np.random.seed(seed)  # noqa: NPY002 (Tianshou shuffles with it)

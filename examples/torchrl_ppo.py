@@ -22,7 +22,7 @@ from blokus_env.adapters.network import BoardNetwork
 ROLLOUT, MINIBATCH = 512, 128
 
 
-def main(variant: str = "duo", steps: int = 5120, games: int = 400, seed: int = 0) -> None:
+def main(variant: str = "duo", steps: int = 20_480, games: int = 400, seed: int = 0) -> None:
     """Train for some of the learner's steps, then play some games against random."""
     torch.manual_seed(seed)
     env = BlokusTorchEnv(32, variant, opponent="random", reward="score", observation="rich")
@@ -38,7 +38,7 @@ def main(variant: str = "duo", steps: int = 5120, games: int = 400, seed: int = 
     critic = TensorDictModule(
         BoardNetwork(env.rules, width=16), ["observation"], ["state_value"], method="value"
     )
-    advantage = GAE(gamma=1.0, lmbda=0.7, value_network=critic, deactivate_vmap=True)
+    advantage = GAE(gamma=1.0, lmbda=0.7, value_network=critic)
     objective = ClipPPOLoss(actor, critic, entropy_coeff=0.02, normalize_advantage=True)
     optimizer = torch.optim.Adam(objective.parameters(), 3e-3)
 
@@ -53,7 +53,7 @@ def main(variant: str = "duo", steps: int = 5120, games: int = 400, seed: int = 
         rollout["next", "reward"] /= 20
         with torch.no_grad():
             rollout = advantage(rollout.exclude("logits")).reshape(-1)
-        for rows in torch.randperm(ROLLOUT).split(MINIBATCH):
+        for rows in torch.randperm(ROLLOUT).view(-1, MINIBATCH):
             losses = objective(rollout[rows])
             optimizer.zero_grad()
             (losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]).backward()

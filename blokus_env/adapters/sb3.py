@@ -184,7 +184,7 @@ class BoardPolicy(MaskableActorCriticPolicy):
         taken = log_probs.masked_fill(legal != actions.reshape(-1, 1), ILLEGAL).amax(1)
         return values, taken, -(log_probs.exp() * log_probs).sum(1)
 
-    def _predict(  # type: ignore[override]
+    def _predict(
         self, observation: Any, deterministic: bool = False, action_masks: Any = None
     ) -> Tensor:
         return self.forward(observation, deterministic, action_masks)[0]
@@ -209,7 +209,7 @@ def _required(masks: Any) -> Any:
 class PackedMaskBuffer(MaskableRolloutBuffer):
     """A rollout buffer with one bit for each action, where the usual one has 32."""
 
-    action_space: spaces.Discrete  # type: ignore[type-arg]
+    action_space: spaces.Discrete
 
     def reset(self) -> None:
         self.mask_dims = -(-int(self.action_space.n) // 8)
@@ -221,7 +221,7 @@ class PackedMaskBuffer(MaskableRolloutBuffer):
             action_masks = np.packbits(action_masks.reshape(self.n_envs, -1) != 0, axis=1)
         super().add(*args, action_masks=action_masks, **kwargs)
 
-    def _get_samples(self, batch_inds: NDArray[Any], env: Any = None) -> Any:  # type: ignore[override]
+    def _get_samples(self, batch_inds: NDArray[Any], env: Any = None) -> Any:
         masks = np.unpackbits(self.action_masks[batch_inds], 1, int(self.action_space.n))
         samples = super()._get_samples(batch_inds, env)
         return samples._replace(action_masks=self.to_torch(masks.view(bool), copy=False))

@@ -71,8 +71,8 @@ class BlokusTorchEnv(EnvBase):  # type: ignore[misc]
     def _step(self, tensordict: Any) -> Any:
         actions = tensordict["action"].cpu().numpy()
         observations, rewards, terminated, _, info = self._env.step(actions)
-        rewards = rewards.astype(np.float32)[:, None]
-        return self._tensors(observations, info, terminated, reward=rewards)
+        column = rewards.astype(np.float32)[:, None]
+        return self._tensors(observations, info, terminated, reward=column)
 
     def _tensors(self, observations: Any, info: Any, over: Any, **more: Any) -> Any:
         arrays = {

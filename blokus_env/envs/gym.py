@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blokus_env.envs import spaces
-from blokus_env.envs.matches import Matches
+from blokus_env.envs.matches import Matches, States, SwappableOpponent
 from blokus_env.envs.opponents import Opponent
 from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display
 from blokus_env.envs.rewards import RewardFunction
@@ -18,7 +18,7 @@ from blokus_env.rules import Rules, VariantLike, checks
 Observation = NDArray[np.int8]
 
 
-class BlokusGymEnv(gymnasium.Env[Observation, Any]):
+class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
     """`Blokus-v0`. A step is the learner's move and every other move up to its next turn.
 
     `info` holds "action_mask", "illegal_move", "seat" and every player's "scores".
@@ -60,17 +60,8 @@ class BlokusGymEnv(gymnasium.Env[Observation, Any]):
         """The player that the learner is in this game."""
         return int(self._matches.seats[0]) if self._matches.ready else self._matches.seat
 
-    @property
-    def opponent(self) -> Opponent:
-        return self._matches.opponents.given
-
-    @opponent.setter
-    def opponent(self, opponent: Opponent) -> None:
-        self.set_opponent(opponent)
-
-    def set_opponent(self, opponent: Opponent) -> None:
-        """Change the opponent from its next move on."""
-        self._matches.set_opponent(self.game.state, opponent)
+    def _states(self) -> States:
+        return self.game.state
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -200,3 +200,24 @@ class Matches:
             if indices:
                 copies = [Game.from_state(self.rules, games[index]) for index in indices]
                 actions[indices] = self.opponents.ask(number, indices, copies)
+
+
+class SwappableOpponent:
+    """The part of an environment by which its opponent is read and changed."""
+
+    _matches: Matches
+
+    def _states(self) -> States:
+        raise NotImplementedError
+
+    @property
+    def opponent(self) -> Opponent:
+        return self._matches.opponents.given
+
+    @opponent.setter
+    def opponent(self, opponent: Opponent) -> None:
+        self.set_opponent(opponent)
+
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Change the opponent in every game, from its next move on."""
+        self._matches.set_opponent(self._states(), opponent)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from blokus_env.engine import single, tables_for
 from blokus_env.envs import spaces
 from blokus_env.envs.batch import BatchEnv
-from blokus_env.envs.matches import Flags, Matches, States
+from blokus_env.envs.matches import Flags, Matches, States, SwappableOpponent
 from blokus_env.envs.opponents import Opponent
 from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display
 from blokus_env.envs.rewards import RewardFunction
@@ -26,7 +26,7 @@ Observations = NDArray[np.int8]
 Info = dict[str, Any]
 
 
-class BlokusVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
+class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[Any]]):
     """Gives what `SyncVectorEnv` gives over `Blokus-v0`, seed for seed, in a fraction of the time.
 
     Args:
@@ -74,17 +74,8 @@ class BlokusVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         self.action_space = batch_space(self.single_action_space, count)
         self._step: Step = self._batch.reset()
 
-    @property
-    def opponent(self) -> Opponent:
-        return self._matches.opponents.given
-
-    @opponent.setter
-    def opponent(self, opponent: Opponent) -> None:
-        self.set_opponent(opponent)
-
-    def set_opponent(self, opponent: Opponent) -> None:
-        """Change the opponent in every game, from its next move on."""
-        self._matches.set_opponent(self._batch.get_state(), opponent)
+    def _states(self) -> States:
+        return self._batch.get_state()
 
     def reset(
         self,
@@ -97,13 +88,13 @@ class BlokusVectorEnv(VectorEnv[Observations, Any, NDArray[Any]]):
         `options["game"]` is a position to start from, or a list with one for each game. Finished
         games restart from it too, until they are next reset.
         """
-        matches, options = self._matches, reset_options(options)
+        matches, given = self._matches, reset_options(options)
         chosen = np.ones(self.num_envs, bool)
-        if "reset_mask" in options:
-            chosen = self._per_game("reset_mask", options["reset_mask"], "b", "booleans").copy()
+        if "reset_mask" in given:
+            chosen = self._per_game("reset_mask", given["reset_mask"], "b", "booleans").copy()
         if not chosen.all() and not matches.ready:
             raise RuntimeError("reset every game before resetting some")
-        seeds, origins = self._seeds(seed), self._origins(options.get("game"))
+        seeds, origins = self._seeds(seed), self._origins(given.get("game"))
         super().reset(seed=seeds[0])
         indices = chosen.nonzero()[0].tolist()
         if not matches.generators:

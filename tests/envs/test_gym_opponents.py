@@ -1,0 +1,199 @@
+import threading
+
+import gymnasium
+import numpy as np
+import pytest
+
+from blokus_env import BlokusGymEnv, BlokusVectorEnv, IllegalMoveError
+
+
+class Lowest:
+    def __init__(self):
+        self.players = []
+
+    def act(self, game):
+        self.players.append(game.player)
+        return game.legal_actions()[0]
+
+
+class Batched:
+    def __init__(self):
+        self.sizes = []
+
+    def act(self, game):
+        raise AssertionError("asked about one game")
+
+    def act_batch(self, games):
+        self.sizes.append(len(games))
+        return np.array([game.legal_actions()[-1] for game in games])
+
+
+@pytest.fixture
+def stateful():
+    """A class whose instances check that they follow one seat of one game at a time."""
+
+    class Stateful:
+        calls = []  # noqa: RUF012
+        player = None
+
+        def __deepcopy__(self, memo):
+            return Stateful()
+
+        def reset(self, player, seed):
+            assert self.player is None
+            self.player, self.history, self.rng = player, [], np.random.default_rng(seed)
+            self.calls.append("reset")
+
+        def act(self, game):
+            assert game.player == self.player
+            assert game.history[: len(self.history)] == self.history
+            self.history = game.history
+            return self.rng.choice(game.legal_actions())
+
+        def end(self, game):
+            assert game.history[: len(self.history)] == self.history
+            self.player = None
+            self.calls.append("end" if game.is_over else "abandon")
+
+        def close(self):
+            self.calls.append("close")
+
+    return Stateful
+
+
+def run(envs, steps):
+    for _ in range(steps):
+        result = envs.step(np.argmax(envs.call("action_masks"), 1))
+    return result
+
+
+def test_a_learned_opponent_is_asked_once_for_the_whole_batch():
+    opponent = Batched()
+    envs = BlokusVectorEnv(16, "duo", opponent=opponent)
+    seats = envs.reset(seed=0)[1]["seat"]
+    run(envs, 3)
+    assert opponent.sizes == [seats.sum(), 16, 16, 16]
+
+
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync"])
+def test_the_opponent_can_be_swapped_in_mid_game(mode):
+    first, second = Lowest(), Lowest()
+    envs = gymnasium.make_vec("Blokus-v0", 3, mode, variant="duo", opponent=first, seat=0)
+    envs.reset(seed=0)
+    run(envs, 1)
+    with pytest.raises(ValueError, match="opponent='best'"):
+        envs.call("set_opponent", "best")
+    run(envs, 1)
+    envs.call("set_opponent", second)
+    run(envs, 1)
+    envs.set_attr("opponent", "greedy")
+    run(envs, 1)
+    assert (len(first.players), len(second.players)) == (6, 3)
+    assert envs.get_attr("opponent") == ("greedy",) * 3
+    assert [len(game.history) for game in envs.get_attr("game")] == [8] * 3
+
+
+def test_each_seat_draws_from_a_list_once_a_game():
+    often, seldom = Lowest(), Lowest()
+    env = BlokusGymEnv("classic", opponent=[often, often, "greedy", seldom], seat=0)
+    counts = np.zeros(2)
+    for seed in range(100):
+        often.players, seldom.players = [], []
+        env.reset(seed=seed)
+        for _ in range(2):
+            env.step(env.action_masks().argmax())
+        assert all(agent.players == sorted(set(agent.players)) * 2 for agent in (often, seldom))
+        counts += len(set(often.players)), len(set(seldom.players))
+    assert counts / 300 == pytest.approx([0.5, 0.25], abs=0.08)
+
+
+def test_an_agent_never_moves_the_neutral_colour_and_cannot_disturb_the_game():
+    class Meddler(Lowest):
+        def act(self, game):
+            game.play(action := super().act(game))
+            return action
+
+    agent = Meddler()
+    env = BlokusGymEnv(players=3, fourth_color="neutral", opponent=agent, seat=0)
+    env.reset()
+    env.step(env.action_masks().argmax())
+    assert agent.players == [1, 2]
+    assert len(env.game.history) == 4
+
+
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync"])
+def test_each_seat_of_each_game_gets_its_own_stateful_agent(stateful, mode):
+    envs = gymnasium.make_vec("Blokus-v0", 3, mode, variant="3d", opponent=stateful())
+    envs.reset(seed=0)
+    assert stateful.calls == ["reset"] * 9
+    run(envs, 25)
+    envs.call("set_opponent", stateful())
+    run(envs, 3)
+    envs.reset()
+    envs.close()
+    count = stateful.calls.count
+    assert count("end") > 9
+    assert count("reset") == count("end") + count("abandon")
+    assert count("close") >= 16
+
+
+def test_a_stateful_agent_gets_its_seeds_from_the_environments(stateful):
+    def history(seed):
+        env = BlokusGymEnv("duo", opponent=stateful(), seat=1)
+        env.reset(seed=seed)
+        return env.game.history
+
+    assert history(0) == history(0) != history(1)
+
+
+def test_a_stateful_agent_that_cannot_be_copied_can_only_have_one_seat():
+    class Locked(Lowest):
+        def reset(self, player, seed):
+            self.lock = threading.Lock()
+
+    env = BlokusGymEnv("duo", opponent=(agent := Locked()), seat=1)
+    env.reset(), env.reset()
+    assert agent.players == [0, 0]
+    with pytest.raises(ValueError, match="Locked keeps state"):
+        BlokusGymEnv("classic", opponent=Locked()).reset()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("action", [0, -1, 10**9, None, 2.5, "j5"])
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync"])
+def test_an_opponents_illegal_action_is_blamed_on_it(mode, action):
+    class Cheat:
+        def act(self, game):
+            return action
+
+    envs = gymnasium.make_vec("Blokus-v0", 2, mode, variant="duo", opponent=Cheat(), seat=0)
+    envs.reset()
+    with pytest.raises(IllegalMoveError, match="the opponent Cheat, as player 1, returned"):
+        run(envs, 1)
+    with pytest.raises(RuntimeError, match=r"call reset\(\)"):
+        envs.step(np.zeros(2, int))
+    envs.call("set_opponent", "random")
+    envs.reset()
+    assert not run(envs, 1)[2].any()
+
+
+def test_an_opponent_must_answer_for_every_game():
+    class Short(Batched):
+        def act_batch(self, games):
+            return super().act_batch(games)[1:]
+
+    with pytest.raises(ValueError, match="Short returned 3 actions for 4 games"):
+        BlokusVectorEnv(4, "duo", opponent=Short(), seat=1).reset()
+
+
+@pytest.mark.parametrize("build", [gymnasium.make, gymnasium.make_vec])
+def test_an_opponent_for_another_variant_is_refused_at_construction(build):
+    class DuoOnly(Lowest):
+        def supports(self, rules):
+            return rules.variant == "duo"
+
+    build("Blokus-v0", variant="duo", opponent=DuoOnly())
+    with pytest.raises(ValueError, match=r"DuoOnly cannot play .*junior"):
+        build("Blokus-v0", variant="junior", opponent=["random", DuoOnly()])
+    with pytest.raises(ValueError, match="a class, not an instance"):
+        build("Blokus-v0", variant="duo", opponent=DuoOnly)
