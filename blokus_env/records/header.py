@@ -13,7 +13,7 @@ PRIVATE = "BLOKUSENV"
 VERSION = 1
 
 _CUSTOM = "Blokus Custom"
-_GAMES: dict[str, dict[str, Any]] = {
+PENTOBI_GAMES: dict[str, dict[str, Any]] = {
     "Blokus": {"variant": "classic", "players": 4, "start": "fixed"},
     "Blokus Two-Player": {"variant": "classic", "players": 2, "start": "fixed"},
     "Blokus Three-Player": {"variant": "classic", "players": 3, "start": "fixed"},
@@ -24,7 +24,7 @@ _GAMES: dict[str, dict[str, Any]] = {
     "Blokus Trigon Three-Player": {"variant": "trigon", "players": 3},
 }
 _OWN_GAMES: dict[str, dict[str, Any]] = {"Blokus 3D": {"variant": "3d"}, _CUSTOM: {}}
-_IMPLIED = _GAMES | _OWN_GAMES
+_IMPLIED = PENTOBI_GAMES | _OWN_GAMES
 _SGF_GAMES = {
     "1": "Go",
     "2": "Othello",
@@ -51,7 +51,9 @@ def write_header(rules: Rules) -> Properties:
         for name, implied in _IMPLIED.items()
         if all(options[key] == value for key, value in implied.items() if key != "start")
     )
-    implied = get_rules(**_GAMES[name]).options if name in _GAMES else _OWN_GAMES[name]
+    implied = (
+        get_rules(**PENTOBI_GAMES[name]).options if name in PENTOBI_GAMES else _OWN_GAMES[name]
+    )
     settings = [f"{k}={_written(v)}" for k, v in options.items() if v != implied.get(k)]
     private = {PRIVATE: [f"version={VERSION}", *settings]} if settings else {}
     return {"GM": [name], "CA": ["UTF-8"], **private}
