@@ -65,7 +65,7 @@ def plot_territory(game: Game, agent: AgentLike) -> Figure:
         cells = boards.draw_values(axes, plan, own)
         if not stacked:
             boards.draw_pieces(axes, game, pale=True)
-        boards.set_title(axes, f"{name}: {own.sum():.1f} open cells in all")
+        boards.set_title(axes, f"{name}: {own.sum():.1f} open cells expected")
     figure.colorbar(cells, ax=every, shrink=0.7)
     boards.set_heading(figure, plan, "The chance of ending up with each open cell")
     return figure
