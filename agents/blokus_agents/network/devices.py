@@ -4,7 +4,7 @@ import torch
 
 
 def find_device(name: str = "auto", local_rank: int = 0) -> torch.device:
-    """ "auto" is a CUDA device if there is one, and else the CPU."""
+    """The device of a name. That of "auto" is CUDA if there is one, and else the CPU."""
     if name in ("auto", "cuda") and torch.cuda.is_available():
         return torch.device("cuda", local_rank % torch.cuda.device_count())
     try:
@@ -19,6 +19,6 @@ def find_device(name: str = "auto", local_rank: int = 0) -> torch.device:
 def has_fast_bfloat16(device: torch.device) -> bool:
     """bfloat16 is much faster on hardware that has it, and slower where it is emulated."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     check = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
     return device.type == "cpu" and check is not None and bool(check())

@@ -55,7 +55,7 @@ class Evaluator:
 
     @torch.inference_mode()
     def territory(self, game: Game) -> NDArray[np.float32]:
-        """(colours, rows, columns): the chance that each colour ends up showing on each open cell."""
+        """(colours, rows, columns): the chance that a colour ends up showing on an open cell."""
         positions = Positions.from_states(self.rules, game.state)
         output = self.network(positions)
         chances = (output.ownership.sigmoid() * output.open_cells)[0].permute(2, 0, 1)

@@ -46,8 +46,8 @@ class _Separable(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, filters: Tensor, mix: Tensor, bias: Tensor) -> Tensor:
         y = torch.empty_like(x, memory_format=torch.channels_last)
-        weights = (_matrix(weight).T.ravel() for weight in (filters, mix, bias))
-        kernels.forward(_flat(x), _flat(y), *weights, *_work_space(x, 2))
+        taps, mixing, shift = (_matrix(weight).T.ravel() for weight in (filters, mix, bias))
+        kernels.forward(_flat(x), _flat(y), taps, mixing, shift, *_work_space(x, 2))
         ctx.save_for_backward(x, y, filters, mix)
         return y
 
@@ -58,6 +58,7 @@ class _Separable(torch.autograd.Function):
         taps = _matrix(filters).T
         weights = taps.ravel(), taps[::-1].ravel(), _matrix(mix).ravel()
         d_filters, d_mix, d_bias = (torch.zeros(rows, width) for rows in (9, width, 1))
-        gradients = tuple(gradient.numpy().ravel() for gradient in (d_filters, d_mix, d_bias))
-        kernels.backward(*map(_flat, (x, y, dy, dx)), weights, gradients, *_work_space(x, 3))
+        gradients = d_filters.numpy().ravel(), d_mix.numpy().ravel(), d_bias.numpy().ravel()
+        arrays = _flat(x), _flat(y), _flat(dy), _flat(dx)
+        kernels.backward(*arrays, weights, gradients, *_work_space(x, 3))
         return dx, d_filters.T.reshape(filters.shape), d_mix.T.reshape(mix.shape), d_bias[0]

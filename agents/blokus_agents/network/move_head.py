@@ -81,17 +81,24 @@ def portable_log_softmax(logits: Tensor, offsets: NDArray[np.int64]) -> Tensor:
 
 class _SumTaps(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, *moves: NDArray[Any]) -> Tensor:
+    def forward(
+        ctx: Any,
+        rows: Tensor,
+        taps: NDArray[np.int16],
+        legal: NDArray[np.int32],
+        offsets: NDArray[np.int64],
+    ) -> Tensor:
         assert rows.shape[2] == FEATURES
-        ctx.moves, ctx.shape = moves, rows.shape
-        out = torch.zeros(len(moves[1]), FEATURES)
-        head.gather(rows.detach().contiguous().numpy(), *moves, out.numpy())
+        ctx.moves, ctx.shape = (taps, legal, offsets), rows.shape
+        out = torch.zeros(len(legal), FEATURES)
+        head.gather(rows.detach().contiguous().numpy(), taps, legal, offsets, out.numpy())
         return out
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         rows = torch.zeros(ctx.shape)
-        head.scatter(rows.numpy(), *ctx.moves, gradient.contiguous().numpy())
+        taps, legal, offsets = ctx.moves
+        head.scatter(rows.numpy(), taps, legal, offsets, gradient.contiguous().numpy())
         return rows, None, None, None
 
 

@@ -8,11 +8,11 @@ class NetworkSettings(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
 
-    network: str = Field("light", pattern=r"^(light|dense|plain|py:.+:.+)$")
+    network: str = Field(default="light", pattern=r"^(light|dense|plain|py:.+:.+)$")
     """The trunk: light, dense (3x3, every other layer dilated), plain, or py:module:factory."""
-    width: int = Field(32, ge=1, le=1024)
+    width: int = Field(default=32, ge=1, le=1024)
     """Channels in the trunk."""
-    depth: int = Field(4, ge=0, le=128)
+    depth: int = Field(default=4, ge=0, le=128)
     """Residual layers in the trunk."""
     hands: bool = True
     """Whether the network sees the pieces in hand."""

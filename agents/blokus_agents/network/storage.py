@@ -1,4 +1,4 @@
-"""Tensors in a safetensors file, with a versioned, checksummed header. Nothing is ever unpickled."""
+"""Tensors in a safetensors file, with a versioned, checksummed header. Nothing is unpickled."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ def checksum(tensors: dict[str, Tensor]) -> str:
     digest = hashlib.sha256()
     for name, tensor in sorted(tensors.items()):
         digest.update(f"{name}{tuple(tensor.shape)}".encode())
-        digest.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy())
+        digest.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
     return digest.hexdigest()
 
 

@@ -30,7 +30,7 @@ class MetricsLog:
         self._path, self._columns = folder / METRICS, (*COUNTERS, *EVALUATION, *names)
         kept = [self._line(row) for row in read_metrics(folder) if row["steps"] <= steps]
         write_atomically(self._path, "".join([",".join(self._columns) + "\n", *kept]).encode())
-        self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=steps + 1)  # type: ignore[no-untyped-call]
+        self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=steps + 1)
 
     def _line(self, row: Row) -> str:
         def text(name: str, value: float) -> str:
@@ -46,7 +46,7 @@ class MetricsLog:
             raise OSError(error.errno, error.strerror, str(self._path)) from None
         for name in row.keys() - {"round", "steps"}:
             group = "versus_greedy" if name in EVALUATION else "training"
-            self._board.add_scalar(f"{group}/{name}", row[name], int(row["steps"]))  # type: ignore[no-untyped-call]
+            self._board.add_scalar(f"{group}/{name}", row[name], int(row["steps"]))
 
     def close(self) -> None:
-        self._board.close()  # type: ignore[no-untyped-call]
+        self._board.close()

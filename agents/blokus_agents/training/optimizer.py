@@ -38,7 +38,7 @@ class Optimizer:
         config = self._config
         for parameter in self._all:
             parameter.grad = None
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         # One flat tensor is one message between ranks, and it gives every gradient one layout.
         parts = [torch.zeros_like(p) if p.grad is None else p.grad for p in self._all]
         flat = torch.cat([part.reshape(-1) for part in parts])

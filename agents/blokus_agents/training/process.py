@@ -13,7 +13,7 @@ import torch
 
 @contextmanager
 def stop_requests() -> Iterator[threading.Event]:
-    """Turns Ctrl-C and SIGTERM into a request to stop after the round. A second Ctrl-C is instant."""
+    """Makes Ctrl-C and SIGTERM a request to stop after the round. A second Ctrl-C is instant."""
     requested = threading.Event()
 
     def handle(number: int, frame: FrameType | None) -> None:
@@ -47,7 +47,7 @@ def torch_settings(threads: int | None) -> Iterator[None]:
     torch.set_num_threads(threads or before)
     torch.set_flush_denormal(True)  # unlikely moves have tiny gradients, on which CPUs crawl
     try:
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.random.fork_rng(devices=[]), torch.enable_grad():
             yield
     finally:
         torch.set_flush_denormal(False)
