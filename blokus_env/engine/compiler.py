@@ -19,6 +19,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -63,8 +64,10 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         return super()._index_key(signature, codegen)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba's own method first sets up the whole compiler, which doubles the time to start.
+        rtsys.initialize(context)
         try:
-            compiled = super().load_overload(signature, context)
+            compiled = self._load_overload(signature, context)
         except Exception:  # an unreadable file is only a reason to compile again
             with contextlib.suppress(OSError):
                 self.flush()
