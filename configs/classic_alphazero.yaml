@@ -8,7 +8,7 @@ minutes: 10
 
 network: light
 width: 32
-depth: 4
+depth: 6
 
 games: 16
 simulations: 16
@@ -16,3 +16,6 @@ candidates: 8
 replay_size: 20000
 reuse: 3
 symmetry: true
+opening_moves: 4
+ownership_weight: 0.05
+eval_seconds: 60

@@ -7,7 +7,7 @@ minutes: 10
 
 network: light
 width: 32
-depth: 4
+depth: 6
 
 games: 32
 simulations: 16
@@ -15,4 +15,4 @@ candidates: 8
 replay_size: 20000
 reuse: 3
 symmetry: true
-opening_moves: 2
+opening_moves: 3

@@ -33,7 +33,7 @@ class Judge(Protocol):
 
 @dataclass(frozen=True)
 class TreeSettings:
-    exploration: float = 6.0
+    exploration: float = 10.0
     """PUCT's constant, in points."""
     softening: float = 2.0
     """The temperature at which the policy serves as the prior."""

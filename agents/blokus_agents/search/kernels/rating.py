@@ -160,7 +160,7 @@ def rate_quickly(
     shape = np.uint32(action) // np.uint32(tables.cells)
     total = np.float32(tables.piece_size[tables.shape_piece[shape]])
     for k in range(footprints.shape[1]):
-        entry = np.uint64(footprints[np.uint64(action), k])
+        entry: Array = np.uint64(footprints[np.uint64(action), k])
         kind = entry // np.uint64(MAX_CELLS)
         marked = has(marks.sets, kind, entry - kind * np.uint64(MAX_CELLS))
         total += rule.quick[kind] * np.float32(marked)

@@ -54,7 +54,7 @@ def _hash(number: int) -> np.uint64:
 @inner
 def _key(tables: Record, state: Record, placements: Array) -> Array:
     """Adds what the order of the moves can change: the turn, a bonus, and who is out."""
-    rest = np.int64(state.color)
+    rest = state.color
     for color in range(tables.colors):
         rest = 4 * rest + 2 * state.out[color] + state.single_last[color]
     return np.uint64(placements) + _hash(-2 - rest)

@@ -139,7 +139,7 @@ def gather(
     rules, pool, moves = tables[0], pools[0], new_moves()
     found = ended = repeats = 0
     for walk in range(len(roots)):
-        at, slot, state = np.int64(roots[walk]), np.int64(slots[walk]), leaf_states[found]
+        at, slot, state = roots[walk], slots[walk], leaf_states[found]
         copy_record(state, states[at])
         known = pool.used
         while nodes[at].kind == CHOICE or nodes[at].kind == CHANCE:
@@ -153,7 +153,7 @@ def gather(
                 move_neutral(rules, state, moves)
             if node.child[slot] == NONE:
                 node.child[slot] = _new_node(pool, nodes, at, slot, state)
-            at, slot = np.int64(node.child[slot]), np.int64(NONE)
+            at, slot = node.child[slot], NONE
         if nodes[at].kind == END:
             write_margins(rules, state, margins)
             _back_up(nodes, at, margins)
