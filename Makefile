@@ -19,6 +19,10 @@ lint: .venv/.installed-dev
 
 benchmark: .venv/.installed-dev
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/startup.py
+	$(BIN)/python benchmarks/vector.py
+	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/search.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
