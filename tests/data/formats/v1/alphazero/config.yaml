@@ -1,0 +1,45 @@
+version: 1
+algorithm: alphazero
+network: light
+width: 4
+depth: 2
+hands: true
+move_layer: true
+territory_value: true
+variant:
+  size: 5
+  pieces: 3
+players: null
+teams: null
+fourth_color: null
+start: null
+board: null
+bonus: null
+observation: rich
+mix: []
+minutes: null
+steps: 100
+seed: 0
+init: null
+device: auto
+threads: 1
+bfloat16: null
+minibatch: 128
+lr: 0.005
+muon_lr: 0.03
+final_lr_share: 0.03
+max_gradient_norm: 5.0
+value_weight: 0.01
+ownership_weight: 0.1
+symmetry: false
+opening_moves: 0
+eval_games: 0
+eval_seconds: 30.0
+checkpoint_seconds: 5.0
+games: 4
+simulations: 4
+candidates: 2
+value_scale: 0.7
+return_lambda: 0.7
+replay_size: 20000
+reuse: 3.0

@@ -1,0 +1,46 @@
+"""Files as each version of our formats stored them. They are never regenerated, and always open."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import blokus_agents
+import blokus_env
+from blokus_agents.network import Evaluator, load_network
+
+SMALL = {"size": 5, "pieces": 3}
+
+
+@pytest.fixture
+def v1(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "data/formats/v1", tmp_path / "v1")
+
+
+def test_weights_give_the_same_policy_and_values(v1):
+    game = blokus_env.Game(SMALL)
+    seen = Evaluator(load_network(v1 / "ppo"), game.rules).evaluate(game.state)
+    assert seen.log_probs[:4] == pytest.approx([-4.18, -4.2244, -3.3579, -3.1988], abs=1e-3)
+    assert seen.values[0] == pytest.approx([1.4529, -1.4529], abs=1e-3)
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "alphazero"])
+def test_a_run_resumes_from_its_own_config(v1, algorithm):
+    folder = v1 / algorithm
+    before = (folder / "metrics.csv").read_text()
+    run = blokus_agents.train(folder / "config.yaml", folder, resume=True, quiet=True, steps=200)
+    assert run.steps >= 200
+    assert (folder / "metrics.csv").read_text().startswith(before)
+
+
+def test_a_match_resumes_with_its_games(v1):
+    before = (v1 / "match/games.jsonl").read_text()
+    result = blokus_agents.play_match(["greedy", "random"], SMALL, games=4, out=v1 / "match")
+    assert result.num_games == 4
+    assert (v1 / "match/games.jsonl").read_text().startswith(before)
+
+
+def test_a_record_keeps_its_options(v1):
+    game = blokus_env.load_record(v1 / "teams.blksgf").game()
+    assert game.rules is blokus_env.get_rules("classic", teams=True, bonus=(20, 15))
+    assert game.moves == [(0, "t1")]
