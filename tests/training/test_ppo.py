@@ -22,7 +22,9 @@ def rollout(past=False, **settings):
 @pytest.mark.parametrize(("colors", "chance"), [(2, 1 / 2), (3, 1 / 3)])
 def test_self_play_learns_to_beat_greedy(tiny, tmp_path, colors, chance):
     variant = {"size": 9, "pieces": 5, "colors": colors}
-    run = train(tiny, tmp_path, quiet=True, variant=variant, steps=4000 * colors, games=16, eval_games=200)
+    run = train(
+        tiny, tmp_path, quiet=True, variant=variant, steps=4000 * colors, games=16, eval_games=200
+    )
     rules = load_network(run).rules
     torch.manual_seed(0)
     assert against_greedy(Network(rules), rules, 200, seed=0).win_rate < chance + 0.1
