@@ -79,7 +79,8 @@ class BatchEnv:
         `options["game"]` is a position to start from, or a list with one for each game. Finished
         games restart from it too, until the next `reset`.
         """
-        checks.known_names("reset option", reset_options(options), ["game"])
+        if isinstance(options, dict):
+            checks.known_names("reset option", options, ["game"])
         origins = self._starting_states(reset_options(options).get("game"))
         orders = self._orders(batched.RESTART, where)
         if where is not None:

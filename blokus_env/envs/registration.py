@@ -11,6 +11,9 @@ def register() -> None:
         "Blokus-v0",
         entry_point="blokus_env.envs.gym:BlokusGymEnv",
         vector_entry_point="blokus_env.envs.vector:BlokusVectorEnv",
+        # The environment makes these wrappers' checks itself, and they would hide action_masks().
+        order_enforce=False,
+        disable_env_checker=True,
     )
     if hasattr(pettingzoo, "register"):  # from 1.27
         pettingzoo.register("aec", "blokus_v0", "blokus_env.blokus_v0:env")

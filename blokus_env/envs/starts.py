@@ -1,5 +1,7 @@
 """Starting an environment from a position."""
 
+import difflib
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +12,10 @@ from blokus_env.rules import Rules
 def reset_options(options: object) -> Mapping[str, Any]:
     if options is not None and not isinstance(options, Mapping):
         raise ValueError(f"options must be a dict such as {{'game': game}}, not {options!r}")
+    # Libraries pass keys of their own, so only what looks like a slip of the finger is pointed out.
+    for key in options or ():
+        if key != "game" and difflib.get_close_matches(str(key).lower(), ["game"], cutoff=0.7):
+            warnings.warn(f"reset ignores the option {key!r}; did you mean 'game'?", stacklevel=3)
     return options or {}
 
 

@@ -57,6 +57,7 @@ def test_the_defaults_are_classic_against_random_in_any_seat():
     env.reset(seed=0)
     seats = np.bincount([env.reset()[1]["seat"] for _ in range(400)], minlength=4)
     assert seats.min() > 70
+    assert np.array_equal(env.action_masks(), env.unwrapped.game.action_mask())
     assert np.array_equal(env.get_wrapper_attr("action_masks")(), env.unwrapped.game.action_mask())
 
 

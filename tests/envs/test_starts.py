@@ -91,3 +91,8 @@ def test_a_position_that_cannot_start_an_episode_is_refused(build, start, messag
 def test_a_game_given_in_place_of_the_options_is_refused(build):
     with pytest.raises(ValueError, match=r"options must be a dict such as \{'game': game\}"):
         build("duo").reset(options=Game("duo"))
+
+
+def test_a_misspelt_game_option_is_pointed_out():
+    with pytest.warns(UserWarning, match="did you mean 'game'"):
+        env("duo").reset(options={"gmae": Game("duo")})

@@ -50,6 +50,7 @@ def test_a_policy_is_deterministic_unless_it_has_a_temperature(path):
     ("damage", "message"),
     [
         (lambda data: data[: len(data) // 2], "is damaged"),
+        (lambda data: data.replace(b"any", b"ant", 1), "do not match their checksum"),
         (lambda data: b"", "is damaged"),
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "do not match their checksum"),
         (

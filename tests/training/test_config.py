@@ -7,7 +7,7 @@ from blokus_agents.training import load_config
 from blokus_agents.training.config import CONFIGS
 from blokus_agents.training.config_files import config_text, parse_assignments, shipped_configs
 
-TEXT = "# café\nvariant: duo\nlr: 3e-4\nsteps: 1e5\nbonus: [20, 15]\n"
+TEXT = "# café\nvariant: duo\nlr: 3e-4\nsteps: 1e5\nseed: 010\nbonus: [20, 15]\n"
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,7 @@ TEXT = "# café\nvariant: duo\nlr: 3e-4\nsteps: 1e5\nbonus: [20, 15]\n"
 def test_a_config_reads_as_meant_however_it_was_saved(tmp_path, data):
     (tmp_path / "c.yaml").write_bytes(data)
     config = load_config(tmp_path / "c.yaml")
+    assert config.seed == 10
     assert (config.variant, config.lr, config.steps, config.bonus) == ("duo", 3e-4, 10**5, (20, 15))
 
 
@@ -33,7 +34,9 @@ def test_a_config_reads_as_meant_however_it_was_saved(tmp_path, data):
         ("entrpy: 0.1", "unknown config key 'entrpy' (did you mean 'entropy'?)"),
         ("lr: fast", "config key 'lr' is 'fast': Input should be a valid number"),
         ("lr: -1", "config key 'lr' is -1"),
-        ("lr: .nan", "config key 'lr' is nan"),
+        ("lr: .nan", "config key 'lr' is '.nan'"),
+        ("minutes: 1:30", "config key 'minutes' is '1:30'"),
+        ("mix: [{observation: default}]", "unknown option in mix"),
         ("games: yes", "config key 'games' is True"),
         ("games: 2.5", "config key 'games' is 2.5"),
         ("network: wide", "config key 'network' is 'wide'"),

@@ -119,7 +119,11 @@ def test_a_config_can_name_the_users_own_network(tiny, tmp_path, monkeypatch):
         "        super().__init__(planes, width, 5, padding=2)\n"
         "    def forward(self, planes, vector):\n"
         "        return super().forward(planes).relu()\n"
+        "def narrow(planes, vector, width):\n"
+        "    return Mine(planes, vector, 1)\n"
     )
     monkeypatch.chdir(tmp_path)
     run = train(tiny, quiet=True, network="py:my_trunk:Mine")
     assert type(load_network(run).trunk).__name__ == "Mine"
+    with pytest.raises(ValueError, match=r"a trunk must return \(n, width, rows, columns\)"):
+        train(tiny, quiet=True, network="py:my_trunk:narrow")

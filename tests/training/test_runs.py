@@ -5,6 +5,7 @@ import signal
 
 import pytest
 import torch
+import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from blokus_agents.commands import main
@@ -175,16 +176,47 @@ def test_a_loss_that_is_not_finite_stops_the_run(tiny, tmp_path, in_round, monke
     assert all(p.isfinite().all() for p in load_network(tmp_path).parameters())
 
 
-def test_a_wild_learning_rate_is_reported(tiny, tmp_path):
+@pytest.mark.parametrize("minibatch", [8, 1000])
+def test_a_wild_learning_rate_is_reported_before_it_is_saved(tiny, tmp_path, minibatch):
     with pytest.raises(TrainingError, match="no longer finite; try a lower lr"):
-        train(tiny, tmp_path, quiet=True, lr=1e30)
+        train(tiny, tmp_path, quiet=True, lr=1e30, minibatch=minibatch, checkpoint_seconds=0)
+    assert RunFolder(tmp_path).read_checkpoint().header["clock"]["round"] == 0
+
+
+def test_resume_finds_the_run_and_keeps_its_limits(tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.yaml").write_text(yaml.safe_dump(tiny))
+    first = train("mine.yaml", "runs/mine_7", quiet=True, steps=50)
+    for config in ("runs/mine_7/config.yaml", "mine.yaml"):
+        again = train(config, resume=True, quiet=True)
+        assert (again.folder, again.steps) == (first.folder, first.steps)
+
+
+@pytest.mark.parametrize("resume", [False, True])
+def test_the_users_own_config_is_never_overwritten(tiny, tmp_path, resume):
+    (tmp_path / "config.yaml").write_text("# mine")
+    with pytest.raises(ValueError, match="would overwrite"):
+        train(tiny, tmp_path, resume=resume, quiet=True)
+    assert (tmp_path / "config.yaml").read_text() == "# mine"
+
+
+def test_an_unreadable_table_of_metrics_is_named(tiny, tmp_path):
+    train(tiny, tmp_path, quiet=True)
+    table = tmp_path / "metrics.csv"
+    table.write_text(table.read_text().replace(",", ";"))
+    with pytest.raises(ValueError, match=r"metrics.csv, line 2"):
+        train(tiny, tmp_path, resume=True, quiet=True)
 
 
 def test_a_run_can_start_from_the_weights_of_another(tiny, tmp_path):
     first = train(tiny, tmp_path / "a", quiet=True)
-    still = {"lr": 1e-30, "muon_lr": 0, "width": 64, "init": first}
-    second = train(tiny, tmp_path / "b", quiet=True, **still)
+    still = {"lr": 1e-30, "muon_lr": 0, "init": first}
+    second = train(tiny | {"width": 64}, tmp_path / "b", quiet=True, **still)
     torch.testing.assert_close(load_network(second).state_dict(), load_network(first).state_dict())
+    assert load_config(tmp_path / "b/config.yaml").width == 16
+    train(tiny | {"width": 64}, tmp_path / "b", quiet=True, resume=True, **still)
+    with pytest.raises(ValueError, match="has width: 16, which init cannot change"):
+        train(tiny, tmp_path / "c", quiet=True, init=first, width=64)
     with pytest.raises(ValueError, match="not for duo"):
         train(tiny, tmp_path / "c", quiet=True, init=first, variant="duo")
 

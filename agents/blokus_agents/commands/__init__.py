@@ -30,6 +30,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. What a user can put right is reported in one line, without a traceback."""
     try:
         build_app()(arguments, prog_name="blokus")
-    except (ValueError, OSError, ImportError) as error:
+    except (ValueError, OSError, ImportError, FloatingPointError) as error:
         print(f"error: {error}", file=sys.stderr)
         raise SystemExit(1) from None

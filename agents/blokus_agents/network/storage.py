@@ -27,7 +27,12 @@ def pack(kind: str, version: int, tensors: dict[str, Tensor], header: dict[str, 
         for name, tensor in tensors.items()
     }
     header = {"format": kind, "format_version": version, "checksum": checksum(plain), **header}
-    return safetensors.torch.save(plain, {_HEADER: json.dumps(header)})
+    return safetensors.torch.save(plain, {_HEADER: json.dumps(_sealed(header))})
+
+
+def _sealed(header: dict[str, Any]) -> dict[str, Any]:
+    text = json.dumps({**header, "header_checksum": None}, sort_keys=True)
+    return {**header, "header_checksum": hashlib.sha256(text.encode()).hexdigest()}
 
 
 def unpack(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
@@ -47,6 +52,6 @@ def unpack(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor], dict
             f"{path} has format version {header.get('format_version')}, and this release reads "
             f"up to version {version}; upgrade blokus-env"
         )
-    if header.get("checksum") != checksum(tensors):
+    if header != _sealed(header) or header.get("checksum") != checksum(tensors):
         raise ValueError(f"{path} is damaged: its contents do not match their checksum")
     return tensors, header

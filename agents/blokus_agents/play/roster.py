@@ -12,9 +12,9 @@ from blokus_env import Rules
 LEVELS: Mapping[str, tuple[str, ...]] = {
     "Beginner": ("greedy",),
     "Easy": ("heuristic",),
-    "Medium": ("mcts:0.1s",),
-    "Hard": ("pretrained", "mcts:0.5s"),
-    "Expert": ("pretrained:0.5s", "mcts:2s"),
+    "Medium": ("mcts:0.05s",),
+    "Hard": ("mcts:1s",),
+    "Network": ("pretrained:1s", "mcts:2s"),
 }
 """Each level is the first of its specs that can play the game. The last can play any."""
 DEFAULT_LEVEL = "Easy"

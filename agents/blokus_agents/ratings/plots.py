@@ -11,7 +11,7 @@ from blokus_agents.arena.intervals import Estimate
 try:
     from matplotlib.figure import Figure
 except ImportError as error:
-    raise ImportError("plots need matplotlib: pip install 'blokus-env[plots]'") from error
+    raise ImportError('plots need matplotlib: pip install ".[plots]" in a clone') from error
 
 _INK = "#2b5fa8"
 _LONGEST_LABEL = 40

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from blokus_agents.network.model import fits
 from blokus_agents.network.settings import NetworkSettings
 from blokus_env import Rules, get_rules
-from blokus_env.rules import GAME_OPTIONS, Variant
+from blokus_env.rules import GAME_OPTIONS, Variant, checks
 
 VERSION = 1
 
@@ -85,6 +85,8 @@ class Config(NetworkSettings):
 
     @model_validator(mode="after")
     def _playable(self) -> Self:
+        for options in self.mix:
+            checks.known_names("option in mix", options, GAME_OPTIONS)
         main, *others = self.all_rules()
         for rules in others:
             if not fits(main, rules):

@@ -1,6 +1,7 @@
 """Reads configs as people write them, and says what is wrong with one."""
 
 import codecs
+import contextlib
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -18,7 +19,16 @@ _PACKAGE = Path(__file__).parents[1]
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads 3e-4 as a number, as YAML 1.2 does, and refuses a key that is given twice."""
+    """Reads numbers as YAML 1.2 does, and refuses a key that is given twice.
+
+    PyYAML on its own takes 3e-4 for text, 010 for eight and 1:30 for ninety.
+    """
+
+    def construct_number(self, node: yaml.ScalarNode) -> int | float | str:
+        for kind in (int, float):
+            with contextlib.suppress(ValueError):
+                return kind(node.value)
+        return str(node.value)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -30,6 +40,8 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+for _tag in ("int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_number)
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float",
     re.compile(r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)[eE][-+]?[0-9]+$"),
@@ -95,13 +107,13 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     return settings
 
 
-def load_config(source: ConfigLike, **overrides: Any) -> Config:
+def load_config(source: ConfigLike, /, **overrides: Any) -> Config:
     """A checked config. Overriding `minutes` or `steps` replaces both of the source's limits."""
     settings = read_settings(source)
     if any(overrides.get(limit) is not None for limit in ("minutes", "steps")):
         settings |= {"minutes": None, "steps": None}
     settings |= overrides
-    if settings.get("version", VERSION) not in range(1, VERSION + 1):
+    if str(settings.get("version", VERSION)) not in map(str, range(1, VERSION + 1)):
         raise ValueError(
             f"the config has version {settings['version']!r}, and this release reads up to "
             f"version {VERSION}"

@@ -1,6 +1,6 @@
 """A run's folder: claiming it, and its config, weights and checkpoints."""
 
-import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,13 +26,12 @@ class Checkpoint(NamedTuple):
 
 
 def default_folder(name: str, resume: bool) -> Path:
-    """The first of runs/NAME, runs/NAME_2... that is free, or to resume, the last that is not."""
-    path = last = Path("runs", name)
-    for number in itertools.count(2):
-        if not path.exists():
-            break
-        path, last = Path("runs", f"{name}_{number}"), path
-    return last if resume else path
+    """Of runs/NAME, runs/NAME_2 and so on, the one after the last, or to resume, the last."""
+    pattern = re.compile(rf"{re.escape(name)}(?:_([0-9]+))?")
+    matches = (pattern.fullmatch(path.name) for path in Path("runs").glob("*"))
+    last = max((int(match[1] or 1) for match in matches if match), default=0)
+    number = last if resume else last + 1
+    return Path("runs", f"{name}_{number}" if number > 1 else name)
 
 
 class RunFolder:
@@ -52,7 +51,12 @@ class RunFolder:
         except Timeout:
             raise ValueError(f"another run is training in {self.path} right now") from None
         try:
-            if not resume and (found := self._existing(CONFIG, *_RESULTS)):
+            found = self._existing(*_RESULTS)
+            if not found and self._existing(CONFIG):  # a run writes its checkpoint first
+                raise ValueError(
+                    f"a run would overwrite {self.path / CONFIG}; choose another folder with --out"
+                )
+            if found and not resume:
                 raise ValueError(
                     f"{self.path} already holds a run ({found} exists); choose another folder "
                     "with --out, or carry on with --resume"
@@ -85,9 +89,10 @@ class RunFolder:
         self._last_checkpoint = (self.path / name).read_bytes()
         return checkpoint
 
-    def write_checkpoint(self, checkpoint: Checkpoint) -> None:
+    def write_checkpoint(self, checkpoint: Checkpoint, advanced: bool) -> None:
+        """If the run has advanced since the last checkpoint, that one becomes the spare."""
         data = storage.pack(FORMAT, VERSION, *checkpoint)
-        if self._last_checkpoint is not None:
+        if self._last_checkpoint is not None and advanced:
             write_atomically(self.path / PREVIOUS, self._last_checkpoint)
         write_atomically(self.path / CHECKPOINT, data)
         self._last_checkpoint = data

@@ -21,7 +21,13 @@ def read_metrics(folder: Path) -> list[Row]:
     text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
     whole_lines = text[: text.rfind("\n") + 1]  # a crash can cut the last one off
     rows = csv.DictReader(io.StringIO(whole_lines))
-    return [{name: float(value or "nan") for name, value in row.items()} for row in rows]
+    try:
+        return [{name: float(value or "nan") for name, value in row.items()} for row in rows]
+    except (ValueError, TypeError, csv.Error):
+        raise ValueError(
+            f"{path}, line {rows.line_num}, is not a row of numbers with commas between them; "
+            "mend or delete that line, or the file"
+        ) from None
 
 
 class MetricsLog:

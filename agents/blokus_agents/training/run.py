@@ -11,19 +11,17 @@ from typing import Any
 from blokus_agents.training.config import Config
 from blokus_agents.training.config_files import ConfigLike, load_config, read_settings
 from blokus_agents.training.display import progress_bar
-from blokus_agents.training.folder import Checkpoint, RunFolder, default_folder
+from blokus_agents.training.folder import CHECKPOINT, Checkpoint, RunFolder, default_folder
 from blokus_agents.training.metrics import MetricsLog, Row, read_metrics
 from blokus_agents.training.process import stop_requests, torch_settings
 from blokus_agents.training.ranks import Ranks, join_ranks
-from blokus_agents.training.trainer import Trainer, first_network
+from blokus_agents.training.trainer import SHAPE, Trainer, first_network
 from blokus_agents.training.yardstick import Score, against_greedy
 
 _LIMITS = ("minutes", "steps")
-_FREE_ON_RESUME = {*_LIMITS, "version", "device", "threads", "bfloat16"} | {
-    "eval_games",
-    "eval_seconds",
-    "checkpoint_seconds",
-}
+_MACHINE = ("device", "threads", "bfloat16")
+_REPORTING = ("eval_games", "eval_seconds", "checkpoint_seconds")
+_FREE_ON_RESUME = {"version", *_LIMITS, *_MACHINE, *_REPORTING}
 
 
 @dataclass(frozen=True)
@@ -63,27 +61,30 @@ def train(
     settings = load_config(written, **overrides)
     if settings.minutes is None and settings.steps is None:
         raise ValueError("the run has no end: set minutes or steps")
-    name = settings.algorithm if isinstance(config, Mapping | Config) else Path(config).stem
     written_limits = [written.get(limit) for limit in _LIMITS]
 
     with ExitStack() as stack:
         ranks = stack.enter_context(join_ranks(settings.device))
         stack.enter_context(torch_settings(settings.threads))
-        path = default_folder(name, resume) if out is None else Path(out).expanduser()
+        path = _folder_for(config, settings, resume) if out is None else Path(out).expanduser()
         # Whatever can be wrong with the config shows before a folder is made.
-        network = None if resume and path.exists() else first_network(settings)
+        network = None if resume and path.exists() else first_network(settings, overrides)
         folder, checkpoint = RunFolder(ranks.gather(path)[0]), None
         if ranks.leads:
             stack.enter_context(folder.claimed(resume))
             checkpoint = folder.read_checkpoint() if resume else None
         checkpoint = ranks.gather(checkpoint)[0]
         if checkpoint is None:
-            network = ranks.gather(network or first_network(settings))[0]
+            if resume and ranks.leads and not quiet:
+                print(f"{folder.path} has no checkpoint, so this is a new run", file=sys.stderr)
+            network = ranks.gather(network or first_network(settings, overrides))[0]
             trainer = Trainer(settings, ranks, network)
         else:
             asked = any(overrides.get(limit) is not None for limit in _LIMITS)
             edited = written_limits != checkpoint.header["written_limits"]
-            trainer = _resumed(settings, ranks, checkpoint, asked, edited)
+            trainer, renewed = _resumed(settings, ranks, checkpoint, asked, edited)
+            if asked or not renewed:
+                written_limits = checkpoint.header["written_limits"]
         quiet = quiet or not ranks.leads
         if not quiet:
             verb = "Training" if checkpoint is None else "Resuming"
@@ -93,16 +94,26 @@ def train(
         return _Loop(trainer, folder, written_limits).run(quiet)
 
 
+def _folder_for(config: ConfigLike, settings: Config, resume: bool) -> Path:
+    if isinstance(config, Mapping | Config):
+        return default_folder(settings.algorithm, resume)
+    file = Path(config).expanduser()
+    if resume and file.is_file() and file.with_name(CHECKPOINT).exists():
+        return file.parent
+    return default_folder(file.stem, resume)
+
+
 def _resumed(
     settings: Config, ranks: Ranks, checkpoint: Checkpoint, asked: bool, edited: bool
-) -> Trainer:
+) -> tuple[Trainer, bool]:
     """The limits stay as they were, unless new ones are asked for or edited into the config."""
     before = load_config(checkpoint.header["config"])
     old, new = before.model_dump(mode="json"), settings.model_dump(mode="json")
+    free = _FREE_ON_RESUME | (SHAPE if before.init else set())
     changes = [
         f"{key} was {old.get(key)!r} and is now {value!r}"
         for key, value in new.items()
-        if key not in _FREE_ON_RESUME and old.get(key) != value
+        if key not in free and old.get(key) != value
     ]
     if changes:
         raise ValueError(f"cannot resume with a changed config: {'; '.join(changes)}")
@@ -112,7 +123,7 @@ def _resumed(
     trainer = Trainer.from_checkpoint(settings, ranks, checkpoint)
     if renewed:
         trainer.clock.set_limits(settings)
-    return trainer
+    return trainer, renewed
 
 
 class _Loop:
@@ -158,7 +169,7 @@ class _Loop:
         checkpoint = self.trainer.checkpoint()
         checkpoint.header["written_limits"] = self.written_limits
         if self.leads:
-            self.folder.write_checkpoint(checkpoint)
+            self.folder.write_checkpoint(checkpoint, self.clock.seconds > self.saved_at)
             self.folder.write_weights(self.trainer.network, self.clock.steps)
         self.saved_at = self.clock.seconds
 

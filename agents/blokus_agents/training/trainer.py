@@ -2,13 +2,13 @@
 
 import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 import torch
 
-from blokus_agents.network import Network, NetworkSettings, open_models, storage
+from blokus_agents.network import Evaluator, Network, NetworkSettings, open_models, storage
 from blokus_agents.network.devices import has_fast_bfloat16
 from blokus_agents.training.alphazero import AlphaZero
 from blokus_agents.training.config import Config
@@ -18,6 +18,7 @@ from blokus_agents.training.metrics import Row
 from blokus_agents.training.optimizer import Optimizer, prefixed, section
 from blokus_agents.training.ppo import Ppo
 from blokus_agents.training.ranks import Ranks, TrainingError
+from blokus_env import Game
 
 LEARNERS: dict[str, Callable[[Any, Network, Optimizer, Ranks], Learner]] = {
     "ppo": Ppo,
@@ -46,26 +47,45 @@ class Clock:
         return min(1.0, max(done / limit for done, limit in pairs if limit))
 
 
-def first_network(config: Config) -> Network:
-    """Random weights from the seed, or those that `init` names."""
+SHAPE = set(NetworkSettings.model_fields)
+
+
+def first_network(config: Config, overridden: Collection[str] = ()) -> Network:
+    """Random weights from the seed, or those of `init`, whose shape replaces the config's."""
     rules = config.all_rules()[0]
     if config.init is None:
         torch.manual_seed(config.seed)
-        return Network(rules, NetworkSettings(**config.model_dump(include=_SHAPE)))
-    source = open_models(config.init, "cpu").network(rules)
-    if source.rules.observation != config.observation:
-        raise ValueError(f"{config.init} needs observation: {source.rules.observation}")
-    network = Network(rules, source.settings)
-    network.load_state_dict(source.state_dict())
+        network = Network(rules, NetworkSettings(**config.model_dump(include=SHAPE)))
+    else:
+        source = open_models(config.init, "cpu").network(rules)
+        needed = {"observation": source.rules.observation}
+        needed |= source.settings.model_dump(include=SHAPE.intersection(overridden))
+        for name, value in needed.items():
+            if getattr(config, name) != value:
+                raise ValueError(f"{config.init} has {name}: {value}, which init cannot change")
+        network = Network(rules, source.settings)
+        network.load_state_dict(source.state_dict())
+    try:
+        works = _gives_finite_output(network)
+    except RuntimeError as error:
+        raise ValueError(
+            f"network {network.settings.network} failed on the opening position; a trunk must "
+            f"return (n, width, rows, columns): {error}"
+        ) from error
+    if not works:
+        raise ValueError(f"the network from {config.init or config.network} gives no finite output")
     return network
 
 
-_SHAPE = set(NetworkSettings.model_fields)
+def _gives_finite_output(network: Network) -> bool:
+    seen = Evaluator(network.eval(), network.rules).evaluate(Game(network.rules).state)
+    return bool(np.isfinite(seen.log_probs).all() and np.isfinite(seen.values).all())
 
 
 class Trainer:
     def __init__(self, config: Config, ranks: Ranks, network: Network) -> None:
-        self.config, self.ranks = config, ranks
+        self.config = config = config.model_copy(update=network.settings.model_dump())
+        self.ranks = ranks
         self.network = network.to(ranks.device)
         # On a CPU the light trunk's own float32 kernels do better than torch's.
         compiled = ranks.device.type == "cpu" and network.settings.network == "light"
@@ -92,8 +112,6 @@ class Trainer:
     def checkpoint(self) -> Checkpoint:
         """Every rank must call this."""
         weights = self.network.state_dict()
-        if not all(tensor.isfinite().all() for tensor in weights.values()):
-            raise TrainingError("the weights are no longer finite; try a lower lr and muon_lr")
         own = {name: tensor.cpu() for name, tensor in self.learner.state().items()}
         states = self.ranks.gather((storage.checksum(weights), own))
         if len({digest for digest, _ in states}) > 1:
@@ -120,8 +138,13 @@ class Trainer:
             steps, metrics = self.learner.learn(
                 Round(clock.round, clock.progress, rules, generator)
             )
+            if not _gives_finite_output(self.network):  # the round's last update may have done it
+                raise FloatingPointError("the network's output is no longer finite")
         except FloatingPointError as error:
             raise TrainingError(f"{error}; try a lower lr and muon_lr") from None
+        for buffer in self.network.trunk.buffers():  # such as a user's batch norm statistics
+            if buffer.is_floating_point():
+                ranks.average(buffer)
         self._ticked = time.monotonic()
         reports = ranks.gather((steps, self._ticked - started, metrics))
         clock.round += 1
