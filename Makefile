@@ -8,8 +8,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 train: .venv/.installed
 	$(BIN)/python train.py configs/duo_ppo.yaml --minutes 3
 
+# One thread each, or the two workers' torch threads would fight over the cores.
 test: lint
-	$(BIN)/pytest -n 2 -m "not slow"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 -m "not slow"
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -93,9 +93,9 @@ def sampler_alone() -> Work:
     return sample
 
 
-def playouts(variant: str) -> Work:
+def playouts(variant: str, threads: int = 1) -> Work:
     game = blokus_env.Game(variant)
-    return lambda: int(game.playouts(200).lengths.sum())
+    return lambda: int(game.playouts(500, threads=threads).lengths.sum())
 
 
 def paths() -> list[Path]:
@@ -116,6 +116,7 @@ def paths() -> list[Path]:
         Path("BatchEnv, 1,024 games, two threads", batch_loop(1024, threads=2), peer, "34"),
         Path("BatchEnv, 10,240 games", batch_loop(10_240), batch, "0.77"),
         Path(classic, playouts("classic"), peer, "60"),
+        Path("  limit of two threads: playouts on two", playouts("classic", threads=2), classic),
         Path("playouts, Duo", playouts("duo"), classic),
         Path("playouts, Trigon", playouts("trigon"), classic, "0.33"),
         Path("playouts, 3D", playouts("3d"), classic, "0.2"),

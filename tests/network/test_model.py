@@ -65,7 +65,8 @@ def test_the_compiled_head_and_the_one_for_other_devices_agree(states):
 
 
 @pytest.mark.parametrize("shape", [(3, 32, 14, 14), (2, 48, 4, 5), (1, 16, 3, 3)])
-def test_the_fused_layer_gives_torchs_values_and_gradients(shape):
+def test_the_fused_layer_gives_torchs_values_and_gradients(shape, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
     torch.manual_seed(0)
     layer, x = Separable(shape[1]), torch.randn(shape, requires_grad=True)
     inputs = [x, *layer.parameters()]
