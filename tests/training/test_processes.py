@@ -52,7 +52,7 @@ def test_a_run_killed_again_and_again_ends_on_the_same_weights(tiny, tmp_path):
     assert weights[0].read_bytes() == weights[1].read_bytes()
 
 
-@pytest.mark.parametrize("algorithm", [{}, {"algorithm": "alphazero", "simulations": 4}], ids=str)
+@pytest.mark.parametrize("algorithm", [{}, {"algorithm": "alphazero", "simulations": 8}], ids=str)
 def test_two_ranks_share_the_work_and_keep_equal_weights(tiny, tmp_path, algorithm):
     # Each checkpoint compares the ranks' weights, and fails the job if they differ.
     tiny |= {**algorithm, "steps": 1000, "checkpoint_seconds": 0}
