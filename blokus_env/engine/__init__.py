@@ -5,16 +5,10 @@ element of `game.state` or of `batch.get_state()`, and scratch space from `new_m
 check nothing, and apart from `tables_for` and `seed_streams` Python cannot call them.
 """
 
-from blokus_env.engine.intrinsics import copy_record
+from blokus_env.engine.intrinsics.memory import copy_record
 from blokus_env.engine.layout import NOBODY, STATE
-from blokus_env.engine.moves import (
-    LIST_SLACK,
-    find_moves,
-    is_legal,
-    list_moves,
-    new_moves,
-    nth_move,
-)
+from blokus_env.engine.lists import LIST_SLACK, list_moves
+from blokus_env.engine.moves import find_moves, is_legal, new_moves, nth_move
 from blokus_env.engine.observe import write_observation
 from blokus_env.engine.policies import greedy_move, random_below, random_move, seed_streams
 from blokus_env.engine.tables import tables_for

@@ -4,9 +4,10 @@ import numpy as np
 
 from blokus_env.engine import turns
 from blokus_env.engine.compiler import inner, kernel
-from blokus_env.engine.intrinsics import copy_record, prefetch, publish
-from blokus_env.engine.layout import NOBODY, Array, Record
-from blokus_env.engine.moves import LIST_SLACK, find_moves, is_legal, list_moves, new_moves
+from blokus_env.engine.intrinsics.memory import copy_record, prefetch, publish
+from blokus_env.engine.layout import EMPTY, NOBODY, Array, Record
+from blokus_env.engine.lists import LIST_SLACK, list_moves
+from blokus_env.engine.moves import find_moves, is_legal, new_moves
 from blokus_env.engine.observe import observe_into, write_observation
 from blokus_env.engine.policies import greedy_move, move_neutral, random_below, random_move
 from blokus_env.rules.limits import MAX_COLORS
@@ -104,6 +105,10 @@ def step(
         _carry_out(rules, state, orders[index], actions[index], report, moves)
         if report.terminated:
             turns.write_board(rules, state, final_boards[index])
+        else:
+            board = final_boards[index]
+            for cell in range(len(board)):
+                board[cell] = EMPTY
         if orders[index] == RESTART or (report.terminated and autoreset):
             restart(rules, state, origins[index if len(origins) > 1 else 0], moves)
         list_moves(rules, moves, legal, listed)
@@ -113,6 +118,26 @@ def step(
         observe_into(rules, state, max(report.player, 0), moves, observations[index], large)
     publish()
     return stop, listed
+
+
+@kernel
+def unpack(
+    reports: Array,
+    players: Array,
+    colors: Array,
+    offsets: Array,
+    terminated: Array,
+    final_scores: Array,
+) -> None:
+    """Copy the reports into the arrays of a `Step`, in one pass."""
+    offsets[0] = 0
+    for index in range(len(reports)):
+        report = reports[index]
+        players[index], colors[index] = report.player, report.color
+        offsets[index + 1] = offsets[index] + report.count
+        terminated[index] = report.terminated
+        for player in range(final_scores.shape[1]):
+            final_scores[index, player] = report.after[player] if report.terminated else 0.0
 
 
 @kernel

@@ -23,6 +23,8 @@ Array: TypeAlias = Any
 """An array inside compiled code."""
 
 WORDS = MAX_CELLS // 64
+LINE_WORDS = 16  # a row this long starts on a cache line, so no load of it straddles two
+SHAPE_WORDS = MAX_ORIENTATIONS // 64  # in a set of shapes
 MAX_TAPS = 64
 MAX_PLIES = MAX_COLORS * MAX_PIECES
 MAX_PLANES = 192
@@ -62,7 +64,8 @@ STATE = np.dtype(
 
 TABLES = np.dtype(
     [
-        ("anchors", "u8", (MAX_ORIENTATIONS, WORDS)),  # positions that lie on the board
+        ("anchors", "u8", (MAX_ORIENTATIONS, LINE_WORDS)),  # positions that lie on the board
+        ("piece_shapes", "u8", (1 + MAX_PIECES, SHAPE_WORDS)),  # the first row is empty
         ("effects", "u8", (4 * MAX_CELLS, WORDS)),  # row 4 * cell + COVERS, FORBIDS...
         ("regions", "u8", (4, WORDS)),
         ("starts", "u8", (MAX_COLORS, WORDS)),
@@ -77,6 +80,7 @@ TABLES = np.dtype(
         ("players", "i8"),
         ("pieces", "i8"),
         ("hand_size", "i8"),
+        ("largest_piece", "i8"),
         ("actions", "i8"),
         ("placements", "i8"),  # actions that lie on the board: no legal list is longer
         ("num_taps", "i8"),
@@ -103,9 +107,10 @@ TABLES = np.dtype(
 
 MOVES = np.dtype(
     [
-        ("positions", "u8", (MAX_ORIENTATIONS + 1, WORDS)),  # legal ones, of each live shape
-        ("shifted", "u8", (2 * MAX_TAPS, WORDS)),
+        ("positions", "u8", (MAX_ORIENTATIONS + 1, LINE_WORDS)),  # legal ones, of each live shape
+        ("shifted", "u8", (2 * MAX_TAPS, LINE_WORDS)),
         ("unshifted", "u8", (3, 2 * WORDS)),
+        ("in_hand", "u8", (1, SHAPE_WORDS)),
         ("count", "i8"),  # legal moves
         ("live", "i8"),  # shapes with a legal move
         ("before", "i4", (MAX_ORIENTATIONS + 1,)),  # legal moves of the earlier live shapes

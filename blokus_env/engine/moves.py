@@ -12,35 +12,23 @@ Shapes share a few dozen offsets, so each shift is done once and a shape costs o
 import numpy as np
 
 from blokus_env.engine.compiler import inner
-from blokus_env.engine.intrinsics import (
+from blokus_env.engine.intrinsics.bits import (
     count,
     load_like,
     lowest_bit,
     medium,
     narrow,
-    on_stack,
     shifted,
     store,
     wide,
-    words_in,
 )
+from blokus_env.engine.intrinsics.memory import on_stack
 from blokus_env.engine.layout import EVERYWHERE, GROUND, MOVES, WORDS, Array, Record
-from blokus_env.rules.limits import MAX_ORIENTATIONS
-
-LIST_SLACK = 3
-"""How far `list_moves` may write beyond the last move."""
+from blokus_env.rules.limits import MAX_PIECE_SIZE
 
 new_moves = on_stack(MOVES)
-_new_words = on_stack(
-    np.dtype(
-        [
-            ("bits", "u8", (MAX_ORIENTATIONS * WORDS + 1,)),
-            ("first_action", "i4", (MAX_ORIENTATIONS * WORDS + 1,)),
-        ],
-        align=True,
-    )
-)
 _USABLE, _RESTING, _CORNERS = range(3)
+_COMMON_SIZE = 5
 _ONE = np.uint64(1)
 
 
@@ -48,6 +36,32 @@ _ONE = np.uint64(1)
 def has(rows: Array, row: int, cell: int) -> bool:
     """Whether a cell is in the set `rows[row]`."""
     return bool(rows[row, cell >> 6] >> np.uint64(cell & 63) & _ONE)
+
+
+@inner
+def _shapes_in_hand(tables: Record, state: Record, color: int, moves: Record) -> None:
+    """As one set, so that no branch depends on which pieces are left."""
+    shapes = medium()
+    for piece in range(tables.pieces):
+        row = (piece + 1) * (state.hand[color, piece] > 0)
+        shapes |= load_like(tables.piece_shapes, row, medium())
+    store(moves.in_hand, 0, shapes)
+
+
+@inner
+def _positions(tables: Record, moves: Record, shape: int, none: Array) -> Array:
+    """A small shape repeats its last tap, so that the loop unrolls and its end is predictable."""
+    inside, touching, taps = (
+        load_like(tables.anchors, shape, none),
+        none,
+        tables.taps[np.uint64(shape)],
+    )
+    for k in range(MAX_PIECE_SIZE):
+        if k >= _COMMON_SIZE and k >= tables.largest_piece:
+            break
+        inside &= load_like(moves.shifted, 2 * taps[k], none)
+        touching |= load_like(moves.shifted, 2 * taps[k] + 1, none)
+    return inside & touching
 
 
 @inner
@@ -65,18 +79,13 @@ def _sweep(tables: Record, state: Record, color: int, moves: Record, none: Array
     region = load_like(tables.regions, EVERYWHERE if state.placed[color] else GROUND, none)
     total = 0
     live = np.uint64(0)
-    for piece in range(tables.pieces):
-        if state.hand[color, piece] == 0:
-            continue
-        size = tables.piece_size[piece]
-        for shape in range(tables.first_shape[piece], tables.first_shape[piece + 1]):
-            inside = region & load_like(tables.anchors, shape, none)
-            touching = none
-            for k in range(size):
-                row = 2 * tables.taps[shape, k]
-                inside &= load_like(moves.shifted, row, none)
-                touching |= load_like(moves.shifted, row + 1, none)
-            legal = inside & touching
+    _shapes_in_hand(tables, state, color, moves)
+    for word in range((tables.first_shape[tables.pieces] + 63) >> 6):
+        shapes = moves.in_hand[0, word]
+        while shapes:
+            shape = 64 * word + lowest_bit(shapes)
+            shapes &= shapes - _ONE
+            legal = region & _positions(tables, moves, shape, none)
             found = count(legal)
             # Written every time and kept only if found: a branch here would be unpredictable.
             store(moves.positions, live, legal)
@@ -117,58 +126,6 @@ def nth_move(tables: Record, moves: Record, index: int) -> int:
     for _ in range(index):
         bits &= bits - _ONE
     return int(moves.shape[slot] * tables.cells + 64 * word + lowest_bit(bits))
-
-
-@inner
-def _used_words(tables: Record, moves: Record, used: Record, none: Array) -> int:
-    """Gather the words of `moves.positions` that have any bit set, and return their number."""
-    filled = np.uint64(0)
-    for slot in range(moves.live):
-        first_action = moves.shape[slot] * tables.cells
-        for word in range(words_in(none)):
-            bits = moves.positions[slot, word]
-            used.bits[filled] = bits  # kept only if counted: a branch would be unpredictable
-            used.first_action[filled] = first_action + 64 * word
-            filled += np.uint64(bits != 0)
-    return int(filled)
-
-
-@inner
-def _gather_words(tables: Record, moves: Record, used: Record) -> int:
-    if tables.words <= WORDS // 3:
-        return _used_words(tables, moves, used, narrow())
-    if tables.words <= 2 * WORDS // 3:
-        return _used_words(tables, moves, used, medium())
-    return _used_words(tables, moves, used, wide())
-
-
-@inner
-def mark_moves(tables: Record, moves: Record, mask: Array) -> None:
-    """Set the actions' entries of a zeroed mask."""
-    used = _new_words()
-    for word in range(_gather_words(tables, moves, used)):
-        bits, first_action = used.bits[word], used.first_action[word]
-        while bits:  # several at a time: once the bits run out, the last entry is set again
-            at = lowest_bit(bits)
-            for _ in range(LIST_SLACK):
-                at = lowest_bit(bits) if bits else at
-                mask[np.uint64(first_action + at)] = 1
-                bits &= bits - _ONE
-
-
-@inner
-def list_moves(tables: Record, moves: Record, out: Array, start: int) -> None:
-    """Write the actions, sorted, to `out[start:]`, which needs LIST_SLACK spare entries."""
-    used = _new_words()
-    end = np.uint64(start)
-    for word in range(_gather_words(tables, moves, used)):
-        bits, first_action, at = used.bits[word], used.first_action[word], end
-        end += np.uint64(count(bits))
-        while bits:  # several at a time, needed or not, so that one round is nearly always all
-            for _ in range(LIST_SLACK):
-                out[at] = first_action + lowest_bit(bits)
-                bits &= bits - _ONE
-                at += _ONE
 
 
 @inner

@@ -3,17 +3,9 @@
 import numpy as np
 
 from blokus_env.engine.compiler import inner
-from blokus_env.engine.intrinsics import (
-    copy_bytes,
-    load,
-    lowest_bit,
-    on_stack,
-    shifted,
-    spread,
-    store,
-    transpose,
-    wide,
-)
+from blokus_env.engine.intrinsics.bits import load, lowest_bit, shifted, store, wide
+from blokus_env.engine.intrinsics.memory import copy_bytes, on_stack
+from blokus_env.engine.intrinsics.tiles import spread, transpose
 from blokus_env.engine.layout import (
     MAX_OBSERVATION,
     MAX_PLANES,

@@ -2,9 +2,10 @@
 
 from blokus_env.engine import turns
 from blokus_env.engine.compiler import kernel
-from blokus_env.engine.intrinsics import copy_record
+from blokus_env.engine.intrinsics.memory import copy_record
 from blokus_env.engine.layout import NOBODY, Array
-from blokus_env.engine.moves import find_moves, is_legal, list_moves, mark_moves, new_moves
+from blokus_env.engine.lists import list_moves, mark_moves
+from blokus_env.engine.moves import find_moves, is_legal, new_moves
 from blokus_env.engine.observe import write_observation
 from blokus_env.engine.policies import greedy_move, random_move
 from blokus_env.rules.limits import MAX_COLORS
@@ -51,6 +52,13 @@ def mark_legal(tables: Array, game: Array, mask: Array) -> None:
 @kernel
 def observe(tables: Array, game: Array, player: int, out: Array) -> None:
     write_observation(tables[0], game[0], player, new_moves(), out)
+
+
+@kernel
+def observe_turn(tables: Array, game: Array, player: int, out: Array, mask: Array) -> None:
+    """`observe` and `mark_legal` for the cost of one call."""
+    mark_legal(tables, game, mask)
+    observe(tables, game, player, out)
 
 
 @kernel

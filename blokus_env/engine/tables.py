@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from blokus_env.engine import layout
 from blokus_env.rules import Rules
 from blokus_env.rules.geometry import Geometry
+from blokus_env.rules.limits import MAX_PIECE_SIZE
 from blokus_env.rules.planes import coverage_level
 
 
@@ -76,7 +77,7 @@ def _board(rules: Rules) -> dict[str, Any]:
 def _pieces(rules: Rules) -> dict[str, Any]:
     actions, geometry = rules.actions, rules.geometry
     offsets = np.zeros((len(actions.shapes), rules.pieces[-1].size), int)
-    taps = np.zeros_like(offsets)
+    taps = np.zeros((len(offsets), MAX_PIECE_SIZE), int)
     numbers: dict[tuple[int, bool], int] = {}
     for number, shape in enumerate(actions.shapes):
         for k, cell in enumerate(shape.cells):
@@ -84,11 +85,14 @@ def _pieces(rules: Rules) -> dict[str, Any]:
             offsets[number, k] = offset = geometry.index(cell)
             # A shape too large for the board has no anchors, so its taps may read anywhere.
             tap = min(offset, geometry.size - 1), rests
-            taps[number, k] = numbers.setdefault(tap, len(numbers))
+            taps[number, k:] = numbers.setdefault(tap, len(numbers))
+    of_piece = np.arange(-1, len(rules.pieces))[:, None] == actions.shape_piece
     return {
         "anchors": _bitsets(actions.fits.reshape(len(actions.shapes), -1)),
         "pieces": len(rules.pieces),
         "hand_size": sum(piece.copies for piece in rules.pieces),
+        "largest_piece": rules.pieces[-1].size,
+        "piece_shapes": _bitsets(of_piece)[:, : layout.SHAPE_WORDS],
         "actions": actions.count,
         "placements": actions.placements,
         "first_shape": actions.first_shape,

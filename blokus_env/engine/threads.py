@@ -1,36 +1,63 @@
 """Runs kernels on several threads.
 
 Numba's own `prange` kills forked workers (OpenMP) or aborts when two threads call it
-(workqueue). Kernels release the GIL, so a plain pool does the job and survives both.
+(workqueue). Kernels release the GIL, so plain threads do the job and survive both. They are fed by
+bare queues, since the futures of a `ThreadPoolExecutor` would take a twentieth of a batch's step.
 """
 
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from queue import SimpleQueue
 
 MAX_THREADS = 256
 
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MAX_THREADS, "blokus_env")  # threads start only when needed
+Work = Callable[[int], object]
 
 
+class _Worker:
+    def __init__(self) -> None:
+        self.jobs: SimpleQueue[tuple[Work, int]] = SimpleQueue()
+        self.errors: SimpleQueue[BaseException | None] = SimpleQueue()
+        """One entry for each finished job."""
+        threading.Thread(target=self._serve, name="blokus_env", daemon=True).start()
+
+    def _serve(self) -> None:
+        while True:
+            self.errors.put(_attempt(*self.jobs.get()))
+
+
+_idle: list[_Worker] = []
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
-def run_parts(work: Callable[[int], object], parts: int) -> None:
-    """Call `work(0)` to `work(parts - 1)` at once, the first on the calling thread."""
-    others = [_pool().submit(work, part) for part in range(1, parts)]
+def _attempt(work: Work, part: int) -> BaseException | None:
     try:
-        work(0)
-    finally:
-        if others:
-            wait(others)
-    for other in others:
-        other.result()
+        work(part)
+    except BaseException as error:
+        return error
+    return None
+
+
+def _hire(work: Work, part: int) -> _Worker:
+    try:
+        worker = _idle.pop()
+    except IndexError:
+        worker = _Worker()
+    worker.jobs.put((work, part))
+    return worker
+
+
+def run_parts(work: Work, parts: int) -> None:
+    """Call `work(0)` to `work(parts - 1)` at once, the first on the calling thread."""
+    workers = [_hire(work, part) for part in range(1, parts)]
+    errors = [_attempt(work, 0), *(worker.errors.get() for worker in workers)]
+    # Not reached if Ctrl-C ends the wait, so a worker that is still busy is never hired again.
+    _idle.extend(reversed(workers))
+    for error in errors:
+        if error is not None:
+            raise error
 
 
 def split_evenly(count: int, parts: int) -> list[slice]:

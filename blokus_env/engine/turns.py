@@ -1,7 +1,8 @@
 """Changing a state: starting a game, placing a piece, scoring it and passing the turn on."""
 
 from blokus_env.engine.compiler import inner
-from blokus_env.engine.intrinsics import load, on_stack, store, wide
+from blokus_env.engine.intrinsics.bits import load, store, wide
+from blokus_env.engine.intrinsics.memory import on_stack
 from blokus_env.engine.layout import (
     BOARD,
     COVERS,

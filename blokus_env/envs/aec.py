@@ -104,9 +104,10 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
         game, rules = self.game, self.rules
         observation = np.empty(rules.observation_shape, np.int8)
         mask = np.zeros(rules.num_actions, np.int8)
-        single.observe(game.tables, game.state, player, observation)
         if self._playing and agent == self.agent_selection:
-            single.mark_legal(game.tables, game.state, mask)
+            single.observe_turn(game.tables, game.state, player, observation, mask)
+        else:
+            single.observe(game.tables, game.state, player, observation)
         return {"observation": observation, "action_mask": mask}
 
     def state(self) -> NDArray[np.int8]:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from blokus_env.engine import LIST_SLACK, STATE, batched, seed_streams, tables_for
-from blokus_env.engine.layout import EMPTY
 from blokus_env.engine.threads import MAX_THREADS, run_parts, split_evenly
+from blokus_env.envs import per_game
 from blokus_env.envs.recycling import Recycler
 from blokus_env.envs.rewards import Reward, RewardFunction
 from blokus_env.envs.starts import reset_options, starting_game
@@ -112,7 +112,7 @@ class BatchEnv:
         An illegal action raises IllegalMoveError before any game changes.
         """
         self._require_reset("step()")
-        numbers = self._per_game("actions", actions, "iu", "integers").astype(np.int64)
+        numbers = per_game.integers("actions", actions, self.num_games)
         orders = self._orders(batched.MOVE, where)
         wrong = batched.first_illegal(self._tables, self._games, orders, numbers)
         if wrong >= 0:
@@ -122,27 +122,16 @@ class BatchEnv:
                 raise IllegalMoveError(f"game {wrong}: {error}") from None
         return self._run(orders, numbers)
 
-    def _per_game(self, name: str, values: ArrayLike, kinds: str, what: str) -> NDArray[Any]:
-        array = np.asarray(values)
-        if array.shape != (self.num_games,):
-            raise ValueError(
-                f"{name} must have one entry for each game, shape ({self.num_games},), "
-                f"not shape {array.shape}"
-            )
-        if array.dtype.kind not in kinds:
-            raise ValueError(f"{name} must be {what}, not {array.dtype}")
-        return array
-
     def _orders(self, order: int, where: ArrayLike | None) -> NDArray[np.int8]:
         orders = np.full(self.num_games, order, np.int8)
         if where is not None:
-            orders[~self._per_game("where", where, "b", "booleans")] = batched.KEEP
+            orders[~per_game.flags("where", where, self.num_games)] = batched.KEEP
         return orders
 
     def _run(self, orders: NDArray[np.int8], actions: NDArray[np.int64]) -> Step:
-        rules, reports = self.rules, self._reports
+        rules, count = self.rules, self.num_games
         observations = self._new_observations()
-        boards = np.full((self.num_games, rules.geometry.size), EMPTY, np.int8)
+        boards = np.empty((count, rules.geometry.size), np.int8)
         games = self._tables, self._games, self._origins, orders, actions, self.autoreset
         filled = [np.empty(0, np.int32)] * len(self._parts)
 
@@ -150,7 +139,7 @@ class BatchEnv:
             done, stop, listed = self._parts[part].start, self._parts[part].stop, 0
             while True:
                 legal = self._lists[part]
-                outputs = reports, observations, boards, legal
+                outputs = self._reports, observations, boards, legal
                 done, listed = batched.step(*games, *outputs, listed, done, stop)
                 if done == stop:
                     filled[part] = legal[:listed]
@@ -160,29 +149,31 @@ class BatchEnv:
                 )
 
         run_parts(work, len(self._parts))
-        offsets = np.zeros(self.num_games + 1, np.int64)
-        np.cumsum(reports["count"], out=offsets[1:])
-        terminated, moved = reports["terminated"].copy(), reports["moved"]
-        before, after = (reports[name][:, : rules.num_players] for name in ("before", "after"))
-        rewards = np.zeros(after.shape, np.float32)
-        paying = (moved & terminated if self._reward.only_at_end else moved).nonzero()[0]
-        if len(paying):
-            inputs = before, after, terminated, reports["first"]
-            rewards[paying] = self._reward(*(array[paying] for array in inputs))
-        final_scores = np.zeros(after.shape)
-        final_scores[terminated] = after[terminated]
+        players, colors, offsets = (np.empty(n, np.int64) for n in (count, count, count + 1))
+        terminated, final_scores = np.empty(count, bool), np.empty((count, rules.num_players))
+        batched.unpack(self._reports, players, colors, offsets, terminated, final_scores)
         return Step(
             observations,
-            reports["player"].copy(),
-            reports["color"].copy(),
+            players,
+            colors,
             np.concatenate(filled),
             offsets,
-            rewards,
+            self._rewards(terminated),
             terminated,
             final_scores,
-            boards.reshape(self.num_games, *rules.geometry.shape),
+            boards.reshape(count, *rules.geometry.shape),
             rules.num_actions,
         )
+
+    def _rewards(self, terminated: NDArray[np.bool_]) -> NDArray[np.float32]:
+        players, moved = self.rules.num_players, self._reports["moved"]
+        rewards = np.zeros((self.num_games, players), np.float32)
+        paying = (moved & terminated if self._reward.only_at_end else moved).nonzero()[0]
+        if len(paying):
+            paid = self._reports.take(paying)
+            before, after = paid["before"][:, :players], paid["after"][:, :players]
+            rewards[paying] = self._reward(before, after, paid["terminated"], paid["first"])
+        return rewards
 
     def _new_observations(self) -> NDArray[np.int8]:
         shape = (self.num_games, *self.rules.observation_shape)
@@ -206,7 +197,7 @@ class BatchEnv:
     def observe(self, players: ArrayLike) -> NDArray[np.int8]:
         """Each game as one of its players sees it, whether or not that player is to move."""
         self._require_reset("observe()")
-        seats = self._per_game("players", players, "iu", "integers").astype(np.int64)
+        seats = per_game.integers("players", players, self.num_games)
         for seat in (seats.min(), seats.max()):
             checks.integer("each player", seat, 0, self.rules.num_players - 1)
         observations = self._new_observations()

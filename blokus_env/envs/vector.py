@@ -11,7 +11,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from blokus_env.engine import single, tables_for
-from blokus_env.envs import spaces
+from blokus_env.envs import per_game, spaces
 from blokus_env.envs.batch import BatchEnv
 from blokus_env.envs.matches import Flags, Matches, States, SwappableOpponent
 from blokus_env.envs.opponents import Opponent
@@ -91,7 +91,7 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         matches, given = self._matches, reset_options(options)
         chosen = np.ones(self.num_envs, bool)
         if "reset_mask" in given:
-            chosen = self._per_game("reset_mask", given["reset_mask"], "b", "booleans").copy()
+            chosen = per_game.flags("reset_mask", given["reset_mask"], self.num_envs)
         if not chosen.all() and not matches.ready:
             raise RuntimeError("reset every game before resetting some")
         seeds, origins = self._seeds(seed), self._origins(given.get("game"))
@@ -127,19 +127,10 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
             raise ValueError(f"expected one {name} or {self.num_envs}, not {len(values)}")
         return values
 
-    def _per_game(self, name: str, values: Any, kinds: str, what: str) -> NDArray[Any]:
-        array = np.asarray(values)
-        if array.shape != (self.num_envs,) or array.dtype.kind not in kinds:
-            raise ValueError(
-                f"{name} must be {what} of shape ({self.num_envs},), one for each game, "
-                f"not {array.dtype} of shape {array.shape}"
-            )
-        return array
-
     def step(self, actions: Any) -> tuple[Observations, NDArray[np.float64], Flags, Flags, Info]:
         matches, mode = self._matches, self.autoreset_mode
         matches.require_ready("step")
-        numbers = self._per_game("actions", actions, "iu", "integers").astype(np.int64)
+        numbers = per_game.integers("actions", actions, self.num_envs)
         games = self._batch.get_state()
         rewards, illegal = matches.step(games, numbers, restart=mode is AutoresetMode.NEXT_STEP)
         terminated, final = matches.over.copy(), {}

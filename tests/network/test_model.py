@@ -5,7 +5,7 @@ import torch
 from blokus_agents.network import Evaluator, Network, NetworkSettings, move_head
 from blokus_agents.network.devices import find_device
 from blokus_agents.network.positions import Positions, sample_moves
-from blokus_agents.network.trunks import Separable
+from blokus_agents.network.stack import Form, portable_stack, run_stack
 from blokus_env import Game, get_rules
 from blokus_env.envs.rewards import margin
 
@@ -50,44 +50,65 @@ def test_a_move_sums_the_cells_it_covers_borders_and_touches_and_its_piece(optio
     torch.testing.assert_close(summed[0], expected)
 
 
-def test_the_compiled_head_and_the_one_for_other_devices_agree(states):
+@pytest.mark.parametrize("features", [3, 8, 16, 40])
+def test_the_compiled_head_and_the_one_for_other_devices_agree(states, features):
     rules = get_rules("duo")
     positions = Positions.from_states(rules, states(rules))
-    rows = torch.randn(positions.size, 3 * 196 + 21, 8, requires_grad=True)
+    rows = torch.randn(positions.size, 3 * 196 + 21, features, requires_grad=True)
     moves = move_head.tap_table(rules.actions), positions.legal, positions.offsets
-    compiled = move_head.log_softmax(move_head.sum_taps(rows, *moves).sum(1), moves[2])
+    compiled = move_head.log_softmax(move_head.sum_taps(rows, *moves).mean(1), moves[2])
     portable = move_head.portable_log_softmax(
-        move_head.portable_sum_taps(rows, *moves).sum(1), moves[2]
+        move_head.portable_sum_taps(rows, *moves).mean(1), moves[2]
     )
     torch.testing.assert_close(
         gradients(compiled, [rows]), gradients(portable, [rows]), atol=1e-3, rtol=1e-4
     )
 
 
-@pytest.mark.parametrize("shape", [(3, 32, 14, 14), (2, 48, 4, 5), (1, 16, 3, 3)])
-def test_the_fused_layer_gives_torchs_values_and_gradients(shape, monkeypatch):
+@pytest.mark.parametrize("shape", [(3, 14, 14, 32), (2, 4, 5, 48), (1, 3, 3, 16), (2, 5, 15, 16)])
+@pytest.mark.parametrize("form", [Form((1,), (0.5,), 0.0), Form((1, 2, 1), (0.5, -0.5, 0.5), 0.1)])
+def test_the_compiled_stack_gives_torchs_values_and_gradients(shape, form, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
     torch.manual_seed(0)
-    layer, x = Separable(shape[1]), torch.randn(shape, requires_grad=True)
-    inputs = [x, *layer.parameters()]
-    assert "Separable" in layer(x).grad_fn.name()
+    depth, width = len(form.gains), shape[3]
+    inputs = [
+        torch.randn(shape),
+        torch.randn(depth, 9, width) / 3,
+        torch.randn(depth, width, width) / width**0.5,
+        torch.randn(shape[0], depth, width),
+    ]
+    inputs = [tensor.requires_grad_() for tensor in inputs]
+    compiled, portable = run_stack(*inputs, form), portable_stack(*inputs, form)
+    assert "Stack" in compiled.grad_fn.name()
     torch.testing.assert_close(
-        gradients(layer(x), inputs), gradients(layer.portable(x), inputs), atol=1e-4, rtol=1e-4
+        gradients(compiled, inputs), gradients(portable, inputs), atol=1e-4, rtol=1e-4
     )
 
 
-def test_nothing_in_the_network_is_tied_to_the_cpu(states):
+@pytest.mark.parametrize("options", GAMES, ids=str)
+def test_mobility_counts_the_legal_moves_of_each_piece(options, states):
+    rules = get_rules(**options)
+    games = states(rules)
+    counts = Positions.from_states(rules, games).moves_by_piece(rules)
+    for state, counted in zip(games, counts, strict=True):
+        pieces = [rules.decode(a).piece for a in Game.from_state(rules, state).legal_actions()]
+        assert np.array_equal(counted, np.bincount(pieces, minlength=len(rules.pieces)))
+
+
+@pytest.mark.parametrize("settings", [{}, {"network": "deep", "mobility": True}], ids=str)
+def test_nothing_in_the_network_is_tied_to_the_cpu(states, settings):
     rules = get_rules("duo", observation="rich")
-    network = Network(rules).to("meta")
+    network = Network(rules, NetworkSettings(**settings)).to("meta")
     positions = Positions.from_states(rules, states(rules))
     output = network(positions)
     assert {tensor.device.type for tensor in output} == {"meta"}
     assert output.log_probs.shape == positions.legal.shape
 
 
-def test_bfloat16_gives_nearly_the_same_policy(states):
+@pytest.mark.parametrize("trunk", ["dense", "light", "deep"])
+def test_bfloat16_gives_nearly_the_same_policy(states, trunk):
     rules = get_rules("custom:size=7:pieces=4")
-    network = Network(rules, NetworkSettings(network="dense"))
+    network = Network(rules, NetworkSettings(network=trunk))
     positions = Positions.from_states(rules, states(rules, longest=4))
     exact = network(positions).log_probs
     network.autocast = True

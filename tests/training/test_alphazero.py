@@ -106,7 +106,8 @@ def test_the_buffer_gives_back_the_positions_that_were_played(game):
                 replayed.play(entry // MAX_COLORS)
         assert examples.returns[row] == pytest.approx(margin(rules, replayed.scores[None])[0])
         if not rules.geometry.stacked:
-            assert np.array_equal(examples.owners[row], replayed.board)
+            mover = examples.positions.colors[row]
+            assert np.array_equal(examples.ownership[row, ..., 0], replayed.board == mover)
 
 
 @pytest.mark.parametrize("capacity", [1, 100])
@@ -119,7 +120,8 @@ def test_the_buffer_keeps_the_latest_whole_games(capacity):
     examples, kept = replay.take(np.arange(len(replay)))
     assert kept.plies[kept.games == 0].min() == 0
     assert np.array_equal(examples.returns[-1], targets.returns[-1])
-    assert np.array_equal(examples.owners[-1], games.owners[-1])
+    mover = examples.positions.colors[-1]
+    assert np.array_equal(examples.ownership[-1, ..., 0], games.owners[-1] == mover)
 
 
 def test_the_policy_loss_treats_unsearched_moves_as_one():

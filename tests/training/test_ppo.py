@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import blokus_agents
-from blokus_agents.network import Network, load_network
+from blokus_agents.network import Network, NetworkSettings, load_network
 from blokus_agents.training import load_config, train
 from blokus_agents.training.learner import Round, from_above
 from blokus_agents.training.rollout import play_games
@@ -19,9 +19,10 @@ def rollout(past=False, **settings):
     return rules, play_games(network, Network(rules, config) if past else None, config, round)
 
 
-@pytest.mark.parametrize(("colors", "chance"), [(2, 1 / 2), (3, 1 / 3)])
-def test_self_play_learns_to_beat_greedy(tiny, tmp_path, colors, chance):
-    variant = {"size": 9, "pieces": 5, "colors": colors}
+@pytest.mark.parametrize(("colors", "network"), [(2, "light"), (3, "light"), (2, "deep")])
+def test_self_play_learns_to_beat_greedy(tiny, tmp_path, colors, network):
+    variant, chance = {"size": 9, "pieces": 5, "colors": colors}, 1 / colors
+    tiny["network"] = network
     run = train(
         tiny, tmp_path, quiet=True, variant=variant, steps=4000 * colors, games=16, eval_games=200
     )
@@ -59,6 +60,12 @@ def test_every_kind_of_game_trains(tiny, tmp_path, options):
         {"move_layer": False},
         {"hands": False},
         {"network": "dense"},
+        {"network": "deep"},
+        {"network": "deep", "width": 5, "bfloat16": True},
+        {"mobility": True},
+        {"move_features": 3},
+        {"ownership_lambda": 0.5},
+        {"weight_decay": 0.01},
         {"muon_lr": 0},
         {"reward": "outcome"},
         {"symmetry": True},
@@ -78,8 +85,8 @@ def test_each_ingredient_can_be_switched(tiny, tmp_path, change):
 
 def test_with_lambda_one_returns_are_the_final_margins_of_each_player():
     _, played = rollout(variant={"size": 9, "pieces": 4, "colors": 3}, gae_lambda=1)
-    owners = played.examples.owners
-    scores = np.stack([(owners == color).sum((1, 2)) for color in range(3)], 1)
+    cells, first = played.examples.ownership.sum((1, 2)), played.examples.positions.colors
+    scores = np.array([np.roll(row, color) for row, color in zip(cells, first, strict=True)])
     np.testing.assert_allclose(played.examples.returns, (3 * scores - scores.sum(1)[:, None]) / 2)
 
 
@@ -88,14 +95,45 @@ def test_moves_of_a_past_copy_are_not_learned_from():
     assert len(set(played.examples.positions.colors)) == 1
 
 
+def ownership_of_move(rules, examples, row, choice):
+    """The mover's ownership target, on each cell of a move."""
+    positions, own = examples.positions, examples.ownership[row, ..., 0].ravel()
+    covered = rules.covers[positions.legal[positions.offsets[row] + choice]]
+    return own[covered[covered >= 0] % own.size]
+
+
 @pytest.mark.parametrize("variant", ["duo", "3d"])
 def test_a_turned_example_still_ends_with_its_pieces_and_its_move_in_place(variant):
     rules, played = rollout(variant=variant, games=1)
-    for seed in range(4):
-        turned = played.examples.turned(rules, np.random.default_rng(seed))
-        last, positions = turned.owners[-1], turned.positions
-        covered = rules.covers[positions.legal[positions.offsets[-2] + played.choices[-1]]]
-        assert (last.ravel()[covered[covered >= 0] % last.size] == positions.colors[-1]).all()
+    for symmetry in rules.symmetries:
+        turned, last = played.examples.turned(symmetry), len(played.choices) - 1
+        assert (ownership_of_move(rules, turned, last, played.choices[last]) == 1).all()
+
+
+@pytest.mark.parametrize("variant", ["duo", "classic", "trigon"])
+def test_the_cells_of_a_move_are_the_movers_under_any_symmetry_and_lambda(variant):
+    rules, played = rollout(variant=variant, symmetry=True, ownership_lambda=0.3)
+    for row, choice in enumerate(played.choices):
+        assert (ownership_of_move(rules, played.examples, row, choice) == 1).all()
+
+
+def test_the_update_starts_from_the_policy_that_played_even_with_symmetry(tiny, tmp_path):
+    run = train(tiny, tmp_path, quiet=True, symmetry=True, minibatch=10_000)
+    assert max(row["approx_kl"] for row in run.metrics) < 1e-6
+
+
+def test_with_lambda_zero_the_ownership_target_is_the_next_prediction():
+    torch.manual_seed(0)
+    rules, played = rollout(variant="duo", games=1, ownership_lambda=0)
+    torch.manual_seed(0)
+    network = Network(rules, NetworkSettings(width=16, depth=1))
+    with torch.no_grad():
+        following = network(played.examples.positions.take(np.array([5])))
+    still_open = following.open_cells[0].flip(2).numpy() > 0  # the other colour is to move
+    predicted = following.ownership[0].sigmoid().flip(2).numpy()
+    target = played.examples.ownership[4]
+    np.testing.assert_allclose(target[still_open], predicted[still_open], atol=1e-5)
+    assert set(target[~still_open]) == {0, 1}
 
 
 def test_a_stack_shows_its_top_cube():
@@ -109,6 +147,11 @@ def test_the_entropy_weight_moves_towards_its_target(tiny, tmp_path):
         for target in (6.0, 0.1)
     )
     assert low["entropy_weight"] < load_config(tiny).entropy < high["entropy_weight"]
+
+
+def test_a_deep_trunk_without_layers_is_refused(tiny, tmp_path):
+    with pytest.raises(ValueError, match="deep needs a depth of at least 1"):
+        train(tiny, tmp_path, network="deep", depth=0)
 
 
 def test_a_config_can_name_the_users_own_network(tiny, tmp_path, monkeypatch):

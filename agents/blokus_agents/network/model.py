@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from blokus_agents import factories
-from blokus_agents.network.move_head import FEATURES, ROLES, log_softmax, sum_taps, tap_table
+from blokus_agents.network.move_head import ROLES, log_softmax, sum_taps, tap_table
 from blokus_agents.network.positions import Positions
 from blokus_agents.network.settings import NetworkSettings
-from blokus_agents.network.trunks import Trunk
+from blokus_agents.network.trunks import CellLinear, DeepTrunk, Trunk
 from blokus_env import Rules
 from blokus_env.envs.rewards import margin
 
@@ -44,19 +44,25 @@ class Network(nn.Module):
         self.autocast = False
         """Whether the trunk runs in bfloat16."""
         planes, colors, width = rules.planes, rules.num_colors, settings.width
-        inputs = len(planes.board_names), len(planes.vector_names), width
+        pieces, features = len(rules.pieces), settings.move_features
+        vector = len(planes.vector_names) + pieces * settings.mobility
+        inputs = len(planes.board_names), vector, width
         if settings.network.startswith(factories.PREFIX):
             self.trunk: nn.Module = factories.find_factory(settings.network)(*inputs)
+        elif settings.network == "deep":
+            self.trunk = DeepTrunk(*inputs, settings.depth)
         else:
             self.trunk = Trunk(*inputs, settings.depth, settings.network)
-        self.move_maps = nn.Linear(width, rules.geometry.levels * ROLES * FEATURES, bias=False)
+        self.move_maps = CellLinear(width, rules.geometry.levels * ROLES * features, bias=False)
         self.value_maps = nn.Linear(width, colors)
         self.pooled = nn.Sequential(
-            nn.Linear(width + len(planes.vector_names), _HIDDEN),
+            nn.Linear(width + vector, _HIDDEN),
             nn.ReLU(),
-            nn.Linear(_HIDDEN, 2 * colors + len(rules.pieces) * FEATURES),
+            nn.Linear(_HIDDEN, 2 * colors + pieces * features),
         )
-        self.move_weights = nn.Parameter(torch.tensor([0.0, *[-0.5, 0.5] * FEATURES][:FEATURES]))
+        self.move_weights = nn.Parameter(torch.tensor([0.0, *[-0.5, 0.5] * features][:features]))
+        if settings.mobility:
+            self.mobility_weights = nn.Parameter(torch.zeros(features))
         with torch.no_grad():  # start close to a uniform policy
             self.move_maps.weight.mul_(0.3)
             for parameter in (*self.value_maps.parameters(), *self.pooled[2].parameters()):
@@ -82,6 +88,8 @@ class Network(nn.Module):
             for part in self.rules.split_observation(positions.observations)
         )
         planes, vector = planes.mul_(self.plane_scale), vector * self.vector_scale
+        if self.settings.mobility:
+            vector = torch.cat([vector, self._mobility(positions)], 1)
         with torch.autocast(self.device.type, torch.bfloat16) if self.autocast else nullcontext():
             features = self.trunk(planes.permute(0, 3, 1, 2), vector)
         features = features.permute(0, 2, 3, 1).float()
@@ -95,14 +103,20 @@ class Network(nn.Module):
         to_come = _CORRECTION_SCALE * correction
         if self.settings.territory_value:
             to_come = to_come + ((ownership.sigmoid() - showing) * open_cells).sum((1, 2))
+        pieces = pieces.unflatten(1, (-1, self.settings.move_features))
+        if self.settings.mobility:
+            pieces = pieces + vector[:, -pieces.shape[1] :, None] * self.mobility_weights
         return Output(self._policy(features, pieces, positions), to_come, ownership, open_cells)
 
+    def _mobility(self, positions: Positions) -> Tensor:
+        """(positions, pieces), from 0 to about 1: the logarithm of each piece's legal moves."""
+        counts = positions.moves_by_piece(self.rules)
+        return torch.from_numpy(counts).to(self.device).log1p_().div_(4)
+
     def _policy(self, features: Tensor, pieces: Tensor, positions: Positions) -> Tensor:
-        rows = torch.cat([self.move_maps(features).flatten(1), _PIECE_SCALE * pieces], 1)
-        taps = tap_table(self.rules.actions)
-        moves = sum_taps(
-            rows.unflatten(1, (-1, FEATURES)), taps, positions.legal, positions.offsets
-        )
+        cells = self.move_maps(features).reshape(len(pieces), -1, pieces.shape[2])
+        rows, taps = torch.cat([cells, _PIECE_SCALE * pieces], 1), tap_table(self.rules.actions)
+        moves = sum_taps(rows, taps, positions.legal, positions.offsets)
         logits = moves[:, 0]
         if self.settings.move_layer:
             logits = logits + moves.relu() @ self.move_weights

@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from blokus_agents.network.kernels import head
-from blokus_env.engine.intrinsics import LANES
+from blokus_agents.network.kernels.floats import LANES
 from blokus_env.rules.actions import Actions
 
-FEATURES: int = LANES
 ROLES = 3  # covered, bordered, touched
 
 
@@ -44,9 +44,13 @@ def tap_table(actions: Actions) -> NDArray[np.int16]:
 def sum_taps(
     rows: Tensor, taps: NDArray[np.int16], legal: NDArray[np.int32], offsets: NDArray[np.int64]
 ) -> Tensor:
-    """(moves, FEATURES), from `rows` of shape (positions, rows, FEATURES)."""
+    """(moves, features), from `rows` of shape (positions, rows, features)."""
     if rows.device.type != "cpu":
         return portable_sum_taps(rows, taps, legal, offsets)
+    features = rows.shape[2]
+    if features % LANES:
+        whole_vectors = functional.pad(rows, (0, -features % LANES))
+        return sum_taps(whole_vectors, taps, legal, offsets)[:, :features]
     summed: Tensor = _SumTaps.apply(rows, taps, legal, offsets)  # type: ignore[no-untyped-call]
     return summed
 
@@ -88,15 +92,14 @@ class _SumTaps(torch.autograd.Function):
         legal: NDArray[np.int32],
         offsets: NDArray[np.int64],
     ) -> Tensor:
-        assert rows.shape[2] == FEATURES
         ctx.moves, ctx.shape = (taps, legal, offsets), rows.shape
-        out = torch.zeros(len(legal), FEATURES)
+        out = torch.empty(len(legal), rows.shape[2])
         head.gather(rows.detach().contiguous().numpy(), taps, legal, offsets, out.numpy())
         return out
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        rows = torch.zeros(ctx.shape)
+        rows = torch.empty(ctx.shape)
         taps, legal, offsets = ctx.moves
         head.scatter(rows.numpy(), taps, legal, offsets, gradient.contiguous().numpy())
         return rows, None, None, None

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from blokus_agents.network.kernels import inputs
 from blokus_env import Rules
 from blokus_env.engine import LIST_SLACK, tables_for
+from blokus_env.rules import Symmetry
 
 
 class Positions(NamedTuple):
@@ -59,6 +60,17 @@ class Positions(NamedTuple):
             self.colors[rows],
             self.color_scores[rows],
         )
+
+    def turned(self, symmetry: Symmetry) -> "Positions":
+        """Each legal action keeps its place in the list."""
+        observations = symmetry.observation(self.observations)
+        return self._replace(observations=observations, legal=symmetry.action_map[self.legal])
+
+    def moves_by_piece(self, rules: Rules) -> NDArray[np.float32]:
+        """(positions, pieces): how many legal moves each piece has."""
+        counts = np.zeros((self.size, len(rules.pieces)), np.float32)
+        inputs.count_by_piece(tables_for(rules), self.legal, self.offsets, counts)
+        return counts
 
     def moves_of(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Where some positions' moves are in the flat list, and their offsets once gathered."""

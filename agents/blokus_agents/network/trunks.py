@@ -11,7 +11,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from blokus_agents.network import fused
+from blokus_agents.network.stack import Form, run_stack
+
+
+class CellLinear(nn.Linear):
+    """For (n, rows, columns, features). As a convolution it is twice as fast on AMD processors."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = functional.conv2d(x.permute(0, 3, 1, 2), self.weight[:, :, None, None], self.bias)
+        return y.permute(0, 2, 3, 1)
 
 
 class Dense(nn.Module):
@@ -43,12 +51,11 @@ class Separable(nn.Module):
         self.pointwise = nn.Conv2d(width, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        if fused.applies_to(x):
-            return fused.separable(x, self.depthwise, self.pointwise)
-        return self.portable(x)
-
-    def portable(self, x: Tensor) -> Tensor:
-        return torch.add(x, self.pointwise(self.depthwise(x)).relu_(), alpha=0.5)
+        filters, mix = (c.weight.flatten(1).T[None] for c in (self.depthwise, self.pointwise))
+        assert self.pointwise.bias is not None
+        biases = self.pointwise.bias.expand(len(x), 1, -1)
+        form = Form(dilations=(1,), gains=(0.5,), slope=0.0)
+        return run_stack(x.permute(0, 2, 3, 1), filters, mix, biases, form).permute(0, 3, 1, 2)
 
 
 LAYERS: dict[str, Callable[[int, int], nn.Module]] = {
@@ -72,3 +79,27 @@ class Trunk(nn.Module):
         for layer in self.layers:
             x = layer(x)
         return x
+
+
+class DeepTrunk(nn.Module):
+    """Separable layers, every other one dilated, with the vector as a learned bias on each.
+
+    The activation leaks, and the layers add and subtract in turn, which keeps the features centred.
+    Without that, half of the channels fall silent for good in a long run.
+    """
+
+    def __init__(self, planes: int, vector: int, width: int, depth: int) -> None:
+        super().__init__()
+        if depth < 1:
+            raise ValueError("network: deep needs a depth of at least 1")
+        gains = tuple(0.5 * (-1) ** layer for layer in range(depth))
+        self.form = Form(((1, 2) * depth)[:depth], gains, slope=0.1)
+        self.stem = CellLinear(planes, width, bias=False)
+        self.biases = nn.Linear(vector, depth * width)
+        self.filters = nn.Parameter(torch.randn(depth, 9, width) / 3)
+        self.mix = nn.Parameter(torch.randn(depth, width, width) / width**0.5)
+
+    def forward(self, planes: Tensor, vector: Tensor) -> Tensor:
+        x = self.stem(planes.permute(0, 2, 3, 1))
+        biases = self.biases(vector).view(len(x), *self.mix.shape[:2])
+        return run_stack(x, self.filters, self.mix, biases, self.form).permute(0, 3, 1, 2)

@@ -13,6 +13,7 @@ from blokus_agents.search.gumbel import gumbel_search
 from blokus_agents.training.config import AlphaZeroConfig
 from blokus_agents.training.learner import (
     Round,
+    any_symmetry,
     from_above,
     minibatches,
     start_games,
@@ -61,7 +62,7 @@ class AlphaZero:
         config = self.config
         examples, targets = replay.take(rows)
         if config.symmetry:
-            examples = examples.turned(round.rules, round.generator)
+            examples = examples.turned(any_symmetry(round))
         output = self.network(examples.positions)
         policy_loss = policy_divergence(output.log_probs, examples.positions.offsets, targets)
         value_loss, ownership_loss = value_losses(round.rules, output, examples)

@@ -56,13 +56,15 @@ class Config(NetworkSettings):
     """Muon's learning rate for the trunk's convolutions. With 0, Adam trains them too."""
     final_lr_share: float = Field(0.03, ge=0)
     """Both rates fall linearly to this share of their starting values."""
+    weight_decay: float = Field(0.0, ge=0, lt=1)
+    """The share that the weights shrink by in each gradient step. It falls with the rates."""
     max_gradient_norm: float = Field(5.0, gt=0)
     value_weight: float = Field(0.01, ge=0)
     """Of the squared error of the margin, in points."""
     ownership_weight: float = Field(0.1, ge=0)
     """Of the cross-entropy of who ends up with each cell, summed over cells."""
     symmetry: bool = False
-    """Whether each minibatch is turned or flipped at random."""
+    """Whether the network sees the board turned or flipped at random."""
     opening_moves: int = Field(0, ge=0)
     """Each game starts with up to this many random moves, which are not learned from."""
 
@@ -112,6 +114,8 @@ class PpoConfig(Config):
     """What the return is: the score margin, or the outcome with a win worth ten points."""
     gae_lambda: float = Field(0.7, ge=0, le=1)
     """There is no discount."""
+    ownership_lambda: float = Field(1.0, ge=0, le=1)
+    """The same for ownership. At 1 the target is the final board."""
     clip: float = Field(0.2, gt=0)
     entropy: float = Field(0.1, ge=0)
     """The weight of the entropy bonus at the start."""

@@ -13,6 +13,7 @@ from blokus_agents.network.model import Output, margins
 from blokus_agents.network.positions import Positions
 from blokus_agents.training.ranks import Ranks
 from blokus_env import BatchEnv, Rules, Step
+from blokus_env.rules import Symmetry
 
 
 class Round(NamedTuple):
@@ -46,21 +47,31 @@ class Examples(NamedTuple):
     positions: Positions
     returns: NDArray[np.float32]
     """(positions, players) final margins."""
-    owners: NDArray[np.int8]
-    """(positions, rows, columns): the colour that shows on each cell at the end."""
+    ownership: NDArray[np.float32]
+    """(positions, rows, columns, colours): the chance that each ends up showing on the cell.
+
+    Colours are in the order of the observation.
+    """
 
     def take(self, rows: NDArray[np.int64]) -> "Examples":
-        return Examples(self.positions.take(rows), self.returns[rows], self.owners[rows])
+        return Examples(self.positions.take(rows), self.returns[rows], self.ownership[rows])
 
-    def turned(self, rules: Rules, generator: np.random.Generator) -> "Examples":
-        """Under a random symmetry. Each legal action keeps its place in the list."""
-        symmetry = rules.symmetries[generator.integers(len(rules.symmetries))]
-        observations, legal = symmetry(self.positions.observations, self.positions.legal)
-        before = self.owners.reshape(len(self.owners), -1)
-        after = np.empty_like(before)
-        after[:, symmetry.cell_map[: before.shape[1]]] = before
-        positions = self.positions._replace(observations=observations, legal=legal)
-        return Examples(positions, self.returns, after.reshape(self.owners.shape))
+    def turned(self, symmetry: Symmetry) -> "Examples":
+        cells = self.ownership.reshape(len(self.ownership), -1, self.ownership.shape[3])
+        ownership = cells.take(np.argsort(symmetry.cell_map[: cells.shape[1]]), 1)
+        return Examples(
+            self.positions.turned(symmetry), self.returns, ownership.reshape(self.ownership.shape)
+        )
+
+
+def any_symmetry(round: Round) -> Symmetry:
+    return round.rules.symmetries[round.generator.integers(len(round.rules.symmetries))]
+
+
+def owned(rules: Rules, owners: NDArray[np.int8], first: NDArray[np.int64]) -> NDArray[np.float32]:
+    """Boards seen from above as `Examples.ownership`, with the colours counted from `first`."""
+    shown = (first[:, None] + np.arange(rules.num_colors)) % rules.num_colors
+    return np.asarray(owners[..., None] == shown[:, None, None].astype(np.int8), np.float32)
 
 
 def from_above(boards: NDArray[np.int8]) -> NDArray[np.int8]:
@@ -76,10 +87,9 @@ def value_losses(rules: Rules, output: Output, examples: Examples) -> tuple[Tens
     positions, device = examples.positions, output.to_come.device
     returns = torch.from_numpy(examples.returns).to(device)
     value = functional.mse_loss(margins(rules, positions, output.to_come), returns)
-    shown = (positions.colors[:, None] + np.arange(rules.num_colors)) % rules.num_colors
-    owned = torch.from_numpy(examples.owners[..., None] == shown[:, None, None].astype(np.int8))
+    wanted = torch.from_numpy(examples.ownership).to(device)
     ownership = functional.binary_cross_entropy_with_logits(
-        output.ownership, owned.to(device).float(), output.open_cells, reduction="sum"
+        output.ownership, wanted, output.open_cells, reduction="sum"
     )
     return value, ownership / positions.size
 

@@ -4,19 +4,30 @@ import torch
 from torch import Tensor
 
 from blokus_agents.network import Network
+from blokus_agents.network.trunks import DeepTrunk
 from blokus_agents.training.config import Config
 from blokus_agents.training.ranks import Ranks, TrainingError
 
 _MOMENTUM = 0.9
 
 
-def orthogonalize(matrix: Tensor) -> Tensor:
-    """Push a matrix's singular values towards one, by Muon's Newton-Schulz iteration."""
-    x: Tensor = matrix / (torch.linalg.matrix_norm(matrix) + 1e-7)
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """Push the singular values of (n, rows, columns) towards one, by Muon's Newton-Schulz steps."""
+    x: Tensor = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-7)
     for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+        gram = x @ x.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        x = torch.baddbmm(x, polynomial, x, beta=3.4445)
     return x
+
+
+def _matrices(network: Network, parameter: Tensor) -> tuple[int, int, int] | None:
+    """The shape of a parameter as a stack of matrices, if it mixes channels."""
+    if isinstance(network.trunk, DeepTrunk) and parameter is network.trunk.mix:
+        return len(parameter), parameter.shape[1], parameter.shape[2]
+    if parameter.ndim == 4 and parameter.shape[1] > 1:
+        return 1, len(parameter), parameter[0].numel()
+    return None
 
 
 class Optimizer:
@@ -28,10 +39,9 @@ class Optimizer:
     def __init__(self, network: Network, config: Config, ranks: Ranks) -> None:
         self._config, self._ranks = config, ranks
         self._all = [p for p in network.parameters() if p.requires_grad]
-        by_muon = [config.muon_lr > 0 and p.ndim == 4 and p.shape[1] > 1 for p in self._all]
-        pairs = list(zip(self._all, by_muon, strict=True))
-        self._momenta = [(p, torch.zeros_like(p)) for p, muon in pairs if muon]
-        self._adam = torch.optim.Adam([p for p, muon in pairs if not muon], fused=True)
+        shapes = [(p, _matrices(network, p) if config.muon_lr else None) for p in self._all]
+        self._muon = [(p, torch.zeros_like(p), shape) for p, shape in shapes if shape]
+        self._adam = torch.optim.Adam([p for p, shape in shapes if not shape], fused=True)
 
     def step(self, loss: Tensor, progress: float) -> None:
         """Descend a loss, at the rates for a run that is this far (0 to 1) along."""
@@ -52,25 +62,31 @@ class Optimizer:
 
         share = 1 + (config.final_lr_share - 1) * progress
         self._adam.param_groups[0]["lr"] = config.lr * share
+        self._decay(config.weight_decay * share)
         self._adam.step()
         self._muon_step(config.muon_lr * share)
 
     @torch.no_grad()
+    def _decay(self, share: float) -> None:
+        if share:
+            torch._foreach_mul_([p for p in self._all if p.ndim > 1], 1 - share)
+
+    @torch.no_grad()
     def _muon_step(self, rate: float) -> None:
-        for parameter, momentum in self._momenta:
+        for parameter, momentum, shape in self._muon:
             assert parameter.grad is not None
             momentum.lerp_(parameter.grad, 1 - _MOMENTUM)
-            direction = orthogonalize(parameter.grad.lerp(momentum, _MOMENTUM).flatten(1))
+            direction = orthogonalize(parameter.grad.lerp(momentum, _MOMENTUM).reshape(shape))
             parameter.sub_(direction.reshape(parameter.shape), alpha=rate)
 
     def state(self) -> dict[str, Tensor]:
-        tensors = {f"muon.{k}": momentum for k, (_, momentum) in enumerate(self._momenta)}
+        tensors = {f"muon.{k}": momentum for k, (_, momentum, _) in enumerate(self._muon)}
         for k, moments in self._adam.state_dict()["state"].items():
             tensors |= {f"adam.{k}.{name}": tensor for name, tensor in moments.items()}
         return tensors
 
     def load_state(self, tensors: dict[str, Tensor]) -> None:
-        for k, (_, momentum) in enumerate(self._momenta):
+        for k, (_, momentum, _) in enumerate(self._muon):
             momentum.copy_(tensors[f"muon.{k}"])
         for k, parameter in enumerate(self._adam.param_groups[0]["params"]):
             for name, saved in section(tensors, f"adam.{k}").items():

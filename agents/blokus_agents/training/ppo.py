@@ -68,8 +68,6 @@ class Ppo:
     def _update(self, rollout: Rollout, rows: np.ndarray, round: Round) -> Tensor:
         config = self.config
         examples = rollout.examples.take(rows)
-        if config.symmetry:
-            examples = examples.turned(round.rules, round.generator)
         played, old_log_probs, advantages = (
             torch.from_numpy(array).to(self.network.device)
             for array in (

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from blokus_agents.network.positions import Positions
-from blokus_agents.training.learner import Examples
+from blokus_agents.training.learner import Examples, owned
 from blokus_env import Rules
 from blokus_env.engine import STATE, single, tables_for
 
@@ -67,7 +67,8 @@ class Replay:
         for row, plies in enumerate(targets.plies.tolist()):
             single.replay(tables, states[row : row + 1], plies)
         positions = Positions.from_states(self.rules, states)
-        return Examples(positions, targets.returns, games.owners[targets.games]), targets
+        ownership = owned(self.rules, games.owners[targets.games], positions.colors)
+        return Examples(positions, targets.returns, ownership), targets
 
     def state(self) -> dict[str, Tensor]:
         arrays = [entry for part in self._kept or () for entry in part._asdict().items()]

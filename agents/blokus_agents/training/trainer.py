@@ -87,8 +87,8 @@ class Trainer:
         self.config = config = config.model_copy(update=network.settings.model_dump())
         self.ranks = ranks
         self.network = network.to(ranks.device)
-        # On a CPU the light trunk's own float32 kernels do better than torch's.
-        compiled = ranks.device.type == "cpu" and network.settings.network == "light"
+        # On a CPU these trunks' own float32 kernels do better than torch's.
+        compiled = ranks.device.type == "cpu" and network.settings.network in ("deep", "light")
         suits = has_fast_bfloat16(ranks.device) and not compiled
         self.network.autocast = suits if config.bfloat16 is None else config.bfloat16
         self.optimizer = Optimizer(self.network, config, ranks)

@@ -2,37 +2,43 @@
 
 import numpy as np
 
+from blokus_agents.network.kernels.floats import LANES, load_vector, repeat, store_vector
 from blokus_env.engine.compiler import float_kernel, kernel
-from blokus_env.engine.intrinsics import LANES, add_row, on_stack
 from blokus_env.engine.layout import Array
 
-_new_sum = on_stack(np.dtype([("lanes", "f4", (1, LANES))]))
-
 
 @kernel
-def gather(cells: Array, taps: Array, legal: Array, offsets: Array, out: Array) -> None:
-    """Add to each move's row of `out` the rows of `cells[i]` that its taps name."""
-    total = _new_sum()
-    for position in range(len(cells)):
+def gather(rows: Array, taps: Array, legal: Array, offsets: Array, out: Array) -> None:
+    """Give each move the sum of the rows of `rows[i]` that its taps name."""
+    features = out.shape[1]
+    for position in range(len(rows)):
+        table = rows[position]
         for move in range(offsets[position], offsets[position + 1]):
-            for lane in range(LANES):
-                total.lanes[0, lane] = 0
-            for tap in taps[np.uint32(legal[move])]:
-                if tap < 0:
-                    break
-                add_row(total.lanes, 0, cells, position * cells.shape[1] + tap)
-            add_row(out, move, total.lanes, 0)
+            for c in range(0, features, LANES):
+                total = repeat(0.0)
+                for tap in taps[np.uint32(legal[move])]:
+                    if tap < 0:
+                        break
+                    total += load_vector(table, tap * features + c)
+                store_vector(out, move * features + c, total)
 
 
 @kernel
-def scatter(cells: Array, taps: Array, legal: Array, offsets: Array, gradient: Array) -> None:
+def scatter(rows: Array, taps: Array, legal: Array, offsets: Array, gradient: Array) -> None:
     """The transpose of `gather`."""
-    for position in range(len(cells)):
+    features = gradient.shape[1]
+    for position in range(len(rows)):
+        table = rows[position]
+        for at in range(0, table.size, LANES):
+            store_vector(table, at, repeat(0.0))
         for move in range(offsets[position], offsets[position + 1]):
-            for tap in taps[np.uint32(legal[move])]:
-                if tap < 0:
-                    break
-                add_row(cells, position * cells.shape[1] + tap, gradient, move)
+            for c in range(0, features, LANES):
+                share = load_vector(gradient, move * features + c)
+                for tap in taps[np.uint32(legal[move])]:
+                    if tap < 0:
+                        break
+                    at = tap * features + c
+                    store_vector(table, at, load_vector(table, at) + share)
 
 
 @float_kernel

@@ -1,5 +1,7 @@
 """A network's inputs, from engine states."""
 
+import numpy as np
+
 from blokus_env.engine import find_moves, list_moves, new_moves, write_observation
 from blokus_env.engine.compiler import kernel
 from blokus_env.engine.layout import Array
@@ -26,3 +28,11 @@ def write_inputs(
         player = max(states[i].player, 0)
         colors[i] = viewpoint(rules, states[i], player, moves)
         write_observation(rules, states[i], player, moves, observations[i])
+
+
+@kernel
+def count_by_piece(tables: Array, legal: Array, offsets: Array, counts: Array) -> None:
+    cells = np.uint32(tables[0].cells)
+    for i in range(len(counts)):
+        for action in legal[offsets[i] : offsets[i + 1]]:
+            counts[i, tables[0].shape_piece[np.uint32(action) // cells]] += 1

@@ -21,7 +21,7 @@ from blokus_env.engine import (
     random_below,
 )
 from blokus_env.engine.compiler import inner, kernel
-from blokus_env.engine.intrinsics import on_stack
+from blokus_env.engine.intrinsics.memory import on_stack
 from blokus_env.engine.layout import MAX_PLIES, Array, Record
 from blokus_env.rules.limits import MAX_COLORS
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from blokus_env.engine import find_moves, list_moves, new_moves, random_below
 from blokus_env.engine.compiler import inner, kernel
-from blokus_env.engine.intrinsics import load, on_stack, store, wide
+from blokus_env.engine.intrinsics.bits import load, store, wide
+from blokus_env.engine.intrinsics.memory import on_stack
 from blokus_env.engine.layout import WORDS, Array, Record
 from blokus_env.engine.moves import has
 from blokus_env.rules.limits import MAX_CELLS

@@ -1,0 +1,140 @@
+"""Vectors of float32 values in registers, which Numba lacks."""
+
+import functools
+import operator
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, register_model, type_callable
+
+from blokus_env.engine.intrinsics.codegen import I64, VectorModel, has_feature, pointer_to, splat
+
+LANES = 16 if has_feature("avx512f") else 8
+"""float32 values in one vector."""
+STRIP = 7
+"""Vectors in a strip. Their sums hide a multiply-add's latency, and still fit in the registers."""
+
+_FLOAT = ir.FloatType()
+_VECTOR = ir.VectorType(_FLOAT, LANES)
+
+
+class Floats(types.Type):
+    """One vector of float32 values or a strip of them.
+
+    `+`, `-` and `*` work lane by lane, and repeat a single vector along a strip.
+    """
+
+    def __init__(self, vectors):
+        self.vectors = vectors
+        self.llvm = ir.ArrayType(_VECTOR, vectors)
+        super().__init__(f"Floats({vectors})")
+
+
+register_model(Floats)(VectorModel)
+_ONE, _STRIP = Floats(1), Floats(STRIP)
+
+
+def _by_vector(builder, operation, *args):
+    operands = [cgutils.unpack_tuple(builder, arg) for arg in args]
+    longest = max(map(len, operands))
+    aligned = zip(*(vectors * (longest // len(vectors)) for vectors in operands), strict=True)
+    return cgutils.pack_array(builder, [operation(*vectors) for vectors in aligned])
+
+
+def _define_arithmetic(function, instruction):
+    @type_callable(function)
+    def typing(_):
+        def binary(a, b):
+            both = isinstance(a, Floats) and isinstance(b, Floats)
+            return Floats(max(a.vectors, b.vectors)) if both else None
+
+        return binary
+
+    @lower_builtin(function, Floats, Floats)
+    def generate(context, builder, signature, args):
+        fusing = functools.partial(getattr(builder, instruction), flags=["contract"])
+        return _by_vector(builder, fusing, *args)
+
+
+_define_arithmetic(operator.add, "fadd")
+_define_arithmetic(operator.iadd, "fadd")
+_define_arithmetic(operator.sub, "fsub")
+_define_arithmetic(operator.mul, "fmul")
+
+
+def _float_pointers(context, builder, signature, args, kind, floats, stride):
+    """Pointers to `args[0][args[1] + k * stride]`, one for each vector of `floats`."""
+    array = signature.args[0]
+    assert array.dtype == types.float32
+    starts = [builder.add(args[1], builder.mul(stride, I64(k))) for k in range(floats.vectors)]
+    return [pointer_to(context, builder, array, args[0], start, kind) for start in starts]
+
+
+def _load_floats(context, builder, signature, args):
+    floats = signature.return_type
+    pointers = _float_pointers(context, builder, signature, args, _VECTOR, floats, args[-1])
+    return cgutils.pack_array(builder, [builder.load(pointer, align=4) for pointer in pointers])
+
+
+def _store_floats(context, builder, signature, args):
+    floats = signature.args[-1]
+    pointers = _float_pointers(context, builder, signature, args, _VECTOR, floats, args[-2])
+    for k, pointer in enumerate(pointers):
+        builder.store(builder.extract_value(args[-1], k), pointer, align=4)
+
+
+@intrinsic
+def load_vector(_, array, start):
+    return _ONE(array, types.int64), _load_floats
+
+
+@intrinsic
+def store_vector(_, array, start, vector):
+    return types.void(array, types.int64, _ONE), _store_floats
+
+
+@intrinsic
+def load_strip(_, array, start, stride):
+    """The vectors at `start`, `start + stride` and so on."""
+    return _STRIP(array, types.int64, types.int64), _load_floats
+
+
+@intrinsic
+def store_strip(_, array, start, stride, strip):
+    return types.void(array, types.int64, types.int64, _STRIP), _store_floats
+
+
+@intrinsic
+def repeat(_, value):
+    """A vector with this value in every lane."""
+
+    def generate(context, builder, signature, args):
+        return cgutils.pack_array(builder, [splat(builder, args[0], _VECTOR)])
+
+    return _ONE(types.float32), generate
+
+
+@intrinsic
+def repeat_each(_, array, start, stride):
+    """A strip whose k-th vector repeats `array[start + k * stride]`."""
+
+    def generate(context, builder, signature, args):
+        pointers = _float_pointers(context, builder, signature, args, _FLOAT, _STRIP, args[2])
+        vectors = [splat(builder, builder.load(pointer), _VECTOR) for pointer in pointers]
+        return cgutils.pack_array(builder, vectors)
+
+    return _STRIP(array, types.int64, types.int64), generate
+
+
+@intrinsic
+def if_positive(_, test, then, otherwise):
+    """Lane by lane, `then` where `test` is above zero and `otherwise` elsewhere."""
+
+    def generate(context, builder, signature, args):
+        def choose(test, then, otherwise):
+            return builder.select(builder.fcmp_ordered(">", test, _VECTOR(None)), then, otherwise)
+
+        return _by_vector(builder, choose, *args)
+
+    return test(test, then, otherwise), generate

@@ -1,0 +1,52 @@
+"""From bits by plane to bytes by cell, for observations."""
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from blokus_env.engine.intrinsics.codegen import I8, I32, I64, pointer_to
+from blokus_env.engine.layout import TILE
+
+_TILE_ROW = ir.VectorType(I8, TILE)
+
+
+@intrinsic
+def transpose(_, rows, first_row, word, tile):
+    """tile[j, i] = byte j of `rows[first_row + i, word:]`, for i and j below 16."""
+
+    def generate(context, builder, signature, args):
+        def pointer(i):
+            start = builder.mul(builder.add(args[1], I64(i)), I64(rows.shape[1]))
+            return pointer_to(
+                context, builder, rows, args[0], builder.add(start, args[2]), _TILE_ROW
+            )
+
+        half = TILE // 2
+        zips = [
+            ir.VectorType(I32, TILE)([start + k // 2 + k % 2 * TILE for k in range(TILE)])
+            for start in (0, half)
+        ]
+        lines = [builder.load(pointer(i), align=1) for i in range(TILE)]
+        for _ in range(4):  # four perfect shuffles of 16 x 16 entries transpose them
+            pairs = zip(lines[:half], lines[half:], strict=True)
+            lines = [builder.shuffle_vector(a, b, mask) for a, b in pairs for mask in zips]
+        for j, line in enumerate(lines):
+            target = pointer_to(context, builder, tile, args[3], I64(j * TILE), _TILE_ROW)
+            builder.store(line, target, align=1)
+
+    return types.void(rows, types.int64, types.int64, tile), generate
+
+
+@intrinsic
+def spread(_, tile, row, out, start, stride):
+    """out[start + b * stride + i] = bit b of tile[row, i], for b below 8 and i below 16."""
+
+    def generate(context, builder, signature, args):
+        source = builder.mul(args[1], I64(TILE))
+        line = builder.load(pointer_to(context, builder, tile, args[0], source, _TILE_ROW), align=1)
+        for bit in range(8):
+            at = builder.add(args[3], builder.mul(args[4], I64(bit)))
+            value = builder.and_(builder.lshr(line, _TILE_ROW(bit)), _TILE_ROW(1))
+            builder.store(value, pointer_to(context, builder, out, args[2], at, _TILE_ROW), align=1)
+
+    return types.void(tile, types.int64, out, types.int64, types.int64), generate

@@ -1,0 +1,93 @@
+"""From the sets that `find_moves` fills to lists and masks of actions.
+
+Most words of the sets are zero, so the others are gathered first. Each step has a loop for any
+processor, and an intrinsic for those that can pack a vector.
+"""
+
+import numpy as np
+
+from blokus_env.engine.compiler import inner
+from blokus_env.engine.intrinsics import packing
+from blokus_env.engine.intrinsics.bits import (
+    count,
+    load_like,
+    lowest_bit,
+    medium,
+    narrow,
+    wide,
+    words_in,
+)
+from blokus_env.engine.intrinsics.memory import on_stack
+from blokus_env.engine.intrinsics.packing import CAN_PACK
+from blokus_env.engine.layout import WORDS, Array, Record
+from blokus_env.rules.limits import MAX_ORIENTATIONS
+
+LIST_SLACK = 3
+"""How far `list_moves` may write beyond the last move."""
+
+_ROOM = (MAX_ORIENTATIONS + 1) * WORDS
+_new_words = on_stack(
+    np.dtype([("bits", "u8", (_ROOM,)), ("first_action", "i8", (_ROOM,))], align=True)
+)
+_ONE = np.uint64(1)
+
+
+@inner
+def _used_words(tables: Record, moves: Record, used: Record, none: Array) -> int:
+    filled = np.uint64(0)
+    for slot in range(moves.live):
+        first = moves.shape[slot] * tables.cells
+        if CAN_PACK:
+            positions = load_like(moves.positions, slot, none)
+            filled = packing.pack_words(used.bits, used.first_action, filled, positions, first)
+        else:
+            for word in range(words_in(none)):
+                bits = moves.positions[slot, word]
+                used.bits[filled] = bits  # kept only if counted: a branch would be unpredictable
+                used.first_action[filled] = first + 64 * word
+                filled += np.uint64(bits != 0)
+    return int(filled)
+
+
+@inner
+def _gather_words(tables: Record, moves: Record, used: Record) -> int:
+    """Gather the words of `moves.positions` that have any bit set, and return their number."""
+    if tables.words <= WORDS // 3:
+        return _used_words(tables, moves, used, narrow())
+    if tables.words <= 2 * WORDS // 3:
+        return _used_words(tables, moves, used, medium())
+    return _used_words(tables, moves, used, wide())
+
+
+@inner
+def mark_moves(tables: Record, moves: Record, mask: Array) -> None:
+    """Set the actions' entries of a zeroed mask."""
+    used = _new_words()
+    for word in range(_gather_words(tables, moves, used)):
+        bits, first = used.bits[word], used.first_action[word]
+        if CAN_PACK:
+            packing.mark_bits(mask, bits, first)
+            continue
+        while bits:  # several at a time: once the bits run out, the last entry is set again
+            at = lowest_bit(bits)
+            for _ in range(LIST_SLACK):
+                at = lowest_bit(bits) if bits else at
+                mask[np.uint64(first + at)] = 1
+                bits &= bits - _ONE
+
+
+@inner
+def list_moves(tables: Record, moves: Record, out: Array, start: int) -> None:
+    """Write the actions, sorted, to `out[start:]`, which needs LIST_SLACK spare entries."""
+    used = _new_words()
+    end = np.uint64(start)
+    for word in range(_gather_words(tables, moves, used)):
+        bits, first, at = used.bits[word], used.first_action[word], end
+        end += np.uint64(count(bits))
+        if CAN_PACK and packing.list_bits(out, at, bits, first):
+            continue
+        while bits:  # several at a time, needed or not, so that one round is nearly always all
+            for _ in range(LIST_SLACK):
+                out[at] = first + lowest_bit(bits)
+                bits &= bits - _ONE
+                at += _ONE
