@@ -1,7 +1,6 @@
 """One game as an object: the readable face of the engine."""
 
 import importlib
-from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, NamedTuple, Self, SupportsIndex
 
@@ -11,9 +10,9 @@ from numpy.typing import NDArray
 from blokus_env import position
 from blokus_env.engine import LIST_SLACK, STATE, log, seed_streams, single, tables_for
 from blokus_env.engine.threads import MAX_THREADS, run_parts, split_evenly
+from blokus_env.placements import Placements, color_number, read_placements
 from blokus_env.rules import Rules, VariantLike, checks, get_rules
 
-Placements = Iterable[tuple[int | str, int | str]] | Mapping[Any, Iterable[int | str]]
 _PLAYOUT_CHUNK = 2048  # Ctrl-C has to wait for a kernel to return
 _NOBODY_BYTE = 255
 _PICKLE_VERSION = 1
@@ -67,8 +66,8 @@ class Game:
             **options: As for `Game`, with `variant`.
         """
         game = cls(**options)
-        waiting = [game._placement(entry) for entry in _pairs(placements)]
-        first_color = game._color_number(to_move, "to_move")
+        waiting = read_placements(game.rules, placements)
+        first_color = color_number(game.rules, to_move, "to_move")
         while waiting:  # a stacked piece may be listed before the one that it rests on
             ready = next((entry for entry in waiting if not position.obstacle(game, *entry)), None)
             if ready is None:
@@ -88,19 +87,6 @@ class Game:
             raise ValueError(f"this is not the state of one game of {rules}")
         return cls.__new__(cls)._adopt(rules, state.tobytes())
 
-    def _placement(self, entry: Any) -> tuple[int, int]:
-        if not isinstance(entry, tuple | list) or len(entry) != 2:
-            raise ValueError(f"a placement is a (colour, move) pair, not {entry!r}")
-        color, move = entry
-        action = self.parse(move) if isinstance(move, str) else self.rules.actions.checked(move)
-        return self._color_number(color), action
-
-    def _color_number(self, color: int | str, argument: str = "color") -> int:
-        names = self.rules.color_names
-        if isinstance(color, str):
-            return names.index(checks.one_of(argument, color, names))
-        return checks.integer(argument, color, 0, len(names) - 1)
-
     @property
     def color(self) -> int | None:
         """The colour to move, from 0. None at the end."""
@@ -119,7 +105,7 @@ class Game:
 
     def legal_actions(self, color: int | str | None = None) -> NDArray[np.int32]:
         """The sorted actions of the colour to move, or those that another would have now."""
-        number = self.color if color is None else self._color_number(color)
+        number = self.color if color is None else color_number(self.rules, color)
         out = np.empty(self.rules.actions.placements + LIST_SLACK, np.int32)
         found = single.legal_actions(self.tables, self.state, -1 if number is None else number, out)
         return out[:found].copy()
@@ -301,25 +287,6 @@ def as_rules(variant: VariantLike | Rules, **options: Any) -> Rules:
     if not options:
         return variant
     return get_rules(**{**variant.options, "observation": variant.observation, **options})
-
-
-def _pairs(placements: Any) -> list[Any]:
-    """A set-up as a list of what should be (colour, move) pairs."""
-    if isinstance(placements, Mapping):
-        return [
-            (color, move)
-            for color, moves in placements.items()
-            for move in (moves if _is_collection(moves) else [moves])
-        ]
-    if not _is_collection(placements):
-        raise ValueError(
-            f"placements are (colour, move) pairs or {{colour: moves}}, not {placements!r}"
-        )
-    return list(placements)
-
-
-def _is_collection(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)
 
 
 @cache

@@ -17,16 +17,23 @@ def v1(tmp_path):
     return shutil.copytree(Path(__file__).parent / "data/formats/v1", tmp_path / "v1")
 
 
-def test_weights_give_the_same_policy_and_values(v1):
+@pytest.mark.parametrize(
+    ("run", "log_probs", "value"),
+    [
+        ("ppo", [-4.18, -4.2244, -3.3579, -3.1988], 1.4529),
+        ("deep", [-4.2974, -4.2952, -4.0805, -4.0487], 2.1823),
+    ],
+)
+def test_weights_give_the_same_policy_and_values(v1, run, log_probs, value):
     game = blokus_env.Game(SMALL)
-    seen = Evaluator(load_network(v1 / "ppo"), game.rules).evaluate(game.state)
-    assert seen.log_probs[:4] == pytest.approx([-4.18, -4.2244, -3.3579, -3.1988], abs=1e-3)
-    assert seen.values[0] == pytest.approx([1.4529, -1.4529], abs=1e-3)
+    seen = Evaluator(load_network(v1 / run), game.rules).evaluate(game.state)
+    assert seen.log_probs[:4] == pytest.approx(log_probs, abs=1e-3)
+    assert seen.values[0] == pytest.approx([value, -value], abs=1e-3)
 
 
-@pytest.mark.parametrize("algorithm", ["ppo", "alphazero"])
-def test_a_run_resumes_from_its_own_config(v1, algorithm):
-    folder = v1 / algorithm
+@pytest.mark.parametrize("name", ["ppo", "deep", "alphazero"])
+def test_a_run_resumes_from_its_own_config(v1, name):
+    folder = v1 / name
     before = (folder / "metrics.csv").read_text()
     run = blokus_agents.train(folder / "config.yaml", folder, resume=True, quiet=True, steps=200)
     assert run.steps >= 200

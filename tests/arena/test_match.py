@@ -240,6 +240,17 @@ def test_nonsense_is_refused(agents, options, message):
         play_match(agents, **options)
 
 
+def test_records_saved_after_a_match_are_those_saved_during_it(small, tmp_path):
+    result = play_match(["greedy", "random"], small, games=4, records=tmp_path / "during")
+    result.save_records(tmp_path / "after")
+    during, after = (
+        {file.name: file.read_text() for file in (tmp_path / name).iterdir()}
+        for name in ("during", "after")
+    )
+    assert len(after) == 4
+    assert after == during
+
+
 def test_names_stay_text_in_csv_tables_and_records(small, tmp_path):
     names = ["=1+1", '[bold]a,"b"\\]']
     result = play_match(dict.fromkeys(names, "random"), small, games=4, records=tmp_path)

@@ -31,7 +31,7 @@ def _matrices(network: Network, parameter: Tensor) -> tuple[int, int, int] | Non
 
 
 class Optimizer:
-    """Muon trains the convolutions that mix channels, and Adam everything else.
+    """Muon trains the weights that mix channels, and Adam everything else.
 
     torch's own Muon takes only matrices, and works in bfloat16, which most CPUs emulate.
     """
