@@ -53,7 +53,7 @@ class Config(NetworkSettings):
     lr: float = Field(5e-3, gt=0)
     """Adam's learning rate at the start."""
     muon_lr: float = Field(0.03, ge=0)
-    """Muon's learning rate for the trunk's convolutions. With 0, Adam trains them too."""
+    """Muon's learning rate for mixing the trunk's channels. With 0, Adam trains that too."""
     final_lr_share: float = Field(0.03, ge=0)
     """Both rates fall linearly to this share of their starting values."""
     weight_decay: float = Field(0.0, ge=0, lt=1)
