@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from blokus_env.engine import turns
+from blokus_env.engine import prefetching, turns
 from blokus_env.engine.compiler import inner, kernel
-from blokus_env.engine.intrinsics.memory import copy_record, prefetch, publish
+from blokus_env.engine.intrinsics.memory import copy_record, publish
 from blokus_env.engine.layout import EMPTY, NOBODY, Array, Record
 from blokus_env.engine.lists import LIST_SLACK, list_moves
 from blokus_env.engine.moves import find_moves, is_legal, new_moves
@@ -35,6 +35,7 @@ REPORT = np.dtype(
 def first_illegal(tables: Array, games: Array, orders: Array, actions: Array) -> int:
     """The first unfinished game that is to MOVE by an illegal action, or -1."""
     for index in range(len(games)):
+        prefetching.for_checks(tables[0], games, actions, index)
         color = games[index].color
         wanted = orders[index] == MOVE and color != NOBODY
         if wanted and not is_legal(tables[0], games[index], color, actions[index]):
@@ -100,7 +101,9 @@ def step(
         if listed + rules.placements + LIST_SLACK > len(legal):
             stop = index
             break
-        prefetch(games[min(index + 1, stop - 1)])
+        later = games[min(index + 2, stop - 1)]
+        prefetching.first_third(later)
+        prefetching.span(final_boards, (index + 2) * rules.cells, rules.cells)
         state, report = games[index], reports[index]
         _carry_out(rules, state, orders[index], actions[index], report, moves)
         if report.terminated:
@@ -111,9 +114,13 @@ def step(
                 board[cell] = EMPTY
         if orders[index] == RESTART or (report.terminated and autoreset):
             restart(rules, state, origins[index if len(origins) > 1 else 0], moves)
+        prefetching.second_third(later)
+        prefetching.for_writing(games, reports, min(index + 1, stop - 1))
         list_moves(rules, moves, legal, listed)
+        prefetching.last_third(later)
         report.start, report.count = listed, moves.count
         report.color, report.player = state.color, state.player
+        prefetching.span(legal, listed + prefetching.LIST_AHEAD, moves.count)
         listed += moves.count
         observe_into(rules, state, max(report.player, 0), moves, observations[index], large)
     publish()

@@ -7,7 +7,7 @@ from numba.extending import intrinsic
 
 from blokus_env.engine.intrinsics.codegen import I8, I32, I64, call
 
-_LINE = 64  # bytes in a cache line
+LINE = 64  # bytes in a cache line
 
 
 def on_stack(dtype):
@@ -39,15 +39,15 @@ def copy_bytes(_, target, source, past_cache):
         )
         if context.enable_boundscheck:
             cgutils.do_boundscheck(context, builder, builder.sub(to.nitems, I64(1)), origin.nitems)
-        head = builder.and_(builder.neg(builder.ptrtoint(to.data, I64)), I64(_LINE - 1))
+        head = builder.and_(builder.neg(builder.ptrtoint(to.data, I64)), I64(LINE - 1))
         streams = builder.and_(args[2], builder.icmp_signed("<", head, to.nitems))
         head = builder.select(streams, head, to.nitems)
-        tail = builder.sub(to.nitems, builder.urem(builder.sub(to.nitems, head), I64(_LINE)))
+        tail = builder.sub(to.nitems, builder.urem(builder.sub(to.nitems, head), I64(LINE)))
         cgutils.raw_memcpy(builder, to.data, origin.data, head, 1)
-        line = ir.VectorType(I8, _LINE).as_pointer()
-        with cgutils.for_range_slice(builder, head, tail, I64(_LINE)) as (at, _):
+        line = ir.VectorType(I8, LINE).as_pointer()
+        with cgutils.for_range_slice(builder, head, tail, I64(LINE)) as (at, _):
             ends = [builder.bitcast(builder.gep(a.data, [at]), line) for a in (to, origin)]
-            written = builder.store(builder.load(ends[1], align=1), ends[0], align=_LINE)
+            written = builder.store(builder.load(ends[1], align=1), ends[0], align=LINE)
             written.set_metadata("nontemporal", builder.module.add_metadata([I32(1)]))
         rests = [builder.gep(array.data, [tail]) for array in (to, origin)]
         cgutils.raw_memcpy(builder, *rests, builder.sub(to.nitems, tail), 1)
@@ -65,17 +65,30 @@ def publish(_):
     return types.void(), generate
 
 
-@intrinsic
-def prefetch(_, state):
-    """Start loading a state, all but its log, into the cache."""
+def _prefetch_line(builder, pointer, offset):
+    address = builder.gep(builder.bitcast(pointer, I8.as_pointer()), [offset])
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(1), I32(3), I32(1))
+
+
+def prefetcher(start, stop):
+    """A function that starts loading these bytes of a record into the cache."""
 
     def generate(context, builder, signature, args):
-        start = builder.bitcast(args[0], I8.as_pointer())
-        for offset in range(0, state.offset("log"), _LINE):
-            address = builder.gep(start, [I64(offset)])
-            call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(1), I32(3), I32(1))
+        for offset in range(start, stop, LINE):
+            _prefetch_line(builder, args[0], I64(offset))
 
-    return types.void(state), generate
+    return intrinsic(lambda _, record: (types.void(record), generate))
+
+
+@intrinsic
+def prefetch_entry(_, array, index):
+    """Start loading an entry of the flattened array. Nothing is read, so any index will do."""
+
+    def generate(context, builder, signature, args):
+        parts = context.make_array(array)(context, builder, args[0])
+        _prefetch_line(builder, parts.data, builder.mul(args[1], parts.itemsize))
+
+    return types.void(array, types.int64), generate
 
 
 @intrinsic
