@@ -1,6 +1,6 @@
 """How much of a guided search's time goes on anything but the network.
 
-    python benchmarks/search.py [--weights SOURCE] [--budget 0.5s] [--games N]
+    python benchmarks/search.py [--weights FILE] [--budget 0.5s] [--games N]
 
 The agent plays whole games of Duo against itself on one thread, and times are processor time. By
 default the network is an untrained one of 32 channels and 4 dense layers.
@@ -18,7 +18,7 @@ from rich.console import Console
 from rich.table import Table
 
 from blokus_agents.budget import Budget
-from blokus_agents.network import Evaluator, Models, Network, NetworkSettings, open_models
+from blokus_agents.network import Evaluator, Models, Network, NetworkSettings, load_network
 from blokus_agents.search import guided, solver
 from blokus_env import Game, get_rules
 
@@ -76,17 +76,16 @@ def measure(network: Network, budget: Budget, games: int) -> Table:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--weights", help="for Duo: pretrained, a weight file or a run's folder")
+    parser.add_argument("--weights", help="a weight file or a run's folder, for any game")
     parser.add_argument("--budget", type=Budget.parse, default="0.5s")
     parser.add_argument("--games", type=int, default=1)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    rules = get_rules("duo", observation="rich")
     if arguments.weights:
-        network = open_models(arguments.weights, "cpu").network(rules)
+        network = load_network(arguments.weights)
     else:
-        network = Network(rules, _SHAPE)
+        network = Network(get_rules("duo", observation="rich"), _SHAPE)
     Console().print(measure(network.eval(), arguments.budget, arguments.games))
 
 

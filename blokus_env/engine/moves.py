@@ -51,11 +51,8 @@ def _shapes_in_hand(tables: Record, state: Record, color: int, moves: Record) ->
 @inner
 def _positions(tables: Record, moves: Record, shape: int, none: Array) -> Array:
     """A small shape repeats its last tap, so that the loop unrolls and its end is predictable."""
-    inside, touching, taps = (
-        load_like(tables.anchors, shape, none),
-        none,
-        tables.taps[np.uint64(shape)],
-    )
+    taps = tables.taps[np.uint64(shape)]
+    inside, touching = load_like(tables.anchors, shape, none), none
     for k in range(MAX_PIECE_SIZE):
         if k >= _COMMON_SIZE and k >= tables.largest_piece:
             break

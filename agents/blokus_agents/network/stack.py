@@ -63,7 +63,7 @@ def _layout(rows: int, columns: int, width: int, form: Form) -> kernels.Layout:
     inside = np.zeros(2 * margin + rows * line + 1, np.float32)
     inside[cells] = 1
     steps = np.arange(-1, 2)
-    taps = np.outer(np.array(form.dilations, np.int64), line * steps[:, None] + steps)
+    taps = np.outer(form.dilations, line * steps[:, None] + steps)
     gains = np.array(form.gains, np.float32)
     strips, vectors = cells[:, ::STRIP].flatten(), tuple(range(0, width, LANES))
     return kernels.Layout(cells.ravel(), strips, inside, taps, gains, form.slope, vectors)

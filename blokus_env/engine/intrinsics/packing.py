@@ -32,6 +32,7 @@ def _store_where(context, builder, array_type, array, start, values, bits):
     """Store the lanes whose bits are set. Nothing else is touched, so only they must fit."""
     last = builder.sub(I64(63), builder.ctlz(bits, cgutils.false_bit))
     element = values.type.element
+    # Only for its bounds check.
     pointer_to(context, builder, array_type, array, builder.add(start, last), element)
     pointer = pointer_to(context, builder, array_type, array, start, element)
     target = builder.bitcast(pointer, values.type.as_pointer())
