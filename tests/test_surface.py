@@ -1,0 +1,135 @@
+"""The public interface, held to data/surface.txt in both directions.
+
+Each line is one thing that a program may rely on: a name, an argument with its place and default,
+a flag or a config key. `python tests/test_surface.py` adds what is new. Deleting a line breaks a
+program that was written against a release.
+"""
+
+import ast
+import importlib
+import inspect
+import re
+import textwrap
+from pathlib import Path
+
+import typer
+
+LIST = Path(__file__).parent / "data/surface.txt"
+MODULES = {
+    "blokus_env": ["", ".blokus_v0", ".engine", ".records", ".render", ".rules", ".adapters.sb3"],
+    "blokus_agents": [
+        "",
+        ".analysis",
+        ".arena",
+        ".gtp",
+        ".network",
+        ".ratings",
+        ".search",
+        ".training",
+    ],
+}
+OTHER_NAMES = [
+    "blokus_agents.BoardWidget",
+    "blokus_agents.budget.Budget",
+    "blokus_agents.search.forest.TreeSettings",
+    "blokus_agents.search.guided.SearchAgent",
+    "blokus_agents.search.solver.solve",
+    "blokus_env.adapters.network.BoardNetwork",
+]
+ALGORITHMS = {"ppo": {}, "alphazero": {}}
+PROTOCOLS = {"__len__", "__getitem__", "__iter__", "__fspath__", "__enter__", "__call__"}
+
+
+def is_ours(thing):
+    return getattr(thing, "__module__", "").startswith(("blokus_env", "blokus_agents"))
+
+
+def shown(default):
+    return re.sub(r" at 0x\w+", "", repr(default))
+
+
+def arguments(name, function):
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    for place, p in enumerate(parameters):
+        kinds = {p.VAR_POSITIONAL: "*", p.VAR_KEYWORD: "**", p.KEYWORD_ONLY: p.name}
+        how = kinds.get(p.kind, f"{place}" if p.kind == p.POSITIONAL_ONLY else f"{place}: {p.name}")
+        yield f"{name}({how}{'' if p.default is p.empty else f'={shown(p.default)}'})"
+
+
+def attributes(cls):
+    """Those that its own methods assign to."""
+    tree = ast.parse(textwrap.dedent(inspect.getsource(cls)))
+    for node in ast.walk(tree):
+        assigned = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+        if assigned and getattr(node.value, "id", None) == "self":
+            yield node.attr
+
+
+def members(name, cls):
+    for base in cls.__mro__[1:]:
+        if issubclass(base, Exception):
+            yield f"{name} is a {base.__name__}"
+    if not issubclass(cls, Exception) and not getattr(cls, "_is_protocol", False):
+        yield from arguments(name, cls)
+    for base in filter(is_ours, cls.__mro__):
+        for member in {*vars(base), *inspect.get_annotations(base), *attributes(base)}:
+            if member in PROTOCOLS or not member.startswith(("_", "model_")):
+                yield f"{name}.{member}"
+                if inspect.isroutine(value := getattr(cls, member, None)) and is_ours(value):
+                    yield from arguments(f"{name}.{member}", value)
+
+
+def names():
+    modules = [package + part for package, parts in MODULES.items() for part in parts]
+    paths = [f"{m}.{name}" for m in modules for name in importlib.import_module(m).__all__]
+    described = {}
+    for path in [*sorted(paths, key=lambda p: (p.count("."), p.islower())), *OTHER_NAMES]:
+        module, _, name = path.rpartition(".")
+        thing = getattr(importlib.import_module(module), name)
+        thing = getattr(thing, "py_func", thing)
+        yield path
+        if not (is_ours(thing) and (inspect.isclass(thing) or inspect.isfunction(thing))):
+            continue
+        if name.islower() and inspect.isclass(thing) and thing in described:
+            yield f"{path} is {described[thing]}"
+            continue
+        described.setdefault(thing, path)
+        yield from members(path, thing) if inspect.isclass(thing) else arguments(path, thing)
+
+
+def flags():
+    from blokus_agents.commands import build_app
+
+    for name, command in typer.main.get_command(build_app()).commands.items():
+        yield f"blokus {name}"
+        for p in command.params:
+            form = "required" if p.required else f"= {shown(p.default)}"
+            values = 0 if getattr(p, "is_flag", False) else p.nargs
+            for flag in (*p.opts, *p.secondary_opts):
+                yield f"blokus {name} {flag} takes {values} {form}"
+
+
+def config_keys():
+    from blokus_agents.training import load_config
+
+    for algorithm, needed in ALGORITHMS.items():
+        for key, value in load_config({"algorithm": algorithm, **needed}).model_dump().items():
+            yield f"config {algorithm}: {key} = {value!r}"
+
+
+def surface():
+    return {*names(), *flags(), *config_keys()}
+
+
+def listed():
+    return set(LIST.read_text("utf-8").splitlines())
+
+
+def test_the_public_interface_is_the_listed_one():
+    found = surface()
+    assert sorted(listed() - found) == [], "these were released, and must keep working"
+    assert sorted(found - listed()) == [], f"if these are meant to be public, run {__file__}"
+
+
+if __name__ == "__main__":
+    LIST.write_text("".join(f"{line}\n" for line in sorted(listed() | surface())), "utf-8")
