@@ -1,11 +1,13 @@
 """Records as arrays, for imitation learning."""
 
 import os
+import reprlib
 import warnings
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,39 +15,119 @@ from numpy.typing import NDArray
 from blokus_env.game import Game, as_rules
 from blokus_env.records.errors import RecordError
 from blokus_env.records.files import load_record
+from blokus_env.records.record import Record, drawn_at_random
 from blokus_env.rules import GAME_OPTIONS, Rules, checks
 from blokus_env.rules.options import find_variant
 from blokus_env.rules.planes import OBSERVATIONS
 
 _PathLike = str | os.PathLike[str]
+_BY_ROW = ("observations", "actions", "final_scores", "players", "games", "colors", "color_scores")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Examples:
-    """One row for each move that a player chose, in the order of the files and of their moves."""
+    """One row for each move that a player chose, at first in the order of the files and moves.
+
+    `examples[rows]` takes a slice, an array of row numbers or a boolean mask, and gives an
+    `Examples` of those rows. It keeps all of `files` and `final_boards`, so a game keeps its
+    number. The last three attributes are None only if a program built the object without them.
+
+    Attributes:
+        observations: (rows, *rules.observation_shape): what the player saw before the move.
+        actions: (rows,): the move.
+        final_scores: (rows, players): how the row's game ended.
+        players: (rows,): who moved, and so which of the final scores is the mover's.
+        legal_actions: The legal actions of every row, end to end.
+        legal_offsets: (rows + 1,): row i has `legal_actions[legal_offsets[i]:legal_offsets[i+1]]`.
+        games: (rows,): each row's place in `files` and `final_boards`.
+        files: Each game's file.
+        skipped: The files that were left out, each with the reason.
+        rules: The game that the rows belong to.
+        colors: (rows,): the colour to move.
+        color_scores: (rows, colours): the scores before the move, with colour 0 first.
+        final_boards: (games, *board.shape): each game's last `Game.board`.
+    """
 
     observations: NDArray[np.int8]
-    """What the player saw before the move."""
     actions: NDArray[np.int64]
     final_scores: NDArray[np.float64]
-    """(rows, players): how the row's game ended."""
     players: NDArray[np.int64]
-    """Who moved, and so which of the final scores is the mover's."""
     legal_actions: NDArray[np.int32]
     legal_offsets: NDArray[np.int64]
-    """Row i's legal actions are `legal_actions[legal_offsets[i]:legal_offsets[i + 1]]`."""
     games: NDArray[np.int64]
-    """Each row's place in `files`. Split by this, so that no game is in two sets."""
     files: tuple[Path, ...]
     skipped: dict[Path, str]
-    """The files that were left out, each with the reason."""
     rules: Rules
+    colors: NDArray[np.int64] | None = None
+    color_scores: NDArray[np.int64] | None = None
+    final_boards: NDArray[np.int8] | None = None
+
+    __iter__ = None  # or Python would iterate by asking for one row at a time
 
     def __len__(self) -> int:
         return len(self.actions)
 
+    def __getitem__(self, rows: slice | Sequence[int] | NDArray[Any]) -> Self:
+        if not isinstance(rows, slice):
+            rows = _as_index(rows)
+        # Chosen first, so that a row out of range is reported against the number of rows.
+        starts, stops = self.legal_offsets[:-1][rows], self.legal_offsets[1:][rows]
+        offsets = np.concatenate([[0], np.cumsum(stops - starts)], dtype=np.int64)
+        places = np.repeat(starts - offsets[:-1], stops - starts) + np.arange(offsets[-1])
+        columns = {name: getattr(self, name) for name in _BY_ROW}
+        chosen = {name: column[rows] for name, column in columns.items() if column is not None}
+        legal = self.legal_actions[places]
+        return replace(self, legal_actions=legal, legal_offsets=offsets, **chosen)
+
+    def shuffled(self, seed: int | None = None) -> Self:
+        """The same rows in a random order.
+
+        Args:
+            seed: The same seed gives the same order.
+        """
+        return self[np.random.default_rng(checks.seed(seed)).permutation(len(self))]
+
+    def split(self, share: float, seed: int | None = None) -> tuple[Self, Self]:
+        """The rows to train on and the rows to hold out, with no game in both.
+
+        Args:
+            share: The share of the games to hold out, between 0 and 1. It is rounded to whole
+                games, with at least one on each side.
+            seed: The same seed holds out the same games.
+        """
+        if not isinstance(share, Real) or not 0 < float(share) < 1:
+            raise ValueError(f"share must be a number above 0 and below 1, not {share!r}")
+        games = np.unique(self.games)
+        if len(games) < 2:
+            raise ValueError(f"a split by game needs 2 games or more, and these are {len(games)}")
+        count = min(max(round(share * len(games)), 1), len(games) - 1)
+        order = np.random.default_rng(checks.seed(seed)).permutation(games)
+        held_out = np.isin(self.games, order[:count])
+        return self[~held_out], self[held_out]
+
     def __repr__(self) -> str:
-        return f"<Examples: {len(self)} moves of {len(self.files)} games, {self.rules}>"
+        return f"<Examples: {len(self)} moves of {len(np.unique(self.games))} games, {self.rules}>"
+
+
+def _as_index(rows: Any) -> NDArray[Any]:
+    index = np.asarray(rows)
+    if index.shape == (0,):
+        return index.astype(np.int64)  # NumPy takes an empty list for floats
+    if index.ndim != 1 or index.dtype.kind not in "biu":
+        raise TypeError(
+            "rows are chosen by a slice, a flat list of integers or a boolean mask, "
+            f"such as examples[[3]], not by {reprlib.repr(rows)}"
+        )
+    return index
+
+
+class _Source(NamedTuple):
+    """A game that gives rows."""
+
+    path: Path
+    final: Game
+    chosen: list[bool]
+    """For each move of its history, whether a player chose it."""
 
 
 def load_examples(
@@ -57,6 +139,8 @@ def load_examples(
     **options: Any,
 ) -> Examples:
     """The main lines of some records as arrays of observations, actions and final scores.
+
+    Moves that a record marks as random, and a neutral colour's, have no rows.
 
     Args:
         source: A folder, searched at every depth for `.blksgf` files; a file; or a list of either.
@@ -71,21 +155,22 @@ def load_examples(
     checks.one_of("on_error", on_error, ("raise", "skip"))
     checks.one_of("unfinished", unfinished, ("skip", "keep"))
     wanted = _wanted(options)
-    games: dict[Path, Game] = {}
+    games: list[_Source] = []
     others: dict[Path, str] = {}
     unusable: dict[Path, str] = {}
-    for path in _find_files(source):
+    for path in dict.fromkeys(_find_files(source)):
         try:
-            game = load_record(path).game()
+            record = load_record(path)
         except (RecordError, OSError) as error:
             if on_error == "raise":
                 raise
             unusable[path] = str(error).removeprefix(str(path)).lstrip(",: ")
             continue
+        game = record.game()
         if any(game.rules.options.get(name) != value for name, value in wanted.items()):
             others[path] = f"it is another game, {game.rules}"
         elif game.is_over or unfinished == "keep":
-            games[path] = game.with_observation(observation)
+            games.append(_Source(path, game.with_observation(observation), _chosen(record, game)))
         else:
             unusable[path] = "the game is unfinished; unfinished='keep' takes its moves anyway"
 
@@ -126,9 +211,9 @@ def _first_reason(skipped: dict[Path, str]) -> str:
     return next((f" ({path}: {reason})" for path, reason in skipped.items()), "")
 
 
-def _common_rules(games: dict[Path, Game]) -> Rules:
+def _common_rules(games: list[_Source]) -> Rules:
     """A game with fixed starts could have been played with any, and is observed the same way."""
-    examples = {game.rules: path for path, game in games.items()}
+    examples = {game.final.rules: game.path for game in games}
     if len(examples) == 1:
         return next(iter(examples))
     kinds = {as_rules(rules, start="any"): path for rules, path in examples.items()}
@@ -141,21 +226,29 @@ def _common_rules(games: dict[Path, Game]) -> Rules:
     )
 
 
-def _tabulate(games: dict[Path, Game], skipped: dict[Path, str], rules: Rules) -> Examples:
-    movers = rules.seating.movers  # nobody chooses a neutral colour's moves
-    rows = sum(bool(movers[color]) for game in games.values() for color, _ in game.moves)
+def _chosen(record: Record, final: Game) -> list[bool]:
+    """Nobody chooses a random move, or a neutral colour's."""
+    random, movers = drawn_at_random(record), final.rules.seating.movers
+    since_set_up = zip(final.moves, random[len(random) - len(final.history) :], strict=True)
+    return [bool(movers[color]) and not drawn for (color, _), drawn in since_set_up]
+
+
+def _tabulate(games: list[_Source], skipped: dict[Path, str], rules: Rules) -> Examples:
+    rows = sum(sum(game.chosen) for game in games)
     observations = np.empty((rows, *rules.observation_shape), np.int8)
-    actions, players, numbers = (np.empty(rows, np.int64) for _ in range(3))
+    actions, players, colors, numbers = (np.empty(rows, np.int64) for _ in range(4))
     final_scores = np.empty((rows, rules.num_players))
+    color_scores = np.empty((rows, rules.num_colors), np.int64)
     legal: list[NDArray[np.int32]] = []
-    for number, final in enumerate(games.values()):
+    for number, (_, final, chosen) in enumerate(games):
         game = Game.from_setup(final.setup, final.first_color, variant=final.rules)
         scores = final.scores if final.is_over else np.nan
-        for action in final.history:
-            if game.player is not None:
+        for action, is_label in zip(final.history, chosen, strict=True):
+            if is_label and game.player is not None and game.color is not None:
                 row = len(legal)
                 observations[row], final_scores[row] = game.observe(), scores
                 actions[row], players[row], numbers[row] = action, game.player, number
+                colors[row], color_scores[row] = game.color, game.color_scores
                 legal.append(game.legal_actions())
             game.play(action)
     return Examples(
@@ -166,7 +259,10 @@ def _tabulate(games: dict[Path, Game], skipped: dict[Path, str], rules: Rules) -
         legal_actions=np.concatenate([np.empty(0, np.int32), *legal]),
         legal_offsets=np.cumsum([0, *map(len, legal)], dtype=np.int64),
         games=numbers,
-        files=tuple(games),
+        files=tuple(game.path for game in games),
         skipped=skipped,
         rules=rules,
+        colors=colors,
+        color_scores=color_scores,
+        final_boards=np.stack([game.final.board for game in games]),
     )

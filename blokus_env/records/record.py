@@ -1,6 +1,7 @@
 """A record: the tree of a game with its variations, names and comments."""
 
 import contextlib
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -9,8 +10,12 @@ from blokus_env.game import Game
 from blokus_env.records import header
 from blokus_env.records.errors import Fault
 from blokus_env.records.node import Node
-from blokus_env.records.replay import Replay
-from blokus_env.rules import Rules
+from blokus_env.records.replay import MOVES, Replay
+from blokus_env.rules import Rules, checks
+
+# Not a setting of the header's property, since earlier releases refuse one that they don't know.
+_RANDOM = "BLOKUSRANDOM"
+_RANDOM_IN_WORDS = re.compile(r"The first ([0-9]{1,9}) moves are random\.")
 
 
 @dataclass
@@ -21,9 +26,23 @@ class Record:
 
     @classmethod
     def from_game(
-        cls, game: Game, names: Sequence[str | None] | None = None, comment: str | None = None
+        cls,
+        game: Game,
+        names: Sequence[str | None] | None = None,
+        comment: str | None = None,
+        *,
+        random_moves: int = 0,
     ) -> Self:
-        """The record of a game, with its options and set-up, and the names of its players."""
+        """The record of a game, with its options and set-up.
+
+        Args:
+            game: The game, finished or not.
+            names: By player, with None for one who has no name.
+            comment: A comment on the game as a whole.
+            random_moves: How many of the first moves were drawn at random. They are marked, and
+                `load_examples` leaves them out.
+        """
+        random_moves = checks.integer("random_moves", random_moves, 0)
         rules, root = game.rules, Node(header.write_header(game.rules))
         if names is not None:
             if isinstance(names, str) or len(names) != rules.num_players:
@@ -37,8 +56,9 @@ class Record:
         if game.setup or game.first_color:
             root.properties["PL"] = [letters[game.first_color]]
         node = root
-        for color, move in game.moves:
-            node.children.append(Node({letters[color]: [move]}))
+        for number, (color, move) in enumerate(game.moves):
+            mark = {_RANDOM: ["1"]} if number < random_moves else {}
+            node.children.append(Node({letters[color]: [move], **mark}))
             node = node.children[0]
         return cls(root)
 
@@ -82,6 +102,19 @@ class Record:
 
     def _repr_svg_(self) -> str:
         return self.game()._repr_svg_()
+
+
+def drawn_at_random(record: Record) -> list[bool]:
+    """For each move of the main line, whether chance made it and not a player."""
+    line = [record.root]
+    while line[-1].children:
+        line.append(line[-1].children[0])
+    moves = [node for node in line if not MOVES.isdisjoint(node.properties)]
+    # The first release's arena said so only in its comment.
+    said = _RANDOM_IN_WORDS.search(record.comment or "")
+    if said and not any(_RANDOM in node.properties for node in record.root.walk()):
+        return [number < int(said[1]) for number in range(len(moves))]
+    return [_RANDOM in node.properties for node in moves]
 
 
 @contextlib.contextmanager

@@ -1,8 +1,13 @@
+import dataclasses
+import itertools
+import pickle
+
 import numpy as np
 import pytest
 
-from blokus_env import Game, RecordError, get_rules, save_record
-from blokus_env.records import load_examples
+from blokus_agents.arena import play_match
+from blokus_env import Game, Record, RecordError, get_rules, save_record
+from blokus_env.records import Examples, load_examples
 
 
 @pytest.fixture
@@ -28,6 +33,8 @@ def test_each_row_is_what_a_player_saw_did_and_got(games, tmp_path):
         assert np.array_equal(examples.final_scores[row], final.scores)
         assert examples.actions[row] == final.history[len(game.history)]
         assert (examples.players[row], examples.games[row]) == (game.player, number)
+        assert np.array_equal(examples.color_scores[row], game.color_scores)
+        assert np.array_equal(examples.final_boards[number], final.board)
     assert [path.name for path in examples.files] == ["a.blksgf", "B.BLKSGF"]
     assert examples.rules is get_rules("duo")
     assert not examples.skipped
@@ -87,3 +94,122 @@ def test_finding_nothing_is_an_error(tmp_path, saved_folder):
         load_examples(saved_folder, variant="3d")
     with pytest.raises(FileNotFoundError):
         load_examples(tmp_path / "mistyped", on_error="skip")
+
+
+def test_a_player_of_two_colours_is_told_which_one_moves(saved_folder):
+    examples = load_examples(saved_folder / "classic_2.blksgf")
+    assert examples.colors[:5].tolist() == [0, 1, 2, 3, 0]
+    assert examples.players[:5].tolist() == [0, 1, 0, 1, 0]
+    assert examples.color_scores[0].tolist() == [0, 0, 0, 0]
+    assert (examples.color_scores[3] > 0).tolist() == [True, True, True, False]
+
+
+@pytest.fixture(scope="module")
+def ten(tmp_path_factory, random_positions):
+    folder = tmp_path_factory.mktemp("ten")
+    for seed in range(10):
+        save_record(random_positions(get_rules("duo"), seed)[-1], folder / f"{seed}.blksgf")
+    return load_examples(folder)
+
+
+def listed(examples):
+    """Each row with all that belongs to it, as plain values."""
+    e = examples
+    assert (e.legal_offsets[0], e.legal_offsets[-1]) == (0, len(e.legal_actions))
+    columns = e.observations, e.actions, e.final_scores, e.players, e.colors, e.color_scores
+    legal = [e.legal_actions[a:b] for a, b in itertools.pairwise(e.legal_offsets)]
+    rows = zip(*columns, e.games, e.final_boards[e.games], legal, strict=True)
+    return [tuple(value.tobytes() for value in row) for row in rows]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [slice(5, 40), slice(None, None, -3), slice(9, 9), [], [7, 7, -1, 0], np.uint8([200, 3])],
+    ids=repr,
+)
+def test_chosen_rows_keep_all_that_belongs_to_them(ten, rows):
+    whole = listed(ten)
+    assert listed(ten[rows]) == [whole[row] for row in np.arange(len(ten))[rows]]
+
+
+def test_a_mask_chooses_rows(ten):
+    assert listed(ten[ten.players == 1]) == list(itertools.compress(listed(ten), ten.players))
+
+
+@pytest.mark.parametrize("rows", [3, [1.5], [[1, 2]], "actions", None], ids=repr)
+def test_anything_else_is_no_choice_of_rows(ten, rows):
+    with pytest.raises(TypeError, match="a slice, a flat list of integers or a boolean mask"):
+        ten[rows]
+
+
+def test_rows_that_do_not_exist_are_an_error(ten):
+    for rows in ([len(ten)], [-len(ten) - 1], [True, False]):
+        with pytest.raises(IndexError):
+            ten[rows]
+
+
+def test_shuffling_reorders_whole_rows_by_the_seed(ten):
+    first, again, other = (listed(ten.shuffled(seed)) for seed in (1, 1, 2))
+    assert first == again != other
+    assert first != listed(ten)
+    assert sorted(first) == sorted(listed(ten))
+
+
+@pytest.mark.parametrize(("share", "count"), [(0.3, 3), (0.001, 1), (0.999, 9)])
+def test_a_split_holds_out_whole_games(ten, share, count):
+    train, held_out = ten.split(share, seed=0)
+    assert len(set(held_out.games)) == count
+    assert set(train.games).isdisjoint(held_out.games)
+    assert sorted(listed(train) + listed(held_out)) == sorted(listed(ten))
+    assert f"of {count} games" in repr(held_out)
+
+
+def test_a_split_depends_on_the_seed_and_not_on_the_order_of_rows(ten):
+    def held(examples, seed):
+        return set(examples.split(0.5, seed)[1].games)
+
+    assert held(ten, 0) == held(ten.shuffled(5), 0) != held(ten, 1)
+
+
+def test_a_split_that_cannot_be_made_is_refused(ten):
+    for share in (0, 1, 20, float("nan"), "0.1", None):
+        with pytest.raises(ValueError, match="share must be a number above 0 and below 1"):
+            ten.split(share, 0)
+    with pytest.raises(ValueError, match="needs 2 games or more, and these are 1"):
+        ten[ten.games == 4].split(0.5, 0)
+
+
+def test_examples_can_be_built_from_the_first_ten_fields(ten):
+    built = Examples(*(getattr(ten, field.name) for field in dataclasses.fields(ten)[:10]))
+    part = pickle.loads(pickle.dumps(built))[2:4]
+    assert (part.actions.tolist(), part.colors) == (ten.actions[2:4].tolist(), None)
+
+
+def test_an_arenas_random_opening_is_no_label(tmp_path):
+    result = play_match(["greedy", "random"], "duo", games=2, opening=3, records=tmp_path)
+    for path in tmp_path.iterdir():  # so that the marks alone tell
+        path.write_text(path.read_text().replace("are random", "are"))
+    examples = load_examples(tmp_path)
+    assert examples.actions.tolist() == result.game(0).history[3:] + result.game(1).history[3:]
+
+
+def test_an_opening_that_only_the_comment_calls_random_is_no_label(games, tmp_path):
+    game, path = games[0][-1], tmp_path / "a.blksgf"
+    comment = "Game 7 of a match with seed 0. The first 4 moves are random."
+    save_record(Record.from_game(game, comment=comment), path)
+    examples = load_examples(path)
+    assert examples.actions.tolist() == game.history[4:]
+    assert np.array_equal(examples.observations[0], games[0][4].observe())
+
+
+def test_a_move_played_in_place_of_a_random_one_is_a_label(tmp_path):
+    (tmp_path / "game.blksgf").write_text(
+        "(;GM[Blokus Duo]C[The first 2 moves are random.];B[e10]BLOKUSRANDOM[1]"
+        "(;W[j5])(;W[j4,j5]BLOKUSRANDOM[1]))"
+    )
+    assert load_examples(tmp_path, unfinished="keep").actions.tolist() == [Game("duo").parse("j5")]
+
+
+def test_marks_before_a_set_up_do_not_shift_onto_later_moves(tmp_path):
+    (tmp_path / "game.blksgf").write_text("(;GM[Blokus Duo];B[e10]BLOKUSRANDOM[1];AB[a1,a2];W[j5])")
+    assert load_examples(tmp_path, unfinished="keep").actions.tolist() == [Game("duo").parse("j5")]

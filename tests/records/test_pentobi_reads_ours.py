@@ -7,6 +7,7 @@ from PIL import Image
 
 from blokus_env import Game, Record, load_record, save_record
 from blokus_env.records import read_record
+from blokus_env.records.record import drawn_at_random
 
 ENGINE = os.environ.get("PENTOBI_GTP") or shutil.which("pentobi-gtp")
 THUMBNAILER = shutil.which("pentobi-thumbnailer") or shutil.which("/usr/games/pentobi-thumbnailer")
@@ -23,7 +24,9 @@ def written(tmp_path, random_positions, named_rules, annotated):
         composed = Game.from_setup(game.moves, 1, variant=rules)
         composed.play(composed.legal_actions()[0])
         names = ["Zoë ]\\"] * rules.num_players
-        records += [Record.from_game(each, names, "a [b]\nc") for each in (game, composed)]
+        records += [
+            Record.from_game(g, names, "a [b]\nc", random_moves=2) for g in (game, composed)
+        ]
     files = {tmp_path / f"{number}.blksgf": record for number, record in enumerate(records)}
     for path, record in files.items():
         save_record(record, path)
@@ -49,6 +52,7 @@ def test_the_engine_reaches_the_same_position_and_keeps_our_options(written):
         assert sorted(map(game.parse, legal)) == game.legal_actions().tolist()
         again = load_record(path.parent / "again.blksgf")
         assert (again.game().key, again.names) == (game.key, record.names)
+        assert drawn_at_random(again) == drawn_at_random(record)
 
 
 @pytest.mark.skipif(not THUMBNAILER, reason="pentobi-thumbnailer is not installed")

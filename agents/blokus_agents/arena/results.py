@@ -203,7 +203,8 @@ def save_game(
         comment += f" The first {settings['opening']} moves are random."
     if played.offender is not None:
         comment += f" Forfeited by {names[played.offender]}: {played.forfeit}"
-    record = blokus_env.Record.from_game(replay(rules, played), names=names, comment=comment)
+    game = replay(rules, played)
+    record = blokus_env.Record.from_game(game, names, comment, random_moves=settings["opening"])
     folder.mkdir(parents=True, exist_ok=True)
     blokus_env.save_record(record, folder / f"game_{index:05}.blksgf")
 
