@@ -1,8 +1,9 @@
 """A small convolutional network for any variant, which the adapters share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
+import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -100,12 +101,35 @@ class BoardNetwork(nn.Module):
         return actions
 
 
-def _taps(rules: Rules) -> NDArray[np.int16]:
-    """For each action, where its terms are among the three maps, the pieces and a last zero."""
+class ModelFunction:
+    """`choose(model, observation, mask)` as a `Function` that can be sent to another process."""
+
+    def __init__(self, name: str, choose: Callable[..., NDArray[np.int64]], model: Any) -> None:
+        self.__name__, self._choose, self._model = name, choose, model
+
+    def __call__(self, observation: NDArray[Any], mask: NDArray[Any]) -> NDArray[np.int64]:
+        return self._choose(self._model, observation, mask)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # like any function, so a copied agent still follows the model
+
+    def __getstate__(self) -> bytes:
+        # A pipe's own pickler would share the tensors' memory, and refuses lambdas in the model.
+        return bytes(cloudpickle.dumps(vars(self)))
+
+    def __setstate__(self, saved: bytes) -> None:
+        vars(self).update(cloudpickle.loads(saved))
+
+
+def _taps(rules: Rules) -> NDArray[np.int32]:
+    """For each action, where its terms are among the three maps, the pieces and a last zero.
+
+    They would fit in int16, which DistributedDataParallel cannot broadcast.
+    """
     size = rules.geometry.size
     nothing = 3 * size + len(rules.pieces)
     tables = rules.covers, rules.borders, rules.touches
     cells = [np.where(table < 0, nothing, table + k * size) for k, table in enumerate(tables)]
     piece = 3 * size + np.repeat(rules.actions.shape_piece, size)
-    taps = np.sort(np.column_stack([*cells, piece]).astype(np.int16))
+    taps = np.sort(np.column_stack([*cells, piece]).astype(np.int32))
     return np.ascontiguousarray(taps[:, : (taps < nothing).sum(1).max()])

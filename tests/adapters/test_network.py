@@ -1,3 +1,5 @@
+import socket
+
 import numpy as np
 import pytest
 import torch
@@ -61,3 +63,39 @@ def test_inputs_of_another_game_are_refused(small):
         BoardNetwork(small)(game.with_observation("rich").observe(), game.action_mask())
     with pytest.raises(ValueError, match="expected 1 mask"):
         BoardNetwork(small)(game.observe(), game.action_mask()[1:])
+
+
+@pytest.mark.slow
+def test_two_ranks_train_one_network_under_distributed_data_parallel(run_python, small):
+    loopback = socket.if_indextoname(1)
+    script = f"""
+        from pathlib import Path
+
+        import torch
+        import torch.distributed as dist
+
+        from blokus_env import Game
+        from blokus_env.adapters.network import BoardNetwork
+
+        def train(rank):
+            store = Path("store").resolve().as_uri()
+            dist.init_process_group("gloo", store, rank=rank, world_size=2)
+            torch.manual_seed(rank)
+            model = torch.nn.parallel.DistributedDataParallel(BoardNetwork({small!r}, 4, 1))
+            optimizer, game = torch.optim.SGD(model.parameters(), 0.1), Game({small!r})
+            for _ in range(2):
+                logits, value = model(game.observe(), game.action_mask())
+                game.play(action := game.legal_actions()[-rank])
+                optimizer.zero_grad()
+                (value.square().sum() - logits.log_softmax(0)[action]).backward()
+                optimizer.step()
+            torch.save(model.module.state_dict(), f"{{rank}}.pt")
+            dist.destroy_process_group()
+
+        if __name__ == "__main__":
+            torch.multiprocessing.spawn(train, nprocs=2)
+            first, second = torch.load("0.pt"), torch.load("1.pt")
+            assert first["maps.weight"].any()
+            assert all(map(torch.equal, first.values(), second.values()))
+    """
+    run_python(script, GLOO_SOCKET_IFNAME=loopback)
