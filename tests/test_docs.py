@@ -1,4 +1,7 @@
-"""Runs the examples: each page's `python` blocks in order, in one namespace and an empty folder."""
+"""Runs the examples: each page's `python` blocks in order, in one namespace and an empty folder.
+
+A block that imports a library which `make test` does not install runs by itself, where it is.
+"""
 
 import re
 import sys
@@ -10,6 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LIBRARIES = ["ray", "tianshou", "torchrl"]
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
 
@@ -21,13 +25,39 @@ def blocks(text):
     ]
 
 
+def library(source):
+    found = re.search(rf"^(?:from|import) ({'|'.join(LIBRARIES)})\b", source, re.MULTILINE)
+    return found and found[1]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    module = types.ModuleType("docs_example")
+    monkeypatch.setitem(sys.modules, module.__name__, module)  # as dataclasses and pickle expect
+    monkeypatch.setenv("RAY_ENABLE_AUTO_CONNECT", "0")  # Ray raises instead of starting
+    monkeypatch.chdir(tmp_path)
+    return lambda source, page: exec(compile(source, page, "exec"), vars(module))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, run):
     text = page.read_text(encoding="utf-8")
     sources = blocks(text)
     assert len(sources) == len(re.findall(r"^\W*```python", text, re.MULTILINE))
-    module = types.ModuleType("docs_example")
-    monkeypatch.setitem(sys.modules, module.__name__, module)  # as dataclasses and pickle expect
-    monkeypatch.chdir(tmp_path)
     for source in sources:
-        exec(compile(source, page, "exec"), vars(module))
+        if not library(source):
+            run(source, page)
+
+
+@pytest.mark.parametrize(
+    ("page", "source"),
+    [
+        pytest.param(page, source, id=f"{page.name}-{library(source)}")
+        for page in PAGES
+        for source in blocks(page.read_text(encoding="utf-8"))
+        if library(source)
+    ],
+)
+def test_an_example_for_another_library_runs(page, source, run):
+    pytest.importorskip(library(source), exc_type=ModuleNotFoundError)
+    run(source, page)

@@ -6,7 +6,7 @@ program that was written against a release.
 """
 
 import ast
-import importlib
+import importlib.util
 import inspect
 import re
 import textwrap
@@ -36,6 +36,9 @@ OTHER_NAMES = [
     "blokus_agents.search.solver.solve",
     "blokus_env.adapters.network.BoardNetwork",
 ]
+# Adapters whose library `make test` does not install. They are held to the list where it is.
+ADAPTERS = {"rllib": "ray", "tianshou": "tianshou", "torchrl": "torchrl"}
+ABSENT = [name for name, library in ADAPTERS.items() if not importlib.util.find_spec(library)]
 ALGORITHMS = {"ppo": {}, "alphazero": {}}
 PROTOCOLS = {"__len__", "__getitem__", "__iter__", "__fspath__", "__enter__", "__call__"}
 
@@ -81,6 +84,7 @@ def members(name, cls):
 
 def names():
     modules = [package + part for package, parts in MODULES.items() for part in parts]
+    modules += [f"blokus_env.adapters.{name}" for name in ADAPTERS if name not in ABSENT]
     paths = [f"{m}.{name}" for m in modules for name in importlib.import_module(m).__all__]
     described = {}
     for path in [*sorted(paths, key=lambda p: (p.count("."), p.islower())), *OTHER_NAMES]:
@@ -127,7 +131,9 @@ def listed():
 
 def test_the_public_interface_is_the_listed_one():
     found = surface()
-    assert sorted(listed() - found) == [], "these were released, and must keep working"
+    unchecked = tuple(f"blokus_env.adapters.{name}." for name in ABSENT)
+    released = {line for line in listed() if not line.startswith(unchecked)}
+    assert sorted(released - found) == [], "these were released, and must keep working"
     assert sorted(found - listed()) == [], f"if these are meant to be public, run {__file__}"
 
 

@@ -15,7 +15,7 @@ from blokus_agents.budget import Budget
 SPECS = (
     "random, greedy, heuristic, mcts:2000, mcts:0.1s, pretrained, a run's folder or a "
     ".safetensors file (these three with :400 or :1s to search), pentobi:LEVEL, gtp:COMMAND, "
-    "py:module:factory"
+    "sb3:MODEL.zip, py:module:factory"
 )
 
 
@@ -37,6 +37,10 @@ def load(
         timeout: The seconds after which a silent GTP engine counts as hung.
     """
     text = os.fspath(spec)
+    if isinstance(spec, str) and spec.startswith("sb3:"):
+        from blokus_env.adapters.sb3 import SavedModelAgent
+
+        return SavedModelAgent(spec.removeprefix("sb3:"), seed, temperature, device)
     agent = _untrained(text, seed, timeout) if isinstance(spec, str) else None
     if agent is None:
         return _trained(text, seed, temperature, device)

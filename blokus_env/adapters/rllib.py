@@ -9,7 +9,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from blokus_env.adapters.extras import needs_extra
-from blokus_env.adapters.network import BoardNetwork, Function
+from blokus_env.adapters.network import BoardNetwork, Function, ModelFunction
 from blokus_env.envs.aec import BlokusEnv
 from blokus_env.game import Game
 
@@ -116,14 +116,14 @@ class MaskingModule(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
 
 def as_function(module: Any) -> Function:
     """A masking module's likeliest actions, as a function for `FunctionAgent`."""
+    return ModelFunction("rllib_module", _best_actions, module)
 
-    def rllib_module(observation: NDArray[Any], mask: NDArray[Any]) -> NDArray[np.int64]:
-        rows = observation.reshape(-1, *observation.shape[-3:]), mask.reshape(-1, mask.shape[-1])
-        device = next(module.parameters()).device
-        seen = {key: torch.from_numpy(row).to(device) for key, row in _as_floats(*rows).items()}
-        with torch.no_grad():
-            logits = module.forward_inference({Columns.OBS: seen})[Columns.ACTION_DIST_INPUTS]
-        actions: NDArray[np.int64] = logits.argmax(1).cpu().numpy()
-        return actions.reshape(mask.shape[:-1])
 
-    return rllib_module
+def _best_actions(module: Any, observation: NDArray[Any], mask: NDArray[Any]) -> NDArray[np.int64]:
+    rows = observation.reshape(-1, *observation.shape[-3:]), mask.reshape(-1, mask.shape[-1])
+    device = next(module.parameters()).device
+    seen = {key: torch.from_numpy(row).to(device) for key, row in _as_floats(*rows).items()}
+    with torch.no_grad():
+        logits = module.forward_inference({Columns.OBS: seen})[Columns.ACTION_DIST_INPUTS]
+    actions: NDArray[np.int64] = logits.argmax(1).cpu().numpy()
+    return actions.reshape(mask.shape[:-1])

@@ -1,7 +1,13 @@
-"""Stable-Baselines3: an environment, a policy and a rollout buffer for `MaskablePPO`."""
+"""Stable-Baselines3: an environment, a policy, a rollout buffer and an agent for `MaskablePPO`."""
 
+import copy
+import hashlib
+import json
+import os
+import zipfile
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -10,25 +16,30 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from blokus_env.adapters.extras import needs_extra
-from blokus_env.adapters.network import ILLEGAL, BoardNetwork, Function
+from blokus_env.adapters.network import ILLEGAL, BoardNetwork, Function, ModelFunction
 from blokus_env.envs.opponents import Opponent
 from blokus_env.envs.rewards import win_shares
+from blokus_env.envs.spaces import observation_space
+from blokus_env.envs.starts import reset_options
 from blokus_env.envs.vector import BlokusVectorEnv
-from blokus_env.game import as_rules
+from blokus_env.game import Game, as_rules
 from blokus_env.rules import Rules, VariantLike
+from blokus_env.rules.planes import OBSERVATIONS
 
 with needs_extra("sb3"):
     from sb3_contrib import MaskablePPO
     from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
     from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
     from stable_baselines3.common.buffers import RolloutBuffer
+    from stable_baselines3.common.save_util import json_to_data, load_from_zip_file
+    from stable_baselines3.common.utils import get_device
     from stable_baselines3.common.vec_env.base_vec_env import (
         VecEnv,
         VecEnvIndices,
         VecEnvStepReturn,
     )
 
-__all__ = ["BlokusVecEnv", "BoardPolicy", "PackedMaskBuffer", "as_function"]
+__all__ = ["BlokusVecEnv", "BoardPolicy", "PackedMaskBuffer", "SavedModelAgent", "as_function"]
 
 
 class BlokusVecEnv(VecEnv):
@@ -57,8 +68,9 @@ class BlokusVecEnv(VecEnv):
         return self._env.action_masks()
 
     def reset(self) -> NDArray[np.int8]:
-        starts = [options.get("game") for options in self._options]
+        starts = [reset_options(options).get("game") for options in self._options]
         observations, _ = self._env.reset(seed=self._seeds, options={"game": starts})
+        self._env._forget_starts()  # in this library, options hold for one episode
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -228,9 +240,123 @@ class PackedMaskBuffer(MaskableRolloutBuffer):
 
 
 def as_function(model: MaskablePPO | MaskableActorCriticPolicy) -> Function:
-    """Any model's or policy's likeliest legal actions, as a function for `FunctionAgent`."""
+    """Any model's or policy's likeliest legal actions, as a function for `FunctionAgent`.
 
-    def sb3_policy(observation: NDArray[Any], mask: NDArray[Any]) -> NDArray[np.int64]:
-        return model.predict(observation, action_masks=mask, deterministic=True)[0]
+    It follows the weights as they change. A copy in another process keeps those that it was sent.
+    """
+    # A model also holds its environment, whose processes cannot be pickled.
+    return ModelFunction("sb3_policy", _best_actions, getattr(model, "policy", model))
 
-    return sb3_policy
+
+def _best_actions(policy: Any, observation: NDArray[Any], mask: NDArray[Any]) -> NDArray[np.int64]:
+    return np.asarray(policy.predict(observation, action_masks=mask, deterministic=True)[0])
+
+
+class SavedModelAgent:
+    """A saved `MaskablePPO` model as an agent: the spec `sb3:PATH`.
+
+    Loading unpickles the file, which can run any code in it.
+
+    Args:
+        path: What `model.save` wrote, with or without its ".zip".
+        seed: For sampling.
+        temperature: Above zero, it samples instead of playing its likeliest move.
+        device: Where the policy runs.
+
+    Attributes:
+        rules: The game that a `BoardPolicy` was trained for. Other policies do not say, so they
+            have None, and play whichever game has their observation and action spaces.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        seed: int | None = None,
+        temperature: float = 0.0,
+        device: torch.device | str = "auto",
+    ) -> None:
+        if not 0 <= temperature < np.inf:
+            raise ValueError(f"temperature must be zero or more, not {temperature!r}")
+        self.name, self.temperature = f"sb3:{os.fspath(path)}", temperature
+        self.policy = _load_policy(Path(path).expanduser()).to(get_device(device)).eval()
+        self.rules = self.policy.rules if isinstance(self.policy, BoardPolicy) else None
+        self._generator = np.random.default_rng(seed)
+
+    def with_seed(self, seed: int) -> Self:
+        """The same policy with other randomness."""
+        agent = copy.copy(self)
+        agent._generator = np.random.default_rng(seed)
+        return agent
+
+    def supports(self, rules: Rules) -> bool:
+        """Whether the game has the board, pieces and colours that the model was trained for."""
+        return self._observation(rules) is not None
+
+    def _observation(self, rules: Rules) -> str | None:
+        if own := self.rules:
+            fits = own.actions is rules.actions and own.num_colors == rules.num_colors
+            return own.observation if fits else None
+        if self.policy.action_space == spaces.Discrete(rules.num_actions):
+            for kind in OBSERVATIONS:
+                if self.policy.observation_space == observation_space(rules.with_observation(kind)):
+                    return kind
+        return None
+
+    def weight_hash(self, rules: Rules) -> str:
+        """The SHA-256 checksum of the policy's tensors."""
+        tensors = self.policy.state_dict().values()
+        return hashlib.sha256(b"".join(t.cpu().numpy().tobytes() for t in tensors)).hexdigest()
+
+    def act(self, game: Game) -> int:
+        """The action for the colour to move."""
+        return self.act_batch([game])[0]
+
+    @torch.no_grad()
+    def act_batch(self, games: Sequence[Game]) -> list[int]:
+        """An action for each game."""
+        if not games:
+            return []
+        observations = np.stack([self._observe(game) for game in games])
+        masks = np.stack([game.action_mask() for game in games])
+        choices = self.policy.get_distribution(self.policy.obs_to_tensor(observations)[0], masks)
+        actions = []
+        for game, logits in zip(games, choices.distribution.logits.cpu().numpy(), strict=True):
+            legal = game.legal_actions()
+            noise = self.temperature and self.temperature * self._generator.gumbel(size=len(legal))
+            actions.append(int(legal[np.argmax(logits[legal] + noise)]))
+        return actions
+
+    def _observe(self, game: Game) -> NDArray[np.int8]:
+        if game.is_over:
+            raise ValueError("the game is over, so there is no move to choose")
+        if (kind := self._observation(game.rules)) is None:
+            own = self.rules or f"{self.policy.action_space} and {self.policy.observation_space}"
+            raise ValueError(f"{self.name} was trained for {own}, and cannot play {game.rules}")
+        return game.with_observation(kind).observe()
+
+    def __repr__(self) -> str:
+        return f"SavedModelAgent({self.name})"
+
+
+def _load_policy(path: Path) -> Any:
+    """The policy alone.
+
+    `MaskablePPO.load` would also reseed Python, NumPy and torch, make a rollout buffer, and
+    unpickle schedules, which may be another Python's byte code.
+    """
+    if not path.is_file() and not (path := Path(f"{path}.zip")).is_file():
+        raise ValueError(f"there is no file {path.with_suffix('')}; give sb3:PATH of a saved model")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            saved = json.loads(archive.read("data"))
+        needed = "policy_class", "observation_space", "action_space", "policy_kwargs"
+        data = json_to_data(json.dumps({key: saved[key] for key in needed}))
+        kind, observations, actions, settings = (data[key] for key in needed)
+        if not issubclass(kind, MaskableActorCriticPolicy):
+            raise ValueError(f"its policy, {kind.__name__}, takes no action masks")
+        with torch.random.fork_rng(devices=[]):  # loading must not use up the caller's randomness
+            policy = kind(observations, actions, kind._dummy_schedule, **settings)
+        policy.load_state_dict(load_from_zip_file(path, False, device="cpu")[1]["policy"])
+    except Exception as error:  # unpickling can raise anything
+        raise ValueError(f"cannot read {path} as a saved MaskablePPO model: {error}") from error
+    return policy

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from blokus_env.adapters.extras import needs_extra
-from blokus_env.adapters.network import BoardNetwork, Function
+from blokus_env.adapters.network import BoardNetwork, Function, ModelFunction
 from blokus_env.envs.gym import BlokusGymEnv
 from blokus_env.rules import Rules, VariantLike
 
@@ -71,13 +71,15 @@ class BoardCritic(nn.Module):
 
 def as_function(policy: nn.Module) -> Function:
     """An actor-critic or Q-learning policy's best legal actions, for `FunctionAgent`."""
+    return ModelFunction("tianshou_policy", _best_actions, policy)
 
-    def tianshou_policy(observation: NDArray[Any], mask: NDArray[Any]) -> NDArray[np.int64]:
-        legal = mask.reshape(-1, mask.shape[-1]) != 0
-        inputs = Batch(obs=observation.reshape(-1, *observation.shape[-3:]), mask=legal)
-        with torch.no_grad():
-            scores = policy(Batch(obs=inputs, info=Batch())).logits.cpu().numpy()
-        actions: NDArray[np.int64] = np.where(legal, scores, -np.inf).argmax(1)
-        return actions.reshape(mask.shape[:-1])
 
-    return tianshou_policy
+def _best_actions(
+    policy: nn.Module, observation: NDArray[Any], mask: NDArray[Any]
+) -> NDArray[np.int64]:
+    legal = mask.reshape(-1, mask.shape[-1]) != 0
+    inputs = Batch(obs=observation.reshape(-1, *observation.shape[-3:]), mask=legal)
+    with torch.no_grad():
+        scores = policy(Batch(obs=inputs, info=Batch())).logits.cpu().numpy()
+    actions: NDArray[np.int64] = np.where(legal, scores, -np.inf).argmax(1)
+    return actions.reshape(mask.shape[:-1])

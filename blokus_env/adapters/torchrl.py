@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from blokus_env.adapters.extras import needs_extra
-from blokus_env.adapters.network import Function
+from blokus_env.adapters.network import Function, ModelFunction
 from blokus_env.envs.opponents import Opponent
 from blokus_env.envs.vector import BlokusVectorEnv
 from blokus_env.rules import Rules, VariantLike
@@ -98,13 +98,15 @@ class BlokusTorchEnv(EnvBase):  # type: ignore[misc]
 
 def as_function(actor: torch.nn.Module) -> Function:
     """An actor from "observation" and "action_mask" to "action", for `FunctionAgent`."""
+    return ModelFunction("torchrl_actor", _best_actions, actor)
 
-    def torchrl_actor(observation: NDArray[Any], mask: NDArray[Any]) -> NDArray[np.int64]:
-        inputs = {"observation": observation, "action_mask": mask != 0}
-        device = next((parameter.device for parameter in actor.parameters()), None)
-        with torch.no_grad(), set_exploration_type(ExplorationType.DETERMINISTIC):
-            outputs = actor(TensorDict(inputs, mask.shape[:-1], device=device))
-        actions: NDArray[np.int64] = outputs["action"].cpu().numpy()
-        return actions
 
-    return torchrl_actor
+def _best_actions(
+    actor: torch.nn.Module, observation: NDArray[Any], mask: NDArray[Any]
+) -> NDArray[np.int64]:
+    inputs = {"observation": observation, "action_mask": mask != 0}
+    device = next((parameter.device for parameter in actor.parameters()), None)
+    with torch.no_grad(), set_exploration_type(ExplorationType.DETERMINISTIC):
+        outputs = actor(TensorDict(inputs, mask.shape[:-1], device=device))
+    actions: NDArray[np.int64] = outputs["action"].cpu().numpy()
+    return actions

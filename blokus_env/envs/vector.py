@@ -108,6 +108,10 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         observations = self._observe(games)
         return observations, self._info(self.action_masks(), np.zeros_like(chosen), chosen)
 
+    def _forget_starts(self) -> None:
+        """Finished games restart from the opening."""
+        self._matches.origins = self._origins(None)
+
     def _seeds(self, seed: Any) -> list[int | None]:
         if isinstance(seed, list | tuple | np.ndarray):
             return [checks.seed(each) for each in self._one_each("seed", seed)]

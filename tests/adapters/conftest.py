@@ -1,4 +1,5 @@
 import os
+import pickle
 
 import pytest
 import torch
@@ -35,7 +36,7 @@ def scrambled():
 
 @pytest.fixture
 def assert_plays_like(random_positions):
-    """That a function, batched or not, is an agent with a network's best moves."""
+    """That a function, batched or not, is an agent with a network's best moves, even pickled."""
     from blokus_agents import FunctionAgent
 
     def check(function, network):
@@ -43,6 +44,8 @@ def assert_plays_like(random_positions):
         best = [int(network(g.observe(), g.action_mask())[0].argmax()) for g in games]
         plain = [game.with_observation("default") for game in games]
         for batched in (True, False):
-            assert FunctionAgent(function, network.rules, batched=batched).act_batch(plain) == best
+            agent = FunctionAgent(function, network.rules, batched=batched)
+            assert agent.act_batch(plain) == best
+            assert pickle.loads(pickle.dumps(agent)).act_batch(plain) == best
 
     return check

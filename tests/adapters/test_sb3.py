@@ -1,3 +1,6 @@
+import copy
+from functools import partial
+
 import gymnasium
 import numpy as np
 import pytest
@@ -9,10 +12,10 @@ from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3.common import evaluation
 from stable_baselines3.common.env_checker import check_env
-from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
 
 from blokus_agents import FunctionAgent
-from blokus_env import BatchEnv, Game, get_rules
+from blokus_env import BatchEnv, BlokusGymEnv, Game, get_rules
 from blokus_env.adapters.sb3 import BlokusVecEnv, BoardPolicy, PackedMaskBuffer, as_function
 
 
@@ -131,3 +134,38 @@ def test_a_policy_for_other_rules_is_refused(small):
         ppo(env, policy_kwargs={})
     with pytest.raises(ValueError, match="observation='default'"):
         ppo(env, policy_kwargs={"rules": get_rules(small)})
+
+
+def test_a_start_holds_for_one_episode_as_in_dummy_vec_env(small):
+    start = Game(small)
+    start.play(start.legal_actions()[5])
+    settings = {"variant": small, "seat": 1}
+    ours, theirs = BlokusVecEnv(2, **settings), DummyVecEnv([partial(BlokusGymEnv, **settings)] * 2)
+    for env in (ours, theirs):
+        env.seed(0), env.set_options({"game": start})
+    assert np.array_equal(ours.reset(), theirs.reset())
+    for _ in range(12):
+        actions = get_action_masks(ours).argmax(1)
+        assert np.array_equal(ours.step(actions)[0], theirs.step(actions)[0])
+    assert all(game.history[0] != start.history[0] for game in ours.get_attr("game"))
+
+
+def test_a_copied_agent_follows_the_weights_as_they_change(small, scrambled, assert_plays_like):
+    model = ppo(BlokusVecEnv(4, small))
+    function = copy.deepcopy(as_function(model))
+    assert_plays_like(function, scrambled(model.policy).network)
+
+
+@pytest.mark.slow
+def test_a_model_becomes_its_own_opponent_in_other_processes(small, scrambled):
+    env = SubprocVecEnv([partial(BlokusGymEnv, small, seat=1)] * 2, "spawn")
+    try:
+        rules = get_rules(small)
+        model = MaskablePPO("MlpPolicy", env, lambda _: 1e-3, n_steps=8, batch_size=16).learn(16)
+        scrambled(model.policy)
+        agent = FunctionAgent(as_function(model), rules, batched=True)
+        env.env_method("set_opponent", agent)
+        env.reset()
+        assert [game.history for game in env.get_attr("game")] == [[agent.act(Game(rules))]] * 2
+    finally:
+        env.close()
