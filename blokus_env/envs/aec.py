@@ -98,8 +98,9 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
     def observe(self, agent: str) -> Observation:
         """Any agent's view at any time. The mask is all zero unless it is that agent's turn."""
         player = self._players.get(agent)
-        if player is None or not self._was_reset:
-            checks.one_of("agent", agent, self.possible_agents)
+        if player is None:
+            return self.observe(checks.one_of("agent", agent, self.possible_agents))
+        if not self._was_reset:
             raise _not_reset("observe")
         game, rules = self.game, self.rules
         observation = np.empty(rules.observation_shape, np.int8)

@@ -213,8 +213,7 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
 
     def set_attr(self, name: str, values: Any) -> None:
         """Only "opponent" can be set. A list is one to draw from, as for `set_opponent`."""
-        checks.one_of("name", name, ["opponent"], " in set_attr")
-        self.set_opponent(values)
+        setattr(self, checks.one_of("name", name, ["opponent"], " in set_attr"), values)
 
     def render(self) -> tuple[Any, ...]:
         shown = 1 if self.render_mode in (None, "human") else self.num_envs

@@ -151,9 +151,9 @@ def load_examples(
         **options: Game options, such as `variant="duo"`, that choose among the records. Those
             that remain must be of one game, although they may differ in `start`.
     """
-    checks.one_of("observation", observation, OBSERVATIONS)
-    checks.one_of("on_error", on_error, ("raise", "skip"))
-    checks.one_of("unfinished", unfinished, ("skip", "keep"))
+    observation = checks.one_of("observation", observation, OBSERVATIONS)
+    on_error = checks.one_of("on_error", on_error, ("raise", "skip"))
+    unfinished = checks.one_of("unfinished", unfinished, ("skip", "keep"))
     wanted = _wanted(options)
     games: list[_Source] = []
     others: dict[Path, str] = {}

@@ -6,8 +6,9 @@ from typing import Any
 from blokus_env.game import Game
 from blokus_env.records.errors import Fault, excerpt
 from blokus_env.records.node import Node, Properties
-from blokus_env.rules import GAME_OPTIONS, Rules, checks, get_rules
+from blokus_env.rules import GAME_OPTIONS, VARIANTS, Rules, checks, get_rules
 from blokus_env.rules.custom import PREFIX
+from blokus_env.rules.variants import PUBLISHED
 
 PRIVATE = "BLOKUSENV"
 VERSION = 1
@@ -46,6 +47,11 @@ _NAMES = {_plain(name): name for name in _IMPLIED}
 def write_header(rules: Rules) -> Properties:
     """The root properties for some rules. Ours is left out if GM says everything."""
     options = rules.options
+    if not isinstance(options["variant"], str):
+        raise ValueError(
+            f"a record stores its variant's name, and {rules.variant!r} does not lead to this one; "
+            "add the variant to blokus_env.rules.VARIANTS under a name of its own"
+        )
     name = next(
         name
         for name, implied in _IMPLIED.items()
@@ -69,7 +75,11 @@ def read_header(root: Node) -> Rules:
     name, settings = _game_name(root), _settings(root)
     variant = str(settings.get("variant", ""))
     if name == _CUSTOM and not variant.startswith(PREFIX):
-        raise Fault(f"a custom game needs {PRIVATE}[variant={PREFIX}...]", root, "GM")
+        added = {_squeezed(key): key for key in VARIANTS if key not in PUBLISHED}
+        if variant not in added:
+            reason = f"a custom game needs {PRIVATE}[variant={PREFIX}...], or the name of a variant"
+            raise Fault(f"{reason} that was added to blokus_env.rules.VARIANTS", root, "GM")
+        settings["variant"] = added[variant]
     for key, value in _IMPLIED[name].items():
         if key != "start" and settings.get(key, value) != value:
             raise Fault(f"this game has {key}={value}, but {PRIVATE} says otherwise", root, "GM")
@@ -100,11 +110,11 @@ def _settings(root: Node) -> dict[str, Any]:
         return {}
     settings = {}
     for index, text in enumerate(root.properties[PRIVATE]):
-        key, _, value = "".join(text.lower().split()).partition("=")
+        key, _, value = _squeezed(text).partition("=")
         if key in settings or len(text) > _LONGEST_SETTING:
             reason = "this setting is given twice" if key in settings else "this is too long"
             raise Fault(reason, root, PRIVATE, index)
-        settings[key] = _read(value)
+        settings[key] = value if key == "variant" else _read(value)
     version = settings.pop("version", None)
     if type(version) is not int or version < 1:
         raise Fault(f"this property needs a value such as [version={VERSION}]", root, PRIVATE)
@@ -116,6 +126,10 @@ def _settings(root: Node) -> dict[str, Any]:
     except ValueError as error:
         raise Fault(excerpt(str(error), 300), root, PRIVATE) from None
     return settings
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.lower().split())
 
 
 def _read(value: str) -> Any:

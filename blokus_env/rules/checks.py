@@ -19,13 +19,20 @@ def listing(values: Iterable[object]) -> str:
 
 
 def one_of(name: str, value: Any, allowed: Collection[T], where: str = "") -> T:
-    """The allowed value that equals `value`. Neither True nor 2.0 passes for a number."""
+    """The allowed value that equals `value`, which the caller must use in its place.
+
+    A name may have any letter case. Neither True nor 2.0 passes for a number.
+    """
     if isinstance(value, np.bool_):
         value = bool(value)
     for choice in allowed:
         alike = is_integer(value) if is_integer(choice) else isinstance(value, type(choice))
         if alike and value == choice:
             return choice
+    if isinstance(value, str):
+        named = [c for c in allowed if isinstance(c, str) and c.casefold() == value.casefold()]
+        if len(named) == 1:
+            return named[0]
     raise ValueError(f"{name}={value!r} is not allowed{where}; choose from {listing(allowed)}")
 
 
@@ -46,3 +53,15 @@ def known_names(kind: str, names: Iterable[str], allowed: Collection[str]) -> No
             close = difflib.get_close_matches(str(name), allowed, 1)
             hint = f" (did you mean {close[0]!r}?)" if close else ""
             raise ValueError(f"unknown {kind} {name!r}{hint}; choose from {listing(allowed)}")
+
+
+class UnknownOptionError(ValueError, TypeError):
+    """An unknown keyword. Libraries probe for keywords, and expect Python's own TypeError."""
+
+
+def known_keywords(names: Iterable[str], allowed: Collection[str]) -> None:
+    for name in names:
+        try:
+            known_names("option", [name], allowed)
+        except ValueError as error:  # TorchRL looks for Python's words too
+            raise UnknownOptionError(f"{error} (unexpected keyword argument {name!r})") from None

@@ -67,9 +67,9 @@ def from_settings(settings: Mapping[str, Any]) -> Variant:
 def from_name(name: str) -> Variant:
     """A variant from text such as 'custom:size=7:pieces=3'."""
     settings: dict[str, Any] = {}
-    for part in name.removeprefix(PREFIX).split(":"):
+    for part in name[len(PREFIX) :].split(":"):
         key, _, text = (word.strip() for word in part.partition("="))
-        if key in settings:
+        if (key := key.lower()) in settings:
             raise ValueError(f"{key} is given twice in {name!r}")
         if re.fullmatch(r"[0-9]{1,9}", text):
             settings[key] = int(text)

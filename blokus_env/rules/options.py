@@ -1,6 +1,7 @@
 """The game options: their defaults, and which combinations make sense."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from typing import Any
@@ -41,15 +42,23 @@ def find_variant(variant: VariantLike) -> Variant:
         return variant
     if isinstance(variant, Mapping):
         return custom.from_settings(variant)
-    if isinstance(variant, str) and variant.startswith(custom.PREFIX):
+    if isinstance(variant, str) and variant.lower().startswith(custom.PREFIX):
         return _custom_by_name(variant)
     name = checks.one_of("variant", variant, [*VARIANTS, *ALIASES])
     return VARIANTS[ALIASES.get(name, name)]
 
 
+def name_of(variant: Variant) -> str | None:
+    """The text from which `find_variant` gives these boards and pieces, if there is one."""
+    with suppress(ValueError):
+        if find_variant(variant.name)._is_played_like(variant):
+            return variant.name
+    return next((name for name, known in VARIANTS.items() if known._is_played_like(variant)), None)
+
+
 def resolve(variant: VariantLike, given: Mapping[str, Any]) -> Options:
     """Check the options given. None stands for an option's default."""
-    checks.known_names("option", given, (*GAME_OPTIONS, "observation"))
+    checks.known_keywords(given, (*GAME_OPTIONS, "observation"))
     found = find_variant(variant)
     where = f" in {found.name}"
 

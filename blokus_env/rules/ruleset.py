@@ -1,19 +1,21 @@
 """`Rules`: everything about one game that does not change while it is played."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
 from typing import Any, SupportsIndex
 
+import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 import numpy as np
 from numpy.typing import NDArray
 
-from blokus_env.rules import checks
+from blokus_env.rules import checks, custom
 from blokus_env.rules.actions import Placement, actions_for
 from blokus_env.rules.lattice import Cell
-from blokus_env.rules.options import Options, VariantLike, resolve
+from blokus_env.rules.options import Options, VariantLike, name_of, resolve
 from blokus_env.rules.planes import OBSERVATIONS, Planes
 from blokus_env.rules.seating import seat
 from blokus_env.rules.symmetry import Symmetry, symmetries
+from blokus_env.rules.variants import PUBLISHED, Variant
 
 
 class Rules:
@@ -49,8 +51,12 @@ class Rules:
 
     @property
     def options(self) -> dict[str, Any]:
-        """The game options that apply, as plain values: `Game(**rules.options)` is this game."""
-        values = {**vars(self._options), "variant": self.variant}
+        """The game options that apply: `Game(**rules.options)` is this game.
+
+        They are plain values, except for a `Variant` that no name leads to.
+        """
+        variant = self._options.variant
+        values = {**vars(self._options), "variant": name_of(variant) or variant}
         return {name: value for name, value in values.items() if value is not None}
 
     def with_observation(self, observation: str) -> "Rules":
@@ -101,13 +107,23 @@ class Rules:
         return lowest * colors, highest * colors
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(get_rules, observation=self.observation, **self.options), ()
+        variant, options = self._options.variant, self.options
+        name = options.pop("variant")
+        rebuild = partial(get_rules, observation=self.observation, **options)
+        if isinstance(name, str) and (name in PUBLISHED or name.startswith(custom.PREFIX)):
+            return rebuild, (name,)
+        # Another process may not have this variant in its VARIANTS.
+        return _from_pickled_variant, (rebuild, cloudpickle.dumps(variant))
 
     def __repr__(self) -> str:
         return f"Rules({', '.join(f'{name}={value!r}' for name, value in self.options.items())})"
 
 
 _shared = cache(Rules)
+
+
+def _from_pickled_variant(rebuild: Callable[[Variant], Rules], variant: bytes) -> Rules:
+    return rebuild(cloudpickle.loads(variant))
 
 
 def get_rules(

@@ -1,8 +1,9 @@
 """The games of the family, as data."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 from blokus_env.rules.geometry import Geometry, hexagon, rectangle, terraces
 from blokus_env.rules.pieces import (
@@ -30,18 +31,49 @@ class Field:
     """Start cells in notation, the first for the first colour if starts are fixed."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Variant:
+    """A game of the family. Two are equal if they have the same name, bonus, boards and pieces.
+
+    Args:
+        name: What `rules.variant` says. Records, weights and configs store the name alone, so for
+            those the variant must be in `VARIANTS`, unless `custom` made it.
+        pieces: Gives each colour's pieces.
+        boards: Fields by board name, then by number of players. The first of each is the default.
+        bonus: The default bonus, or None if the game's scoring has no place for one.
+        starts: The values allowed for `start`, and the rule that each one means here.
+    """
+
     name: str
-    pieces: Callable[[], PieceSet] = field(repr=False, compare=False)
-    boards: Mapping[str | None, Mapping[int, Field]] = field(repr=False, compare=False)
-    """Fields by board name, then by number of players. The first of each is the default."""
-    bonus: tuple[int, int] | None = field(default=BONUS, repr=False)
-    """The default bonus, or None if the game's scoring has no place for one."""
-    starts: Mapping[str, str] = field(
-        default_factory=lambda: {"any": "any", "fixed": "fixed"}, repr=False, compare=False
-    )
-    """The values allowed for `start`, and the rule that each one means here."""
+    pieces: Callable[[], PieceSet]
+    boards: Mapping[str | None, Mapping[int, Field]]
+    bonus: tuple[int, int] | None = BONUS
+    starts: Mapping[str, str] = field(default_factory=lambda: {"any": "any", "fixed": "fixed"})
+
+    @cached_property
+    def _checksum(self) -> str:
+        """Of all that a game's options leave to its variant."""
+        facts: list[object] = [self.pieces(), self.bonus is None, dict(self.starts)]
+        for board, tables in self.boards.items():
+            for players, table in tables.items():
+                cells = table.geometry()
+                grid = cells.lattice.kind, cells.parity, cells.shape, cells.on_board.tobytes()
+                facts.append((board, players, grid, table.colors, table.starts))
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+    def _is_played_like(self, other: "Variant") -> bool:
+        return self is other or self._checksum == other._checksum
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Variant):
+            return NotImplemented
+        return (self.name, self.bonus) == (other.name, other.bonus) and self._is_played_like(other)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.bonus))
+
+    def __repr__(self) -> str:
+        return f"<Variant {self.name} {self._checksum}>"
 
     def __str__(self) -> str:
         return self.name
@@ -110,4 +142,6 @@ VARIANTS = {
         ),
     )
 }
+PUBLISHED = dict(VARIANTS)
+"""The variants that every process knows. Users may add to VARIANTS."""
 ALIASES = {"giant": "classic", "travel": "duo", "rumis": "3d"}

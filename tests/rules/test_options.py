@@ -1,11 +1,14 @@
+import ast
 import copy
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from blokus_env import BatchEnv, Game, env, get_rules
+from blokus_env.rules import checks
 
 
 @pytest.mark.parametrize(
@@ -16,7 +19,7 @@ from blokus_env import BatchEnv, Game, env, get_rules
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"variant": "Duo"}, "variant='Duo' is not allowed; choose from 'classic', 'duo'"),
+        ({"variant": "Trio"}, "variant='Trio' is not allowed; choose from 'classic', 'duo'"),
         ({"variant": None}, "variant=None is not allowed"),
         ({"player": 2}, "unknown option 'player' .did you mean 'players'"),
         ({"observations": "rich"}, "did you mean 'observation'"),
@@ -83,3 +86,41 @@ def test_options_override_those_of_existing_rules():
     rules = get_rules("duo", start="fixed", observation="rich")
     assert Game(rules).rules is rules
     assert Game(rules, start="any").rules is get_rules("duo", observation="rich")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"variant": "Duo", "start": "FIXED", "observation": "Rich"},
+        {"variant": "3D", "board": "Pyramid"},
+        {"variant": "Rumis"},
+        {"players": 3, "fourth_color": "Neutral"},
+        {"variant": "Custom:Size=7X7:Pieces=L4,I3:Starts=A1,G7"},
+    ],
+)
+def test_names_may_have_any_letter_case(options):
+    lower = {key: value.lower() if key != "players" else value for key, value in options.items()}
+    assert get_rules(**options) is get_rules(**lower)
+
+
+def test_letter_case_still_tells_apart_names_that_differ_in_nothing_else():
+    assert checks.one_of("anchor", "aB", ["ab", "aB"]) == "aB"
+    with pytest.raises(ValueError, match="anchor='AB' is not allowed"):
+        checks.one_of("anchor", "AB", ["ab", "aB"])
+
+
+def test_no_caller_goes_on_with_a_name_as_it_was_typed():
+    root = Path(__file__).parents[2]
+    discarded = [
+        f"{path}:{node.lineno}"
+        for path in [*root.glob("blokus_env/**/*.py"), *root.glob("agents/**/*.py")]
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
+        if ast.unparse(node.value.func).endswith("one_of")
+    ]
+    assert discarded == [], "use what one_of returns, which has the right letter case"
+
+
+def test_an_unknown_keyword_is_also_a_type_error():
+    with pytest.raises(TypeError, match="unexpected keyword argument 'frameskip'"):
+        Game("duo", frameskip=1)

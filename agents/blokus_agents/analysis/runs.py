@@ -94,7 +94,7 @@ def _curve(run: Path, metric: str) -> Curve:
     rows = read_metrics(run)
     if not rows:
         raise ValueError(f"{run} is not the folder of a run with metrics")
-    checks.one_of("metric", metric, rows[0])
+    metric = checks.one_of("metric", metric, rows[0])
     steps, values = np.array([(row["steps"], row[metric]) for row in rows]).T
     measured = ~np.isnan(values)
     if not measured.any():

@@ -97,7 +97,7 @@ def seat_changes(
 ) -> pd.DataFrame:
     """Each seat's mean minus its mean in the `baseline` group, with Welch's 95% interval."""
     samples = _samples(games, measure, by)
-    checks.one_of("baseline", baseline, dict.fromkeys(group for group, _ in samples))
+    baseline = checks.one_of("baseline", baseline, dict.fromkeys(group for group, _ in samples))
     estimates = {
         (group, color): (*_difference(rows, samples[baseline, color], measure), len(rows))
         for (group, color), rows in samples.items()
@@ -111,7 +111,7 @@ def seat_changes(
 def _samples(
     games: pd.DataFrame, measure: str, by: str | Sequence[str]
 ) -> dict[tuple[str, str], pd.DataFrame]:
-    checks.one_of("measure", measure, _MEASURES)
+    measure = checks.one_of("measure", measure, _MEASURES)
     columns = [by] if isinstance(by, str) else list(by)
     checks.known_names("column", columns, list(games.columns))
     groups = games.groupby([*columns, "color"], sort=False)

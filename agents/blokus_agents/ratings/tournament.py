@@ -61,7 +61,7 @@ def round_robin(
     if len(entrants) < 2:
         raise ValueError("a round robin needs two or more agents, or a run that has checkpoints")
     if anchor is not None:
-        checks.one_of("anchor", anchor, [entrant.name for entrant in entrants])
+        anchor = checks.one_of("anchor", anchor, [entrant.name for entrant in entrants])
 
     pairings = [_both_ways(rules, pair) for pair in combinations(range(len(entrants)), 2)]
     opening = rules.num_colors if opening is None else opening
