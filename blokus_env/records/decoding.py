@@ -1,41 +1,68 @@
-"""From the bytes of a file, however an editor saved it, to text."""
+"""The text of a record, in the character set that its `CA` property declares."""
 
 import codecs
-import contextlib
 import re
 
-_BYTE_ORDER_MARKS = (  # UTF-32's starts with UTF-16's
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+import webencodings
+
+from blokus_env.records.errors import RecordError
+from blokus_env.text import decode_text
+
 _DECLARATION = re.compile(rb"\bCA\s{0,9}\[\s{0,9}([-\w]{1,30})\s{0,9}\]", re.IGNORECASE)
-# Python also has codecs that are no character sets. Latin-1 is read as its Windows superset.
-_CHARACTER_SETS = re.compile(r"iso8859-(?!1$)|cp\d|koi8|mac-|gb|big5|euc|shift_jis|tis")
+# Editors convert among these and leave the declaration as it was. No move can be lost by that.
+_INTERCHANGED = ("utf-8", "utf-16le", "utf-16be", "windows-1252", "x-user-defined")
+# Python has names that browsers lack, such as cp932, but also codecs that are no character sets.
+_PYTHON_NAMES = re.compile(r"iso8859-(?!1$)|cp(?!1252)\d|koi8|mac-|gb|big5|euc|shift_jis|tis")
+# In Shift JIS, GBK and Big5 a letter may end in the byte of a backslash. Taken for one, it keeps
+# its value open, and the next move becomes a part of that.
+_SWALLOWS = re.compile(rb"[\x80-\xff]\\\]\s*+(?:[;()]|\w++\[)")
+_CURE = "Save the file as UTF-8, with CA[UTF-8]"
 
 
 def decode(data: bytes) -> str:
-    """A declared character set comes after UTF-8, since editors convert without updating it."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, "replace")
-    head = data[:4096]
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if abs(even - odd) > len(head) // 16:
-        return data.decode("utf-16-be" if even > odd else "utf-16-le", "replace")
-    data = data.removeprefix(codecs.BOM_UTF8)
-    with contextlib.suppress(UnicodeError):
-        return data.decode()
-    for encoding in (*_declared(data), "cp1252"):
-        with contextlib.suppress(UnicodeError):
-            return data.decode(encoding)
-    return data.decode("latin-1")
+    """A byte-order mark comes before the declaration, and an unknown name counts as none."""
+    declared = _DECLARATION.search(data)
+    label = declared[1].decode() if declared else ""
+    encoding = _encoding(label)
+    if encoding and encoding.name not in _INTERCHANGED and not data.startswith(codecs.BOM_UTF8):
+        return _as_declared(data, label, encoding.codec_info)
+    if encoding is webencodings.UTF8 and _is_utf8(data):
+        return data.decode("utf-8-sig")
+    text = decode_text(data)
+    if len(text) == len(data) and (doubt := _SWALLOWS.search(data)):
+        reason = f"this seems to be in an Asian character set that CA does not name. {_CURE}"
+        raise _error(reason, data, doubt.start())
+    return text
 
 
-def _declared(data: bytes) -> list[str]:
-    if match := _DECLARATION.search(data):
-        with contextlib.suppress(LookupError):
-            name = codecs.lookup(match[1].decode()).name
-            return [name] if _CHARACTER_SETS.match(name) else []
-    return []
+def _encoding(label: str) -> webencodings.Encoding | None:
+    if known := webencodings.lookup(label):
+        return known
+    try:
+        codec = codecs.lookup(label)
+    except LookupError:
+        return None
+    return webencodings.Encoding(codec.name, codec) if _PYTHON_NAMES.match(codec.name) else None
+
+
+def _as_declared(data: bytes, label: str, codec: codecs.CodecInfo) -> str:
+    if not data.isascii() and _is_utf8(data):
+        reason = f"CA says {label}, but the file seems to have been converted to UTF-8. {_CURE}"
+        raise _error(reason, data, data.find(label.encode()))
+    try:
+        return codec.decode(data)[0]
+    except UnicodeDecodeError as error:
+        reason = f"this cannot be read as {label}, which CA declares. {_CURE}"
+        raise _error(reason, data, error.start) from None
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _error(reason: str, data: bytes, offset: int) -> RecordError:
+    return RecordError(reason, line=max(data.count(end, 0, offset) for end in b"\r\n") + 1)

@@ -1,0 +1,78 @@
+import pytest
+
+from blokus_env import Game, Record, RecordError
+from blokus_env.records import read_record, write_record
+from blokus_env.text import decode_text
+
+WORDS = ["", "Zoë", "“hi” – €5", "½ ±", "能", "П€е", "😀👍", "①", "\x1b[2J é", "charset=cp1252 é"]  # noqa: RUF001
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+
+
+def game(label, first, second):
+    return f"(;GM[Blokus Duo]CA[{label}]C[{first}]\n;B[e10]C[{second}];W[j5])"
+
+
+@pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
+@pytest.mark.parametrize("form", ["minutes: 5\n# {}", "minutes: 5\n# {}\n", "(;GM[Blokus]PB[{}])"])
+def test_short_texts_with_symbols_are_decoded_exactly(encoding, form):
+    for word in WORDS:
+        data = form.format(word).encode(encoding, "replace")
+        assert decode_text(data) == data.decode(encoding)
+
+
+def test_any_bytes_give_some_text():
+    assert decode_text(b"") == ""
+    assert decode_text(b"a\x81\x8d") == "a\x81\x8d"
+
+
+@pytest.mark.parametrize("word", WORDS)
+def test_what_we_write_is_read_back_whatever_stands_above_it(word):
+    record = Record.from_game(Game("duo"), [word, "a\0b"], "CA[big5")
+    assert read_record((word + write_record(record)).encode()) == record
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding", "first", "second"),
+    [
+        ("Shift_JIS", "cp932", "①", "能"),
+        ("x-sjis", "cp932", "①", "能"),
+        ("cp932", "cp932", "①", "能"),
+        ("GB2312", "gbk", "镕", "乗"),
+        ("Big5", "big5", "許", "功"),
+        ("EUC-KR", "cp949", "똠", "한"),
+        ("ISO-2022-JP", "iso2022_jp", "ぽ", "ぼ"),
+        ("windows-1251", "cp1251", "ход", "да"),
+        ("ISO-8859-9", "cp1254", "“ğ”", "ş"),
+        ("us-ascii", "cp1252", "“é”", "€"),
+        ("Shift_JIS", "utf-8-sig", "①", "能"),
+        ("Shift_JIS", "utf-16", "①", "能"),
+    ],
+)
+def test_a_declared_character_set_is_read_as_browsers_read_it(label, encoding, first, second):
+    record = read_record(game(label, first, second).encode(encoding))
+    assert [node.comment for node in record.root.walk()] == [first, second, None]
+    assert len(record.game().moves) == 2
+
+
+@pytest.mark.parametrize(
+    ("data", "line", "reason"),
+    [
+        (game("Shift_JIS", "a", "\x81 ").encode("latin-1"), 2, "cannot be read as Shift_JIS"),
+        (game("ISO-2022-KR", "a", "b").encode(), 1, "cannot be read as ISO-2022-KR"),
+        (game("Shift_JIS", "a", "あ").encode(), 1, "converted to UTF-8"),
+        *(
+            (game(label, "①", "能").encode("cp932"), 2, "that CA does not name")
+            for label in ("", "UTF-8", "Latin1", "Japanese")
+        ),
+    ],
+)
+def test_a_doubtful_encoding_is_refused_before_it_costs_a_move(data, line, reason):
+    with pytest.raises(RecordError, match=reason) as caught:
+        read_record(data)
+    assert caught.value.line == line
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_an_escaped_bracket_after_an_accent_is_still_text(encoding):
+    record = read_record(game("", "[é\\] or", "[é\\]").encode(encoding))
+    assert [node.comment for node in record.root.walk()] == ["[é] or", "[é]", None]
