@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blokus_env import position
-from blokus_env.engine import LIST_SLACK, STATE, log, seed_streams, single, tables_for
+from blokus_env.engine import LIST_SLACK, STATE, check_states, log, seed_streams, single, tables_for
 from blokus_env.engine.threads import MAX_THREADS, run_parts, split_evenly
 from blokus_env.placements import Placements, color_number, read_placements
 from blokus_env.rules import Rules, VariantLike, checks, get_rules
@@ -16,6 +16,10 @@ from blokus_env.rules import Rules, VariantLike, checks, get_rules
 _PLAYOUT_CHUNK = 2048  # Ctrl-C has to wait for a kernel to return
 _NOBODY_BYTE = 255
 _PICKLE_VERSION = 1
+_FIELD_BYTES = {
+    name: slice(field[1], field[1] + field[0].itemsize)
+    for name, field in (STATE.fields or {}).items()
+}
 
 
 class IllegalMoveError(ValueError):
@@ -32,12 +36,15 @@ class Playouts(NamedTuple):
 class Game:
     """A game of any variant. It has no randomness: its caller moves a neutral colour.
 
+    Threads may share one. Each call then sees the game before or after another's move.
+
     Args:
         variant: A variant's name, a `custom` variant, or the `rules` of another game.
         **options: `players`, `teams`, `fourth_color`, `start`, `board`, `bonus`, `observation`.
 
     Attributes:
         state: The position and its history, as the array of one record that kernels work on.
+            Nothing checks what is written to it; edit a copy, and pass that to `from_state`.
         tables: The rules in the same form.
     """
 
@@ -81,11 +88,18 @@ class Game:
 
     @classmethod
     def from_state(cls, rules: Rules, state: np.void) -> Self:
-        """The game in one element of `batch.get_state()`, with its history."""
+        """The game in one element of `batch.get_state()`, with its history.
+
+        Args:
+            rules: Those of the game or batch that the state is from.
+            state: One `engine.STATE` record. ValueError unless `engine.check_states` passes it.
+        """
         one = isinstance(state, np.void | np.ndarray) and state.dtype == STATE and state.size == 1
-        if not one or state["rules"] != tables_for(rules)["fingerprint"][0]:
+        if not one:
             raise ValueError(f"this is not the state of one game of {rules}")
-        return cls.__new__(cls)._adopt(rules, state.tobytes())
+        game = cls.__new__(cls)._adopt(rules, state.tobytes())
+        check_states(rules, game.state)
+        return game
 
     @property
     def color(self) -> int | None:
@@ -121,10 +135,9 @@ class Game:
 
     def undo(self) -> None:
         """Take back the last move."""
-        plies = int(self.state["plies"][0])
-        if plies == self.state["setup"][0]:
-            raise ValueError("there is no move to undo")
-        single.replay(self.tables, self.state, plies - 1)
+        if not single.try_undo(self.tables, self.state):
+            edited = "; the state was edited, so its moves cannot be replayed" * bool(self.history)
+            raise ValueError(f"there is no move to undo{edited}")
 
     def copy(self) -> Self:
         return type(self).__new__(type(self))._adopt(self.rules, self._memory)
@@ -191,7 +204,8 @@ class Game:
         # On a flat board, being out follows from the rest.
         flag = "out" if self.rules.geometry.stacked else "single_last"
         names = ("rules", "color", "held", "hand", flag)
-        return b"".join(self.state[name].tobytes() for name in names)
+        memory = bytes(self._memory)  # a copy, which no other thread plays on
+        return b"".join([memory[_FIELD_BYTES[name]] for name in names])
 
     def observe(self, player: int | None = None) -> NDArray[np.int8]:
         """A player's observation. The default is the player to move, or else player 0."""
@@ -233,11 +247,11 @@ class Game:
         parts = split_evenly(games, checks.integer("threads", threads, 1, MAX_THREADS))
         streams = seed_streams(checks.seed(seed), games)
         result = Playouts(np.empty((games, self.rules.num_players)), np.empty(games, np.int64))
-        arrays = streams, *result
+        start, arrays = self.copy(), (streams, *result)  # other threads may play on meanwhile
 
         def work(part: int) -> None:
             mine = [array[parts[part]][done : done + _PLAYOUT_CHUNK] for array in arrays]
-            single.playouts(self.tables, self.state, *mine)
+            single.playouts(start.tables, start.state, *mine)
 
         for done in range(0, -(-games // len(parts)), _PLAYOUT_CHUNK):  # noqa: B007
             run_parts(work, len(parts))

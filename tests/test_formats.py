@@ -1,5 +1,6 @@
 """Files as each version of our formats stored them. They are never regenerated, and always open."""
 
+import pickle
 import shutil
 from pathlib import Path
 
@@ -45,6 +46,15 @@ def test_a_match_resumes_with_its_games(v1):
     result = blokus_agents.play_match(["greedy", "random"], SMALL, games=4, out=v1 / "match")
     assert result.num_games == 4
     assert (v1 / "match/games.jsonl").read_text().startswith(before)
+
+
+def test_a_pickled_batch_and_game_carry_on(v1):
+    batch, game = pickle.loads((v1 / "batch_and_game.pickle").read_bytes())
+    assert game.moves == batch.game(1).moves == [(0, "e1,e2"), (1, "a3,a4,a5")]
+    for _ in range(9):
+        step = batch.step(batch.sample())
+    assert batch.game(0).history == [168, 150, 12, 10, 53]
+    assert (step.rewards.tolist(), step.observation.sum()) == ([[2, 0], [1, 0]], 174)
 
 
 def test_a_record_keeps_its_options(v1):

@@ -2,7 +2,8 @@
 
 The names here are for your own Numba code. They take records: `tables_for(rules)[0]`, an
 element of `game.state` or of `batch.get_state()`, and scratch space from `new_moves()`. They
-check nothing, and apart from `tables_for` and `seed_streams` Python cannot call them.
+check nothing, so pass states from elsewhere through `check_states` first. Python can call only
+that, `tables_for` and `seed_streams`.
 """
 
 from blokus_env.engine.intrinsics.memory import copy_record
@@ -13,11 +14,13 @@ from blokus_env.engine.observe import write_observation
 from blokus_env.engine.policies import greedy_move, random_below, random_move, seed_streams
 from blokus_env.engine.tables import tables_for
 from blokus_env.engine.turns import new_state, play, player_score
+from blokus_env.engine.validation import check_states
 
 __all__ = [
     "LIST_SLACK",
     "NOBODY",
     "STATE",
+    "check_states",
     "copy_record",
     "find_moves",
     "greedy_move",

@@ -180,9 +180,14 @@ def observe(tables: Array, games: Array, players: Array, out: Array) -> None:
 
 
 @kernel
-def mark(legal: Array, offsets: Array, masks: Array) -> None:
-    """Set the listed entries of zeroed masks."""
+def mark(legal: Array, offsets: Array, masks: Array) -> bool:
+    """Set the listed entries of zeroed masks. False if an offset or an action is out of range."""
     for index in range(len(masks)):
-        for at in range(offsets[index], offsets[index + 1]):
-            if 0 <= legal[at] < masks.shape[1]:
-                masks[index, legal[at]] = 1
+        start, stop = offsets[index], offsets[index + 1]
+        if not 0 <= start <= stop <= len(legal):
+            return False
+        for action in legal[start:stop]:
+            if not 0 <= action < masks.shape[1]:
+                return False
+            masks[index, action] = 1
+    return True

@@ -3,7 +3,7 @@
 Numba's own `cache=True` goes stale when a callee in another file changes, ignores
 `NUMBA_BOUNDSCHECK`, fails on import when nothing is writable, and can be corrupted by two
 processes at once. So each (source, bounds checks, signature, processor) gets files of its own,
-through Numba's private caching interface.
+through Numba's private caching interface. If that has changed, kernels compile without a cache.
 """
 
 import contextlib
@@ -18,8 +18,6 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching
-from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -34,66 +32,80 @@ def _folder_digest(folder: Path) -> str:
 
 
 @functools.cache
-def _announce() -> None:
-    print("blokus_env: compiling kernels for this machine; later runs reuse them", file=sys.stderr)
+def _announce(cached: bool) -> None:
+    later = "later runs reuse them" if cached else "they cannot be cached here"
+    print(f"blokus_env: compiling kernels for this machine; {later}", file=sys.stderr)
 
 
-class _CheckedFile(caching.IndexDataCacheFile):  # type: ignore[misc]
-    """Damaged machine code would crash the loader, so it is kept under zlib's checksum."""
-
-    def _save_data(self, name: str, data: Any) -> None:
-        super()._save_data(name, zlib.compress(self._dump(data), 1))
-
-    def _load_data(self, name: str) -> Any:
-        return pickle.loads(zlib.decompress(super()._load_data(name)))
+def _overriding(base: Any, *methods: str) -> Any:
+    """A base class, or AttributeError: an override that Numba never calls would go unnoticed."""
+    for name in methods:
+        getattr(base, name)
+    return base
 
 
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """A kernel is recompiled when any file in its own folder or in the engine's changes."""
+@functools.cache
+def _cache_class() -> Any:
+    from numba.core import caching
+    from numba.core.runtime import rtsys
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        folders = Path(__file__).parent, Path(inspect.getfile(function)).parent
-        self._source = "".join(map(_folder_digest, folders))
+    files = _overriding(caching.IndexDataCacheFile, "_save_data", "_load_data", "_dump")
+    cache = _overriding(caching.FunctionCache, "_index_key", "_load_overload", "load_overload")
 
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        # Numba calls this under its compiler lock, before each load and each save.
-        tag = repr((self._source, numba.config.BOUNDSCHECK, str(signature), codegen.magic_tuple()))
-        name = f"{self._impl.filename_base}-{hashlib.sha256(tag.encode()).hexdigest()[:12]}"
-        self._cache_file = _CheckedFile(self.cache_path, name, self._source)
-        return super()._index_key(signature, codegen)
+    class CheckedFile(files):  # type: ignore[misc, valid-type]
+        """Damaged machine code would crash the loader, so it is kept under zlib's checksum."""
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba's own method first sets up the whole compiler, which doubles the time to start.
-        rtsys.initialize(context)
-        try:
-            compiled = self._load_overload(signature, context)
-        except Exception:  # an unreadable file is only a reason to compile again
-            with contextlib.suppress(OSError):
-                self.flush()
-            compiled = None
-        if compiled is None:
-            _announce()
-        return compiled
+        def _save_data(self, name: str, data: Any) -> None:
+            super()._save_data(name, zlib.compress(self._dump(data), 1))
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):  # a full disk costs time, not the run
-            super().save_overload(signature, compiled)
+        def _load_data(self, name: str) -> Any:
+            return pickle.loads(zlib.decompress(super()._load_data(name)))
+
+    class Cache(cache):  # type: ignore[misc, valid-type]
+        """A kernel is recompiled when any file in its own folder or in the engine's changes."""
+
+        def __init__(self, function: Callable[..., Any]) -> None:
+            super().__init__(function)
+            folders = Path(__file__).parent, Path(inspect.getfile(function)).parent
+            self._source = "".join(map(_folder_digest, folders))
+
+        def _index_key(self, signature: Any, codegen: Any) -> Any:
+            # Numba calls this under its compiler lock, before each load and each save.
+            parts = self._source, numba.config.BOUNDSCHECK, str(signature), codegen.magic_tuple()
+            tag = hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+            name = f"{self._impl.filename_base}-{tag}"
+            self._cache_file = CheckedFile(self.cache_path, name, self._source)
+            return super()._index_key(signature, codegen)
+
+        def load_overload(self, signature: Any, context: Any) -> Any:
+            try:
+                # Numba's own method sets up the whole compiler, which doubles the time to start.
+                rtsys.initialize(context)
+                compiled = self._load_overload(signature, context)
+            except Exception:  # an unreadable file is only a reason to compile again
+                with contextlib.suppress(Exception):
+                    self.flush()
+                compiled = None
+            if compiled is None:
+                _announce(True)
+            return compiled
+
+        def save_overload(self, signature: Any, compiled: Any) -> None:
+            with contextlib.suppress(Exception):  # a full disk costs time, not the run
+                super().save_overload(signature, compiled)
+
+    return Cache
 
 
-class _NoCache(caching.NullCache):  # type: ignore[misc]
-    def load_overload(self, signature: Any, context: Any) -> None:
-        _announce()
-
-
-def _compile(function: F, **options: Any) -> F:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+def _compile(function: F, nogil: bool = True, **options: Any) -> F:
+    dispatcher = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True, **options)(
         function
     )
     try:
-        dispatcher._cache = _Cache(function)
-    except RuntimeError:  # nowhere writable: compile in every process
-        dispatcher._cache = _NoCache()
+        dispatcher._cache = _cache_class()(function)
+    except Exception:  # nowhere is writable, or Numba has changed: compile in every process
+        with contextlib.suppress(AttributeError):
+            dispatcher._cache.load_overload = lambda *_: _announce(False)
     return cast(F, dispatcher)
 
 
@@ -103,6 +115,11 @@ def kernel(function: F) -> F:
     Without allocation there are no reference counts, which would cost more than many kernels do.
     """
     return _compile(function, _nrt=False)
+
+
+def atomic_kernel(function: F) -> F:
+    """Like `kernel`, but it keeps the GIL, so that no other thread sees its work half done."""
+    return _compile(function, nogil=False, _nrt=False)
 
 
 def inner(function: F) -> F:

@@ -1,30 +1,69 @@
-"""The kernels behind `Game`. `tables` and `game` are arrays of one record each."""
+"""The kernels behind `Game`. `tables` and `game` are arrays of one record each.
+
+The short ones keep the GIL, which serialises threads that share a game at no cost.
+"""
 
 from blokus_env.engine import turns
-from blokus_env.engine.compiler import kernel
+from blokus_env.engine.compiler import atomic_kernel, inner, kernel
 from blokus_env.engine.intrinsics.memory import copy_record
-from blokus_env.engine.layout import NOBODY, Array
+from blokus_env.engine.layout import EMPTY, NOBODY, Array, Record
 from blokus_env.engine.lists import list_moves, mark_moves
-from blokus_env.engine.moves import find_moves, is_legal, new_moves
+from blokus_env.engine.moves import find_moves, has, is_legal, new_moves
 from blokus_env.engine.observe import write_observation
 from blokus_env.engine.policies import greedy_move, random_move
 from blokus_env.rules.limits import MAX_COLORS
 
 
-@kernel
-def replay(tables: Array, game: Array, plies: int) -> None:
-    """Rebuild the position from the first entries of its own log."""
-    rules, state, moves = tables[0], game[0], new_moves()
-    turns.clear(rules, state)
+@inner
+def _can_set_up(tables: Record, state: Record, color: int, action: int) -> bool:
+    """Whether the piece is in hand, and would lie on empty cells of the board."""
+    if color >= tables.colors or not 0 <= action < tables.actions:
+        return False
+    shape, position = divmod(action, tables.cells)
+    piece = tables.shape_piece[shape]
+    if state.hand[color, piece] == 0 or not has(tables.anchors, shape, position):
+        return False
+    for k in range(tables.piece_size[piece]):
+        if turns.owner(tables, state, position + tables.offsets[shape, k]) != EMPTY:
+            return False
+    return True
+
+
+@inner
+def _replay(tables: Record, game: Record, plies: int) -> bool:
+    state, moves = turns.new_state(), new_moves()
+    copy_record(state, game)
+    if not (0 <= state.setup <= plies <= len(state.log) and 0 <= state.first_color < tables.colors):
+        return False
+    turns.clear(tables, state)
     for ply in range(state.setup):
         action, color = divmod(state.log[ply], MAX_COLORS)
-        turns.place(rules, state, color, action)
-    turns.give_turn(rules, state, state.first_color, moves)
+        if not _can_set_up(tables, state, color, action):
+            return False
+        turns.place(tables, state, color, action)
+    turns.give_turn(tables, state, state.first_color, moves)
     for ply in range(state.setup, plies):
-        turns.play(rules, state, state.log[ply] // MAX_COLORS, moves)
+        action = state.log[ply] // MAX_COLORS
+        if not is_legal(tables, state, state.color, action):
+            return False
+        turns.play(tables, state, action, moves)
+    copy_record(game, state)
+    return True
 
 
-@kernel
+@atomic_kernel
+def replay(tables: Array, game: Array, plies: int) -> bool:
+    """Rebuild the position from the first entries of its own log, unless they cannot be played."""
+    return _replay(tables[0], game[0], plies)
+
+
+@atomic_kernel
+def try_undo(tables: Array, game: Array) -> bool:
+    """Take back the last move, if there is one and those before it can be played."""
+    return _replay(tables[0], game[0], game[0].plies - 1)
+
+
+@atomic_kernel
 def try_play(tables: Array, game: Array, action: int) -> bool:
     """Play an action if it is legal."""
     legal = is_legal(tables[0], game[0], game[0].color, action)
@@ -33,7 +72,7 @@ def try_play(tables: Array, game: Array, action: int) -> bool:
     return legal
 
 
-@kernel
+@atomic_kernel
 def legal_actions(tables: Array, game: Array, color: int, out: Array) -> int:
     moves = new_moves()
     found = find_moves(tables[0], game[0], color, moves)
@@ -41,7 +80,7 @@ def legal_actions(tables: Array, game: Array, color: int, out: Array) -> int:
     return found
 
 
-@kernel
+@atomic_kernel
 def mark_legal(tables: Array, game: Array, mask: Array) -> None:
     """Set the legal actions' entries of a zeroed mask."""
     moves = new_moves()
@@ -49,28 +88,29 @@ def mark_legal(tables: Array, game: Array, mask: Array) -> None:
     mark_moves(tables[0], moves, mask)
 
 
-@kernel
+@atomic_kernel
 def observe(tables: Array, game: Array, player: int, out: Array) -> None:
     write_observation(tables[0], game[0], player, new_moves(), out)
 
 
-@kernel
+@atomic_kernel
 def observe_turn(tables: Array, game: Array, player: int, out: Array, mask: Array) -> None:
     """`observe` and `mark_legal` for the cost of one call."""
     mark_legal(tables, game, mask)
     observe(tables, game, player, out)
 
 
-@kernel
+@atomic_kernel
 def board(tables: Array, game: Array, out: Array) -> None:
     turns.write_board(tables[0], game[0], out)
 
 
-@kernel
+@atomic_kernel
 def choose(tables: Array, game: Array, greedy: bool, stream: Array) -> int:
-    """A random or a greedy move in a game that is not over."""
+    """A random or a greedy move, or -1 if the game is over."""
     rules, moves = tables[0], new_moves()
-    find_moves(rules, game[0], game[0].color, moves)
+    if find_moves(rules, game[0], game[0].color, moves) == 0:
+        return -1
     if greedy:
         return greedy_move(rules, moves, stream, 0)
     return random_move(rules, moves, stream, 0)
@@ -78,7 +118,7 @@ def choose(tables: Array, game: Array, greedy: bool, stream: Array) -> int:
 
 @kernel
 def playouts(tables: Array, game: Array, streams: Array, scores: Array, lengths: Array) -> None:
-    """Play one random game to its end for each stream."""
+    """Play one random game to its end for each stream. No other thread may change `game`."""
     rules, state, moves = tables[0], turns.new_state(), new_moves()
     for index in range(len(streams)):
         copy_record(state, game[0])

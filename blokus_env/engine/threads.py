@@ -17,14 +17,22 @@ Work = Callable[[int], object]
 
 class _Worker:
     def __init__(self) -> None:
-        self.jobs: SimpleQueue[tuple[Work, int]] = SimpleQueue()
+        self.jobs: SimpleQueue[tuple[Work, int] | None] = SimpleQueue()
         self.errors: SimpleQueue[BaseException | None] = SimpleQueue()
         """One entry for each finished job."""
-        threading.Thread(target=self._serve, name="blokus_env", daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, name="blokus_env", daemon=True)
+        self._thread.start()
 
     def _serve(self) -> None:
-        while True:
-            self.errors.put(_attempt(*self.jobs.get()))
+        while job := self.jobs.get():
+            error = _attempt(*job)
+            del job  # or it would keep the caller's arrays alive until the next one
+            self.errors.put(error)
+
+    def retire(self) -> None:
+        """Wait for the job in hand, if any, and end the thread."""
+        self.jobs.put(None)
+        self._thread.join()
 
 
 _idle: list[_Worker] = []
@@ -52,8 +60,12 @@ def _hire(work: Work, part: int) -> _Worker:
 def run_parts(work: Work, parts: int) -> None:
     """Call `work(0)` to `work(parts - 1)` at once, the first on the calling thread."""
     workers = [_hire(work, part) for part in range(1, parts)]
-    errors = [_attempt(work, 0), *(worker.errors.get() for worker in workers)]
-    # Not reached if Ctrl-C ends the wait, so a worker that is still busy is never hired again.
+    try:
+        errors = [_attempt(work, 0), *(worker.errors.get() for worker in workers)]
+    except BaseException:  # Ctrl-C: no kernel may still be writing when the caller carries on
+        for worker in workers:
+            worker.retire()
+        raise
     _idle.extend(reversed(workers))
     for error in errors:
         if error is not None:

@@ -1,13 +1,15 @@
 """Many games stepped at once by compiled code."""
 
+import functools
 import math
-from collections.abc import Sequence
-from typing import Any
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from blokus_env.engine import LIST_SLACK, STATE, batched, seed_streams, tables_for
+from blokus_env.engine import LIST_SLACK, STATE, batched, check_states, seed_streams, tables_for
 from blokus_env.engine.threads import MAX_THREADS, run_parts, split_evenly
 from blokus_env.envs import per_game
 from blokus_env.envs.recycling import Recycler
@@ -19,9 +21,27 @@ from blokus_env.rules import Rules, VariantLike, checks
 
 _BYTES = np.dtype((np.void, STATE.itemsize))  # copies in one go, where STATE goes field by field
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _serialised(
+    method: Callable[Concatenate["BatchEnv", P], T],
+) -> Callable[Concatenate["BatchEnv", P], T]:
+    """Kernels release the GIL, so a batch's lock is all that keeps its callers' threads apart."""
+
+    @functools.wraps(method)
+    def locked(self: "BatchEnv", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        with self._lock:
+            return method(self, *args, **kwargs)
+
+    return locked
+
 
 class BatchEnv:
     """Games of one variant. Results depend on the seed, never on the number of threads.
+
+    Calls from several threads of your own take turns.
 
     Args:
         num_games: How many games run side by side.
@@ -57,6 +77,7 @@ class BatchEnv:
         self._lists = [np.empty(0, np.int32) for _ in self._parts]
         self._observations = Recycler(np.int8)
         self._was_reset = False
+        self._lock = threading.RLock()  # re-entrant, so that a reward function may read the games
         self._seed(seed)
 
     def __len__(self) -> int:
@@ -67,6 +88,7 @@ class BatchEnv:
         self._streams = streams[::2].copy()
         self._games["random"][:, 0] = streams[1::2]
 
+    @_serialised
     def reset(
         self,
         seed: int | None = None,
@@ -82,6 +104,7 @@ class BatchEnv:
         if isinstance(options, dict):
             checks.known_names("reset option", options, ["game"])
         origins = self._starting_states(reset_options(options).get("game"))
+        check_states(self.rules, origins)
         orders = self._orders(batched.RESTART, where)
         if where is not None:
             self._require_reset("reset(where=...)")
@@ -106,10 +129,11 @@ class BatchEnv:
             return new
         return np.where(chosen, new.view(_BYTES), self._origins.view(_BYTES)).view(STATE)
 
+    @_serialised
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> Step:
         """Play one action in every game, or in those in the boolean mask `where`.
 
-        An illegal action raises IllegalMoveError before any game changes.
+        If an action is illegal (IllegalMoveError), or the reward function fails, no game changes.
         """
         self._require_reset("step()")
         numbers = per_game.integers("actions", actions, self.num_games)
@@ -120,7 +144,19 @@ class BatchEnv:
                 self.game(wrong).play(int(numbers[wrong]))
             except IllegalMoveError as error:
                 raise IllegalMoveError(f"game {wrong}: {error}") from None
-        return self._run(orders, numbers)
+        if not callable(self._reward.kind):
+            return self._run(orders, numbers)
+        before = self._games.view(_BYTES).copy()
+        try:
+            return self._run(orders, numbers)
+        except BaseException:
+            self._games.view(_BYTES)[:] = before
+            self._refresh()
+            raise
+
+    def _refresh(self) -> Step:
+        """Look at the games as they are. This makes the lists that `sample` draws from."""
+        return self._run(self._orders(batched.KEEP, None), np.zeros(self.num_games, np.int64))
 
     def _orders(self, order: int, where: ArrayLike | None) -> NDArray[np.int8]:
         orders = np.full(self.num_games, order, np.int8)
@@ -179,6 +215,7 @@ class BatchEnv:
         shape = (self.num_games, *self.rules.observation_shape)
         return self._observations.take(math.prod(shape)).reshape(shape)
 
+    @_serialised
     def sample(self) -> NDArray[np.int64]:
         """One uniformly random legal action for each game, or -1 for a game that waits."""
         self._require_reset("sample()")
@@ -187,6 +224,7 @@ class BatchEnv:
             batched.sample(self._reports[part], legal, self._streams[part], actions[part])
         return actions
 
+    @_serialised
     def greedy(self) -> NDArray[np.int64]:
         """Like `sample`, among the moves of the largest pieces that can be played."""
         self._require_reset("greedy()")
@@ -194,6 +232,7 @@ class BatchEnv:
         batched.choose(self._tables, self._games, True, self._streams, actions)
         return actions
 
+    @_serialised
     def observe(self, players: ArrayLike) -> NDArray[np.int8]:
         """Each game as one of its players sees it, whether or not that player is to move."""
         self._require_reset("observe()")
@@ -204,27 +243,30 @@ class BatchEnv:
         batched.observe(self._tables, self._games, seats, observations)
         return observations
 
+    @_serialised
     def get_state(self, indices: ArrayLike | None = None) -> NDArray[np.void]:
         """Copies of some games (by default all), as a structured array of `engine.STATE`."""
         self._require_reset("get_state()")
         return self._games.view(_BYTES)[self._indices(indices)].view(STATE)
 
+    @_serialised
     def set_state(self, states: NDArray[np.void], indices: ArrayLike | None = None) -> Step:
         """Overwrite some games with one state each, or all with the same one.
 
         A state includes a neutral colour's random stream, but not the one behind `sample`.
+        ValueError unless `engine.check_states` passes them all.
         """
         states, targets = np.atleast_1d(states), self._indices(indices)
-        if states.dtype != STATE or (states["rules"] != self._tables["fingerprint"]).any():
-            raise ValueError(f"states must come from get_state() of a batch with {self.rules}")
+        checked = check_states(self.rules, states)
         if states.shape not in ((1,), targets.shape):
             raise ValueError(f"got {len(states)} states for {len(targets)} games")
         if indices is not None:
             self._require_reset("set_state() on some games")
-        self._games.view(_BYTES)[targets] = states.view(STATE).view(_BYTES)
+        self._games.view(_BYTES)[targets] = checked.view(_BYTES)
         self._was_reset = True
-        return self._run(self._orders(batched.KEEP, None), np.zeros(self.num_games, np.int64))
+        return self._refresh()
 
+    @_serialised
     def game(self, index: int) -> Game:
         """A copy of one game, with its history."""
         self._require_reset("game()")
@@ -244,11 +286,20 @@ class BatchEnv:
         if not self._was_reset:
             raise RuntimeError(f"call reset() before {method}")
 
+    @_serialised
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_tables": None}
+        # Copies, since they are written out after the lock is released.
+        return vars(self) | {
+            "_games": self._games.view(_BYTES).copy().view(STATE),
+            "_reports": self._reports.copy(),
+            "_lists": [legal.copy() for legal in self._lists],
+            "_streams": self._streams.copy(),
+            "_tables": None,
+            "_lock": None,
+        }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         # An unpickled dtype is a new object, on which Numba dispatches slowly.
-        vars(self).update(saved, _tables=tables_for(saved["rules"]))
+        vars(self).update(saved, _tables=tables_for(saved["rules"]), _lock=threading.RLock())
         self._games, self._origins = self._games.view(STATE), self._origins.view(STATE)
         self._reports = self._reports.view(batched.REPORT)

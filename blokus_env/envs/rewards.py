@@ -11,6 +11,7 @@ Scores = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 RewardFunction = Callable[[Scores, Scores, Flags], ArrayLike]
 REWARDS = ("outcome", "margin", "score")
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 class Reward:
@@ -29,6 +30,11 @@ class Reward:
                 raise ValueError(
                     f"the reward function must return shape (games, players) = {after.shape}, "
                     f"not {paid.shape}"
+                )
+            if not (abs(paid) <= _LARGEST).all():
+                raise ValueError(
+                    "the reward function must return finite numbers that fit a float32, "
+                    f"not {paid[~(abs(paid) <= _LARGEST)][0]}"
                 )
             return paid
         if self.kind == "score":

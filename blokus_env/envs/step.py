@@ -36,9 +36,25 @@ class Step:
 
     def action_mask(self) -> NDArray[np.int8]:
         """(games, actions), with 1 for each legal action."""
+        legal, offsets = self._lists()
         masks = np.zeros((len(self.player), self.num_actions), np.int8)
-        batched.mark(self.legal_actions, self.legal_offsets, masks)
+        if not batched.mark(legal, offsets, masks):
+            raise ValueError(
+                f"this step's legal_actions must be from 0 to {self.num_actions - 1}, and its "
+                f"legal_offsets must rise from 0 to at most {len(legal)}"
+            )
         return masks
+
+    def _lists(self) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+        """A caller can put anything into a step, and the kernel checks only the values."""
+        legal, offsets = np.asarray(self.legal_actions), np.asarray(self.legal_offsets)
+        integers = legal.dtype.kind in "iu" and offsets.dtype.kind in "iu"
+        if not integers or legal.ndim != 1 or offsets.ndim != 1 or len(offsets) <= len(self.player):
+            raise ValueError(
+                "this step's legal_actions and legal_offsets must be flat arrays of integers, "
+                f"with {len(self.player) + 1} offsets for its {len(self.player)} games"
+            )
+        return legal, offsets.astype(np.int64, copy=False)
 
     def padded_legal(self, width: int) -> NDArray[np.int32]:
         """(games, width) legal actions, padded with -1. ValueError if a list does not fit."""

@@ -97,6 +97,23 @@ def test_a_read_only_install_caches_in_the_home_folder_or_not_at_all(package, tm
     assert run(package, **home) == (["10"], 0)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "del caching.FunctionCache",
+        "del caching.IndexDataCacheFile._save_data",
+        "del caching.Cache._index_key",
+        "caching.IndexDataCacheFile.__init__ = lambda self: None",
+    ],
+)
+def test_kernels_compile_without_a_cache_if_numbas_private_classes_change(package, change):
+    # Numba's own lazy imports come first, since a release without a name would not ask for it.
+    imports = "import numba\nnumba.njit(lambda: 0)()\nfrom numba.core import caching"
+    (package / "__init__.py").write_text(f"{imports}\n{change}\n")
+    assert run(package) == (["10"], 1)
+    assert not list(package.rglob("*.nbc"))
+
+
 def test_processes_that_start_at_once_leave_a_whole_cache(package):
     expected = {"int64": "10", "float64": "10.0", "complex128": "(10+0j)"}
     processes = [start(package, dtype) for dtype in [*expected, "int64"]]

@@ -1,9 +1,14 @@
+import contextlib
+import signal
+import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from blokus_env import Game
+from blokus_env import BatchEnv, Game, IllegalMoveError
 from blokus_env.engine.threads import run_parts
 
 
@@ -54,3 +59,85 @@ def test_fork_and_spawn_workers_run_after_threads_have(run_python):
         """
     )
     assert result.stdout == "True\n"
+
+
+@pytest.fixture
+def together():
+    """Runs a function on two threads, which Python switches between as often as it can."""
+
+    def run(work):
+        with ThreadPoolExecutor(2) as pool:
+            return sum(pool.map(work, range(2)))
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    yield run
+    sys.setswitchinterval(interval)
+
+
+def replayed(game):
+    again = Game(game.rules)
+    for action in game.history:
+        again.play(action)
+    return again
+
+
+def test_threads_that_share_a_game_lose_no_move_and_break_no_rule(together):
+    game = Game("duo")
+
+    def work(seed):
+        rng, played = np.random.default_rng(seed), 0
+        for turn in range(3000):
+            legal = game.legal_actions()
+            with contextlib.suppress(ValueError):  # the other thread got there first
+                if len(legal) and rng.random() < 0.6:
+                    game.play(legal[rng.integers(len(legal))])
+                    played += 1
+                else:
+                    game.undo()
+                    played -= 1
+            if turn % 50 == 0:
+                assert game.playouts(5).lengths.max() <= 42
+                replayed(game)
+        return played
+
+    assert together(work) == len(game.history)
+    assert game.key == replayed(game).key
+
+
+def test_threads_that_share_a_batch_take_turns(together):
+    batch = BatchEnv(4096, "duo", seed=0)
+    batch.reset()
+
+    def work(_):
+        gate.wait()
+        try:
+            batch.step(actions)
+        except IllegalMoveError:  # the other thread got there first
+            return 0
+        return 1
+
+    for _ in range(10):
+        actions, gate = batch.sample(), threading.Barrier(2)
+        assert together(work) == 1
+    assert (batch.get_state()["plies"] == 10).all()
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+def test_ctrl_c_leaves_no_thread_at_work():
+    finished = []
+
+    def work(part):
+        if part:
+            time.sleep(0.05)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.05)
+            finished.append(part)
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run_parts(work, 2)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert finished == [1]

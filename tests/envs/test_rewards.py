@@ -116,3 +116,35 @@ def test_a_function_that_returns_the_wrong_shape_is_told_so():
     batch.reset()
     with pytest.raises(ValueError, match=r"shape \(games, players\) = \(3, 2\), not \(3,\)"):
         batch.step(batch.sample())
+
+
+@pytest.mark.parametrize(
+    ("failure", "error", "message"),
+    [
+        (lambda after: 1 / 0, ZeroDivisionError, "division"),
+        (lambda after: after[:, 0], ValueError, "must return shape"),
+        (lambda after: after * np.nan, ValueError, "finite numbers .* not nan"),
+        (lambda after: after - np.inf, ValueError, "finite numbers .* not -inf"),
+        (lambda after: after + 1e39, ValueError, "fit a float32, not 1e"),
+    ],
+)
+def test_a_batchs_step_can_be_taken_again_after_its_function_fails(
+    named_rules, failure, error, message
+):
+    def fragile(before, after, terminated):
+        assert len(batch.get_state()) == 3  # which takes the lock that the step holds
+        return failure(after) if failing else lead_gained(before, after, terminated)
+
+    rules = named_rules("classic-3-neutral")
+    batch, twin = (BatchEnv(3, rules, seed=0, reward=f) for f in (fragile, lead_gained))
+    batch.reset()
+    twin.reset()
+    for _ in range(60):  # past the ends of games
+        failing, actions = True, batch.sample()
+        assert np.array_equal(actions, twin.sample())
+        with pytest.raises(error, match=message):
+            batch.step(actions)
+        assert np.array_equal(batch.get_state(), twin.get_state())
+        assert np.array_equal(batch.sample(), twin.sample())
+        failing = False
+        assert np.array_equal(batch.step(actions).rewards, twin.step(actions).rewards)
