@@ -19,7 +19,7 @@ from blokus_agents.arena import tables
 from blokus_agents.arena.intervals import Estimate, mean_interval, share_interval
 from blokus_agents.arena.referee import Played
 from blokus_env import Game, Rules
-from blokus_env.atomic import write_atomically
+from blokus_env.atomic import expanded, write_atomically
 from blokus_env.envs import rewards
 
 FORMAT_VERSION = 1
@@ -205,7 +205,7 @@ def save_game(
         comment += f" Forfeited by {names[played.offender]}: {played.forfeit}"
     game = replay(rules, played)
     record = blokus_env.Record.from_game(game, names, comment, random_moves=settings["opening"])
-    folder.mkdir(parents=True, exist_ok=True)
+    expanded(folder).mkdir(parents=True, exist_ok=True)
     blokus_env.save_record(record, folder / f"game_{index:05}.blksgf")
 
 
