@@ -18,7 +18,7 @@ from rich.console import Console
 from rich.table import Table
 
 from blokus_agents.budget import Budget
-from blokus_agents.network import Evaluator, Models, Network, NetworkSettings, load_network
+from blokus_agents.network import Evaluator, Model, Models, Network, NetworkSettings, load_network
 from blokus_agents.search import guided, solver
 from blokus_env import Game, get_rules
 
@@ -27,7 +27,7 @@ _SHAPE = NetworkSettings(network="dense", width=32, depth=4)
 NETWORK, EVALUATION, SOLVER = "network", "evaluation", "solver"
 
 
-def measure(network: Network, budget: Budget, games: int) -> Table:
+def measure(network: Model, budget: Budget, games: int) -> Table:
     nanoseconds: Counter[str] = Counter()
     batches: list[int] = []
 

@@ -38,6 +38,7 @@ def test_a_factory_in_the_current_folder_gets_the_seed_if_it_takes_one(tmp_path,
         ("", "unknown agent"),
         ("randon", "choose from random, greedy"),
         ("runs/nowhere:400", "no such file or folder"),
+        ("pretrained@99", "choose from 'pretrained@1'"),
         ("mcts", "no budget"),
         ("mcts:0", "positive number"),
         ("pentobi", "level must be from 1 to 9"),
@@ -55,6 +56,18 @@ def test_a_bad_spec_is_explained(spec, message, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(ValueError, match=message):
         load(spec)
+
+
+def test_a_factory_gets_the_text_after_its_name(tmp_path, monkeypatch):
+    (tmp_path / "with_text.py").write_text(
+        "class Agent:\n"
+        "    def __init__(self, text, seed): self.given = text, seed\n"
+        "    def act(self, game): return game.legal_actions()[0]\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    assert load("py:with_text:Agent:C:/a b:400", seed=3).given == ("C:/a b:400", 3)
+    with pytest.raises(ValueError, match=r"cannot be called with no text \(add one as :TEXT\)"):
+        load("py:with_text:Agent")
 
 
 def test_every_exported_name_is_a_function_or_a_class():

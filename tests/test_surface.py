@@ -16,7 +16,16 @@ import typer
 
 LIST = Path(__file__).parent / "data/surface.txt"
 MODULES = {
-    "blokus_env": ["", ".blokus_v0", ".engine", ".records", ".render", ".rules", ".adapters.sb3"],
+    "blokus_env": [
+        "",
+        ".agent",
+        ".blokus_v0",
+        ".engine",
+        ".records",
+        ".render",
+        ".rules",
+        ".adapters.sb3",
+    ],
     "blokus_agents": [
         "",
         ".analysis",

@@ -3,9 +3,10 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from blokus_agents.agent import Agent, Forfeit
 from blokus_agents.function import FunctionAgent
+from blokus_agents.lines import Line
 from blokus_agents.specs import load
+from blokus_env.agent import Agent, Forfeit
 
 if TYPE_CHECKING:
     from blokus_agents.arena import play_match
@@ -17,6 +18,7 @@ __all__ = [
     "Agent",
     "Forfeit",
     "FunctionAgent",
+    "Line",
     "climb_ladder",
     "fit_ratings",
     "load",

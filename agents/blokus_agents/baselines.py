@@ -1,7 +1,10 @@
 """The two simplest opponents."""
 
-from blokus_agents.agent import require_turn
+import copy
+from typing import Self
+
 from blokus_env import Game
+from blokus_env.agent import require_turn
 from blokus_env.engine import seed_streams, single
 
 
@@ -16,6 +19,11 @@ class RandomAgent:
     def act(self, game: Game) -> int:
         require_turn(game)
         return single.choose(game.tables, game.state, self._largest_only, self._stream)
+
+    def with_seed(self, seed: int) -> Self:
+        twin = copy.copy(self)
+        twin._stream = seed_streams(seed, 1)
+        return twin
 
 
 class GreedyAgent(RandomAgent):

@@ -1,14 +1,21 @@
 """How long a search may think about one move."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 _BUDGET = re.compile(r"(?P<simulations>[0-9]+)|(?P<seconds>[0-9]+\.?[0-9]*|\.[0-9]+)s")
+Clock = Callable[[], float]
 
 
 @dataclass(frozen=True)
 class Budget:
-    """Either a number of simulations or a time."""
+    """How long a search may think about one move.
+
+    Args:
+        simulations: A number of them, which gives the same moves on any machine.
+        seconds: Or else a time.
+    """
 
     simulations: int | None = None
     seconds: float | None = None
@@ -30,3 +37,27 @@ class Budget:
         if match["simulations"]:
             return cls(simulations=int(match["simulations"]))
         return cls(seconds=float(match["seconds"]))
+
+
+class BudgetClock:
+    """What is left of one move's budget, from the time that this is made."""
+
+    def __init__(self, budget: Budget, clock: Clock) -> None:
+        self.budget = budget
+        self._clock = clock
+        self._start = clock()
+        self._searching_since: float | None = None
+
+    def elapsed(self) -> float:
+        return self._clock() - self._start
+
+    def simulations_left(self, done: int) -> int:
+        """How many more simulations fit, judged by the pace since the first call. At first, one."""
+        if self.budget.seconds is None:
+            return max((self.budget.simulations or 0) - done, 0)
+        now = self.elapsed()
+        if self._searching_since is None or not done:
+            self._searching_since = now
+            return 1
+        pace = max(now - self._searching_since, 1e-6) / done
+        return max(int((self.budget.seconds - now) / pace), 0)

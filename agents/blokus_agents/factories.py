@@ -1,27 +1,121 @@
-"""Finds the user's own code from a name of the form `py:module:factory`."""
+"""The user's own code, named as `py:module:name` or, in Python, given as it is."""
 
+import contextlib
 import importlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import cloudpickle  # type: ignore[import-untyped, unused-ignore]
+
 PREFIX = "py:"
 
+_given: dict[str, Callable[..., Any]] = {}
+"""By name, the latest objects that were given in place of one. Some cannot be imported."""
+_importing: list[str] = []
 
-def find_factory(spec: str) -> Callable[..., Any]:
-    """The callable that a spec names. The module is also looked for in the current folder."""
+
+class Named(str):
+    """The name of an object, which carries the object along: two lambdas share a name."""
+
+    target: Callable[..., Any]
+
+
+def name_of(value: Any) -> Any:
+    """For a class or function, the `py:module:name` that files store. Other values stay."""
+    if not callable(value):
+        return value
+    owner = value if hasattr(value, "__qualname__") else type(value)
+    module = _main_name() if owner.__module__ == "__main__" else owner.__module__
+    name = Named(f"{PREFIX}{module}:{owner.__qualname__}")
+    name.target = _given[str(name)] = value
+    return name
+
+
+def is_at_hand(spec: str) -> bool:
+    """Whether a name stands for code that this program has itself given or defined."""
+    return spec in _given or _split(spec)[0] in ("__main__", _main_name())
+
+
+def find(spec: str) -> Callable[..., Any]:
+    """The class or function that a name stands for. Its module may be in the current folder."""
+    if isinstance(spec, Named):
+        return spec.target
+    module_name, name = _split(spec)
+    in_main = module_name in ("__main__", _main_name())
+    found = _member(sys.modules["__main__"], name) if in_main else None
+    if found is not None:  # a notebook's cell may have defined it anew
+        _given[spec] = found
+    found = _given.get(spec)
+    if found is None and not in_main:
+        found = _member(_import(spec, module_name), name)
+    if found is None and (in_main or "<locals>" in name):
+        raise ValueError(
+            f"{spec} was defined in a notebook or inside a function, and this program does not "
+            "have it; define or import it first, or keep it at the top of a module"
+        )
+    if found is None:
+        raise ValueError(f"{spec}: module {module_name!r} has no function or class {name!r}")
+    return found
+
+
+def refuse_during_import(action: str) -> None:
+    """A script that defines a model is imported by whoever loads the weights."""
+    if _importing:
+        raise ValueError(
+            f"importing {_importing[-1]!r} {action}; put that under `if __name__ == '__main__':`"
+        )
+
+
+def pack_given() -> dict[str, bytes]:
+    """What another process needs in order to `find` the names that this one can."""
+    packed = {}
+    for name, target in _given.items():
+        with contextlib.suppress(Exception):  # most are not needed, and `find` names one that is
+            packed[name] = cloudpickle.dumps(target)
+    return packed
+
+
+def unpack_given(packed: dict[str, bytes]) -> None:
+    for name, data in packed.items():
+        with contextlib.suppress(Exception):
+            _given[name] = cloudpickle.loads(data)
+
+
+def _split(spec: str) -> tuple[str, str]:
     module_name, _, name = spec.removeprefix(PREFIX).partition(":")
     if not spec.startswith(PREFIX) or not module_name or not name:
         raise ValueError(f"{spec!r} must have the form py:module:factory")
+    return module_name, name
+
+
+def _main_name() -> str:
+    """The name under which another program could import the running script."""
+    main = sys.modules["__main__"]
+    if main.__spec__ is not None:
+        return main.__spec__.name
+    if not (file := getattr(main, "__file__", None)) or not file.endswith(".py"):
+        return "__main__"
+    path = Path(file).resolve().with_suffix("")
+    parts = path.relative_to(Path.cwd()).parts if path.is_relative_to(Path.cwd()) else [path.name]
+    return ".".join(parts) if not any("." in part or ":" in part for part in parts) else "__main__"
+
+
+def _member(module: Any, name: str) -> Callable[..., Any] | None:
+    for part in name.split("."):
+        module = getattr(module, part, None)
+    return module if callable(module) else None
+
+
+def _import(spec: str, module_name: str) -> Any:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     importlib.invalidate_caches()
+    _importing.append(module_name)
     try:
-        module = importlib.import_module(module_name)
+        return importlib.import_module(module_name)
     except ImportError as error:
         raise ValueError(f"{spec}: cannot import {module_name!r}: {error}") from error
-    factory: Callable[..., Any] | None = getattr(module, name, None)
-    if not callable(factory):
-        raise ValueError(f"{spec}: module {module_name!r} has no function or class {name!r}")
-    return factory
+    finally:
+        _importing.pop()

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blokus_agents.agent import require_turn
 from blokus_env import Game, Rules
+from blokus_env.agent import require_turn
 from blokus_env.game import as_rules
 from blokus_env.rules import VariantLike, checks
 from blokus_env.rules.planes import OBSERVATIONS

@@ -1,26 +1,85 @@
-"""Builds an agent from a spec, the short text by which every command names one.
+"""Specs, the short texts that name agents: `parse` reads one, and `load` builds its agent.
 
 Each kind of agent is imported only when it is asked for, so that `random` does not load torch.
 """
 
 import inspect
 import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from blokus_agents import factories
-from blokus_agents.agent import Agent
 from blokus_agents.baselines import GreedyAgent, RandomAgent
 from blokus_agents.budget import Budget
+from blokus_env.agent import Agent
 
 SPECS = (
-    "random, greedy, heuristic, mcts:2000, mcts:0.1s, pretrained, a run's folder or a "
-    ".safetensors file (these three with :400 or :1s to search), pentobi:LEVEL, gtp:COMMAND, "
-    "sb3:MODEL.zip, py:module:factory"
+    "random, greedy, heuristic, mcts:2000, mcts:0.1s, pretrained, pretrained@1, a run's folder or "
+    "a .safetensors file (these four with :400 or :1s to search), pentobi:LEVEL, gtp:COMMAND, "
+    "sb3:MODEL.zip, py:module:factory, py:module:factory:TEXT"
 )
+_PLAIN = ("random", "greedy", "heuristic")
+_PREFIXED = ("mcts", "pentobi", "gtp", "sb3", "py")
+_SHIPPED = re.compile(r"pretrained(@[0-9]+)?")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A spec, taken apart."""
+
+    kind: str
+    """One of the words that a spec starts with, or else "trained"."""
+    source: str = ""
+    """The weights, the engine's level or command, or the factory's `py:module:name`."""
+    budget: Budget | None = None
+    argument: str | None = None
+    """The text for a factory, or a trained policy's budget as it was written."""
+
+    @property
+    def is_trained(self) -> bool:
+        return self.kind == "trained"
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether it is a policy in a file, of ours or of another library."""
+        return self.kind in ("trained", "sb3")
+
+    @property
+    def path(self) -> Path | None:
+        """The weight file or the run's folder, unless the weights are shipped ones."""
+        own = self.is_trained and not _SHIPPED.fullmatch(self.source)
+        return Path(self.source).expanduser() if own else None
+
+    @property
+    def takes_seed(self) -> bool:
+        """Whether a seed reaches the agent. A user's factory gets one if it has that parameter."""
+        return self.kind != "py" or "seed" in _parameters(factories.find(self.source))
+
+
+def parse(spec: str | os.PathLike[str]) -> Spec:
+    """A path object always names weights, whatever it is called."""
+    text = os.fspath(spec)
+    kind, colon, rest = text.partition(":")
+    if isinstance(spec, factories.Named):
+        return Spec("py", spec)
+    if isinstance(spec, str) and text in _PLAIN:
+        return Spec(text)
+    if isinstance(spec, str) and kind in _PREFIXED and (colon or kind not in ("py", "sb3")):
+        if kind == "py":
+            parts = text.split(":", 3)
+            return Spec(kind, ":".join(parts[:3]), argument=parts[3] if parts[3:] else None)
+        return Spec(kind, budget=Budget.parse(rest)) if kind == "mcts" else Spec(kind, rest)
+    source, _, suffix = text.rpartition(":")
+    if source and Budget.is_one(suffix) and not Path(text).expanduser().exists():
+        return Spec("trained", source, Budget.parse(suffix), suffix)
+    return Spec("trained", text)
 
 
 def load(
-    spec: str | os.PathLike[str],
+    spec: str | os.PathLike[str] | Callable[..., Agent],
     seed: int | None = None,
     *,
     temperature: float = 0.0,
@@ -30,87 +89,71 @@ def load(
     """The agent that a spec names.
 
     Args:
-        spec: See SPECS.
+        spec: Such as "greedy", "mcts:2000", "pretrained:0.5s" or a run's folder. A class or
+            function stands for `py:module:factory`.
         seed: For whatever the agent does at random.
         temperature: Above zero, a trained policy samples instead of playing its likeliest move.
         device: Where a trained policy's network runs.
         timeout: The seconds after which a silent GTP engine counts as hung.
     """
-    text = os.fspath(spec)
-    if isinstance(spec, str) and spec.startswith("sb3:"):
+    named = factories.name_of(spec)
+    parsed, text = parse(named), os.fspath(named)
+    if parsed.is_trained:
+        if not parsed.source or (parsed.path and not parsed.path.exists()):
+            raise ValueError(
+                f"unknown agent {text!r}, and no such file or folder; choose from {SPECS}"
+            )
+        return _trained(parsed, seed, temperature, device)
+    if parsed.kind == "sb3":
         from blokus_env.adapters.sb3 import SavedModelAgent
 
-        return SavedModelAgent(spec.removeprefix("sb3:"), seed, temperature, device)
-    agent = _untrained(text, seed, timeout) if isinstance(spec, str) else None
-    if agent is None:
-        return _trained(text, seed, temperature, device)
+        return SavedModelAgent(parsed.source, seed, temperature, device)
     if temperature:
         raise ValueError(f"only a trained policy takes a temperature, and {text!r} is none")
-    return agent
+    match parsed.kind:
+        case "random":
+            return RandomAgent(seed)
+        case "greedy":
+            return GreedyAgent(seed)
+        case "heuristic" | "mcts":
+            from blokus_agents.search import HeuristicAgent, MctsAgent
+
+            return HeuristicAgent(seed) if parsed.budget is None else MctsAgent(parsed.budget, seed)
+        case "pentobi" | "gtp":
+            from blokus_agents.gtp import gtp_agent, pentobi_agent
+
+            start = gtp_agent if parsed.kind == "gtp" else pentobi_agent
+            return start(parsed.source, seed, timeout)
+    return _own(parsed, seed)
 
 
-def _untrained(spec: str, seed: int | None, timeout: float | None) -> Agent | None:
-    kind, _, argument = spec.partition(":")
-    if spec in ("random", "greedy"):
-        return RandomAgent(seed) if spec == "random" else GreedyAgent(seed)
-    if spec == "heuristic":
-        from blokus_agents.search import HeuristicAgent
-
-        return HeuristicAgent(seed)
-    if kind == "mcts":
-        from blokus_agents.search import MctsAgent
-
-        return MctsAgent(Budget.parse(argument), seed)
-    if kind == "pentobi":
-        from blokus_agents.gtp import pentobi_agent
-
-        return pentobi_agent(argument, seed, timeout)
-    if kind == "gtp":
-        from blokus_agents.gtp import gtp_agent
-
-        return gtp_agent(argument, seed, timeout)
-    return _own(spec, seed) if spec.startswith(factories.PREFIX) else None
-
-
-def _own(spec: str, seed: int | None) -> Agent:
-    factory = factories.find_factory(spec)
-    agent = factory(seed=seed) if takes_seed(spec) else factory()
-    if not isinstance(agent, Agent):
-        raise ValueError(f"{spec} returned {type(agent).__name__}, which has no method act(game)")
-    return agent
-
-
-def takes_seed(spec: str) -> bool:
-    """Whether a seed reaches the agent. A user's factory gets one if it has that parameter."""
-    if not spec.startswith(factories.PREFIX):
-        return True
-    return "seed" in inspect.signature(factories.find_factory(spec)).parameters
-
-
-def is_trained(spec: str) -> bool:
-    """Whether a spec can only be that of a trained policy."""
-    kinds = ("mcts", "pentobi", "gtp")
-    named = spec in ("random", "greedy", "heuristic") or spec.partition(":")[0] in kinds
-    return not (named or spec.startswith(factories.PREFIX))
-
-
-def split_budget(spec: str) -> tuple[str, Budget | None]:
-    """A trained policy's spec as the source of its weights and its search budget, if any."""
-    source, _, suffix = spec.rpartition(":")
-    if source and Budget.is_one(suffix) and not Path(spec).exists():
-        return source, Budget.parse(suffix)
-    return spec, None
-
-
-def _trained(spec: str, seed: int | None, temperature: float, device: str) -> Agent:
-    source, budget = split_budget(spec)
-    if source != "pretrained" and not (source and Path(source).expanduser().exists()):
-        raise ValueError(f"unknown agent {spec!r}, and no such file or folder; choose from {SPECS}")
+def _trained(spec: Spec, seed: int | None, temperature: float, device: str) -> Agent:
     from blokus_agents.network import PolicyAgent, open_models
 
-    models = open_models(source, device)
-    if budget is None:
+    models = open_models(spec.source, device)
+    if spec.budget is None:
         return PolicyAgent(models, seed, temperature)
     from blokus_agents.search.guided import SearchAgent
 
-    return SearchAgent(models, budget, seed, temperature)
+    return SearchAgent(models, spec.budget, seed, temperature)
+
+
+def _own(spec: Spec, seed: int | None) -> Agent:
+    factory = factories.find(spec.source)
+    texts = [] if spec.argument is None else [spec.argument]
+    keywords = {"seed": seed} if spec.takes_seed else {}
+    try:
+        inspect.signature(factory).bind(*texts, **keywords)
+    except TypeError as error:
+        given = f"the text {spec.argument!r}" if texts else "no text (add one as :TEXT)"
+        raise ValueError(f"{spec.source} cannot be called with {given}: {error}") from None
+    agent = factory(*texts, **keywords)
+    if not isinstance(agent, Agent):
+        raise ValueError(
+            f"{spec.source} returned {type(agent).__name__}, which has no method act(game)"
+        )
+    return agent
+
+
+def _parameters(factory: Callable[..., Any]) -> list[str]:
+    return list(inspect.signature(factory).parameters)

@@ -1,36 +1,16 @@
 """The opponents of a single learner: which there are, and how to ask those that are agents."""
 
-import copy
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias
-from weakref import WeakValueDictionary
+from typing import Any, TypeAlias
 
+from blokus_env.agent import Agent, Seat, Supply, act_batch, keeps_state
 from blokus_env.envs.kernels.matches import GREEDY, RANDOM
 from blokus_env.game import Game, IllegalMoveError
 from blokus_env.rules import Rules
 
-
-class Agent(Protocol):
-    def act(self, game: Game) -> int: ...
-
-
 Opponent: TypeAlias = str | Agent | Sequence[str | Agent]
 _COMPILED = {"random": RANDOM, "greedy": GREEDY}
 _ALLOWED = "choose 'random', 'greedy', an object with act(game), or a list of those"
-
-_at_play: "WeakValueDictionary[int, _Seated]" = WeakValueDictionary()
-"""The stateful agents that are in a game of any environment, by id."""
-
-
-class _Seated:
-    """A stateful agent for as long as it has a seat: opponent `number`, or a copy of it."""
-
-    def __init__(self, agent: Any, number: int) -> None:
-        self.agent, self.number = agent, number
-        _at_play[id(agent)] = self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Seated, (self.agent, self.number)
 
 
 class Opponents:
@@ -46,17 +26,16 @@ class Opponents:
             raise ValueError(f"opponent={opponent!r} is not allowed; {_ALLOWED}")
         self.given = opponent
         self.movers: list[int] = []
-        self._agents: list[Any] = []
+        self._supplies: list[Supply] = []
         for entry in entries:
             if isinstance(entry, str) and entry in _COMPILED:
                 self.movers.append(_COMPILED[entry])
                 continue
-            _check_agent(entry, rules)
-            if not any(entry is agent for agent in self._agents):
-                self._agents.append(entry)
-            self.movers.append([agent is entry for agent in self._agents].index(True))
-        self._seated: dict[int, dict[int, _Seated]] = {}
-        self._spare_copies: list[list[Any]] = [[] for _ in self._agents]
+            if not any(entry is supply.sample for supply in self._supplies):
+                self._supplies.append(_supply_of(entry))
+                self._supplies[-1].admit(rules)
+            self.movers.append([supply.sample is entry for supply in self._supplies].index(True))
+        self._seated: dict[int, dict[int, Seat]] = {}
 
     @property
     def any_seated(self) -> bool:
@@ -64,44 +43,30 @@ class Opponents:
 
     def seat(self, index: int, player: int, number: int, seed: int) -> None:
         """Begin a game. A stateful agent that already has a seat somewhere is copied."""
-        agent = self._agents[number]
-        if not _keeps_state(agent):
-            return
-        if id(agent) in _at_play:
-            spare = self._spare_copies[number]
-            agent = spare.pop() if spare else _copy_of(agent)
-        self._seated.setdefault(index, {})[player] = _Seated(agent, number)
-        if hasattr(agent, "reset"):
-            agent.reset(player, seed)
+        if keeps_state(self._supplies[number].sample):
+            seat = self._seated.setdefault(index, {})[player] = Seat(self._supplies[number], seed)
+            seat.begin(player)
 
     def dismiss(self, index: int, game: Game) -> None:
         """Tell the stateful agents of a game that it is finished or abandoned."""
-        for seated in self._seated.pop(index, {}).values():
-            _at_play.pop(id(seated.agent), None)
-            if seated.agent is not self._agents[seated.number]:
-                self._spare_copies[seated.number].append(seated.agent)
-            if hasattr(seated.agent, "end"):
-                seated.agent.end(game.copy())
+        for seat in self._seated.pop(index, {}).values():
+            seat.leave(game)
 
     def close(self) -> None:
         """Let the copies release what they hold. The agents that were given are their owner's."""
-        for spare in self._spare_copies:
-            while spare:
-                if hasattr(agent := spare.pop(), "close"):
-                    agent.close()
+        for supply in self._supplies:
+            supply.close()
 
     def ask(self, number: int, indices: list[int], games: list[Game]) -> list[int]:
         """A legal action for each game, in one call if the agent can do that."""
-        agent, copies = self._agents[number], [game.copy() for game in games]
-        if _keeps_state(agent):
+        agent = self._supplies[number].sample
+        if keeps_state(agent):
             actions = [
-                self._seated[index][game.player or 0].agent.act(game)
-                for index, game in zip(indices, copies, strict=True)
+                self._seated[index][game.player or 0].act(game)
+                for index, game in zip(indices, games, strict=True)
             ]
-        elif hasattr(agent, "act_batch"):
-            actions = list(agent.act_batch(copies))
         else:
-            actions = [agent.act(game) for game in copies]
+            actions = act_batch(agent, [game.copy() for game in games])
         if len(actions) != len(games):
             raise ValueError(
                 f"the opponent {_name(agent)} returned {len(actions)} actions "
@@ -118,11 +83,7 @@ class Opponents:
         return [int(action) for action in actions]
 
 
-def _keeps_state(agent: Any) -> bool:
-    return hasattr(agent, "reset") or hasattr(agent, "end")
-
-
-def _check_agent(entry: Any, rules: Rules) -> None:
+def _supply_of(entry: Any) -> Supply:
     if isinstance(entry, type) or not callable(getattr(entry, "act", None)):
         hint = ""
         if isinstance(entry, str):
@@ -132,18 +93,7 @@ def _check_agent(entry: Any, rules: Rules) -> None:
         elif callable(entry):
             hint = ". blokus_agents.FunctionAgent turns a function into an agent"
         raise ValueError(f"opponent={entry!r} is not allowed; {_ALLOWED}{hint}")
-    if hasattr(entry, "supports") and not entry.supports(rules):
-        raise ValueError(f"the opponent {_name(entry)} cannot play a game with {rules}")
-
-
-def _copy_of(agent: Any) -> Any:
-    try:
-        return copy.deepcopy(agent)
-    except Exception as error:
-        raise ValueError(
-            f"the opponent {_name(agent)} keeps state, so each seat of each game needs its own, "
-            f"but copy.deepcopy fails on it: {error}"
-        ) from error
+    return Supply(entry, f"the opponent {_name(entry)}", reuse=True)
 
 
 def _name(agent: Any) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import blokus_agents
 import blokus_env
 from blokus_agents import Forfeit, load, play_match
 
@@ -283,3 +284,10 @@ def test_the_command_prints_only_json_with_what_it_takes_to_repeat_the_match(
     assert blokus_env.Game(**summary["options"]).rules.num_players == 2
     assert "2/2 games" in err
     assert len(pd.read_csv("a/b.csv")) == 4
+
+
+def test_sampling_policies_are_reseeded_wherever_they_are_copied():
+    agents = [blokus_agents.load("pretrained", temperature=1.0) for _ in range(2)]
+    one, two = (blokus_agents.play_match(agents, "duo", games=64, workers=n) for n in (1, 2))
+    assert two.distinct_games == 64
+    assert [row["digest"] for row in one.rows()] == [row["digest"] for row in two.rows()]

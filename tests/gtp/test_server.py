@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from blokus_agents.arena.entrants import Supply, enter
+from blokus_agents.arena.entrants import EntrantSupply, enter
 from blokus_agents.gtp.server import Engine
 from blokus_env import get_rules
 
@@ -13,7 +13,7 @@ def session(script, agent="greedy", **options):
     """The replies to some lines, in Duo unless the options say otherwise."""
     rules = get_rules(**{"variant": "duo", "start": "fixed"} | options)
     replies, data = io.BytesIO(), script if isinstance(script, bytes) else script.encode()
-    Engine(Supply(enter([agent])[0]), rules, seed=0).serve(io.BytesIO(data), replies)
+    Engine(EntrantSupply(enter([agent])[0]), rules, seed=0).serve(io.BytesIO(data), replies)
     assert replies.getvalue().endswith(b"\n\n")
     return [reply.rstrip(" ") for reply in replies.getvalue().decode().split("\n\n")[:-1]]
 

@@ -2,10 +2,15 @@ import numpy as np
 import pytest
 import torch
 
-from blokus_agents.network import Evaluator, Network, NetworkSettings, move_head
-from blokus_agents.network.devices import find_device
-from blokus_agents.network.positions import Positions, sample_moves
-from blokus_agents.network.stack import Form, portable_stack, run_stack
+from blokus_agents.network import Evaluator, Network, NetworkSettings, heads
+from blokus_agents.network.evaluator import find_device
+from blokus_agents.network.positions import (
+    Positions,
+    log_softmax,
+    portable_log_softmax,
+    sample_moves,
+)
+from blokus_agents.network.trunks import Form, portable_stack, run_stack
 from blokus_env import Game, get_rules
 from blokus_env.envs.rewards import margin
 
@@ -45,8 +50,8 @@ def test_a_move_sums_the_cells_it_covers_borders_and_touches_and_its_piece(optio
     expected = pieces[rules.decode(action).piece].clone()
     for role, table in zip(maps, (rules.covers, rules.borders, rules.touches), strict=True):
         expected += role.reshape(-1, 8)[[int(cell) for cell in table[action] if cell >= 0]].sum(0)
-    taps = move_head.tap_table(rules.actions)
-    summed = move_head.sum_taps(rows, taps, np.array([action], np.int32), np.array([0, 1]))
+    taps = heads.tap_table(rules.actions)
+    summed = heads.sum_taps(rows, taps, np.array([action], np.int32), np.array([0, 1]))
     torch.testing.assert_close(summed[0], expected)
 
 
@@ -55,11 +60,9 @@ def test_the_compiled_head_and_the_one_for_other_devices_agree(states, features)
     rules = get_rules("duo")
     positions = Positions.from_states(rules, states(rules))
     rows = torch.randn(positions.size, 3 * 196 + 21, features, requires_grad=True)
-    moves = move_head.tap_table(rules.actions), positions.legal, positions.offsets
-    compiled = move_head.log_softmax(move_head.sum_taps(rows, *moves).mean(1), moves[2])
-    portable = move_head.portable_log_softmax(
-        move_head.portable_sum_taps(rows, *moves).mean(1), moves[2]
-    )
+    moves = heads.tap_table(rules.actions), positions.legal, positions.offsets
+    compiled = log_softmax(heads.sum_taps(rows, *moves).mean(1), moves[2])
+    portable = portable_log_softmax(heads.portable_sum_taps(rows, *moves).mean(1), moves[2])
     torch.testing.assert_close(
         gradients(compiled, [rows]), gradients(portable, [rows]), atol=1e-3, rtol=1e-4
     )
@@ -101,7 +104,7 @@ def test_nothing_in_the_network_is_tied_to_the_cpu(states, settings):
     network = Network(rules, NetworkSettings(**settings)).to("meta")
     positions = Positions.from_states(rules, states(rules))
     output = network(positions)
-    assert {tensor.device.type for tensor in output} == {"meta"}
+    assert {tensor.device.type for tensor in output[:5]} == {"meta"}
     assert output.log_probs.shape == positions.legal.shape
 
 

@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 import blokus_agents
-from blokus_agents.network.models import PRETRAINED
-from blokus_env import get_rules
+from blokus_agents.network import files
+from blokus_agents.network.agent import PRETRAINED
+from blokus_env import Game, get_rules
 
 GAMES = [
     *({"variant": name} for name in ("duo", "junior")),
@@ -33,14 +34,25 @@ def test_the_shipped_weights_outscore_greedy_in_every_game(pretrained, options):
     assert result.standings[0].margin.low > 0
 
 
+def test_only_the_network_that_plays_is_read(monkeypatch):
+    read, load = [], files.load_network
+    monkeypatch.setattr(files, "load_network", lambda path: read.append(path.stem) or load(path))
+    agent = blokus_agents.load("pretrained")
+    assert agent.supports(get_rules("trigon"))
+    for _ in range(2):
+        agent.act(Game("duo"))
+    assert read == ["duo"]
+    assert len(agent.models.networks) == len(set(read)) == 17
+
+
 def test_a_game_without_shipped_weights_is_refused(pretrained):
     assert not pretrained.supports(get_rules("custom:size=7"))
 
 
 def test_the_weights_are_small_and_the_model_card_describes_exactly_them(pretrained):
-    files = list(PRETRAINED.glob("*.safetensors"))
-    assert sum(path.stat().st_size for path in files) < 10_000_000
+    paths = list(PRETRAINED.glob("*.safetensors"))
+    assert sum(path.stat().st_size for path in paths) < 10_000_000
     card = (Path(__file__).parents[2] / "docs/pretrained.md").read_text("utf-8")
     hashes = {pretrained.weight_hash(get_rules(**options))[:8] for options in GAMES}
-    assert len(hashes) == len(files)
+    assert len(hashes) == len(paths)
     assert set(re.findall(r"`([0-9a-f]{8})`", card)) == hashes

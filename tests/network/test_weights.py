@@ -5,7 +5,7 @@ import safetensors.torch
 import torch
 
 import blokus_agents
-from blokus_agents.network import Network, load_network, save_network, storage, weights
+from blokus_agents.network import Network, files, load_network, save_network
 from blokus_env import Game, get_rules
 
 
@@ -57,8 +57,8 @@ def test_a_policy_is_deterministic_unless_it_has_a_temperature(path):
             lambda data: safetensors.torch.save({"a": torch.zeros(1)}),
             "does not hold blokus weights",
         ),
-        (lambda data: storage.pack(weights.FORMAT, 2, {}, {}), "format version 2"),
-        (lambda data: storage.pack(weights.FORMAT, 1, {}, {}), "cannot build the network"),
+        (lambda data: files.pack(files.FORMAT, 2, {}, {}), "format version 2"),
+        (lambda data: files.pack(files.FORMAT, 1, {}, {}), "cannot build the network"),
     ],
 )
 def test_a_bad_file_is_named_with_the_cause(path, damage, message):
@@ -76,6 +76,49 @@ def test_a_pickle_is_refused_without_being_run(path, tmp_path):
     with pytest.raises(ValueError, match="not a safetensors file"):
         blokus_agents.load(path)
     assert not (tmp_path / "unpickled").exists()
+
+
+def rewritten(path, **changes):
+    tensors, header = files.unpack(path, files.FORMAT, 1)
+    header = {k: header[k] for k in ("environment", "game", "observation", "network")} | changes
+    path.write_bytes(files.pack(files.FORMAT, 1, tensors, header))
+    return path
+
+
+def test_weights_for_another_environment_version_are_refused(path):
+    with pytest.raises(ValueError, match="environment version 'v1', and this release has 'v0'"):
+        load_network(rewritten(path, environment="v1"))
+
+
+def test_a_file_that_claims_a_huge_network_is_refused_before_it_is_built(path, monkeypatch):
+    monkeypatch.setattr(files, "build_model", None)
+    with pytest.raises(ValueError, match="width 1024 and depth 128 need over"):
+        load_network(rewritten(path, network={"network": "dense", "width": 1024, "depth": 128}))
+
+
+@pytest.mark.parametrize("key", ["network", "model"])
+def test_code_in_a_file_is_warned_of_and_one_switch_refuses_it(path, tmp_path, monkeypatch, key):
+    (tmp_path / f"strange_{key}.py").write_text(
+        "import pathlib; pathlib.Path('imported').touch()\n"
+        "from blokus_agents.network import Network as model, trunks\n"
+        "def network(*sizes): return trunks.Trunk(*sizes, 4, 'light')\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    rewritten(path, network={key: f"py:strange_{key}:{key}"})
+    monkeypatch.setenv("BLOKUS_SAFE_WEIGHTS", "1")
+    for opener in (load_network, blokus_agents.load):
+        with pytest.raises(ValueError, match=f"py:strange_{key}:.*BLOKUS_SAFE_WEIGHTS forbids"):
+            opener(path)
+    assert not (tmp_path / "imported").exists()
+    monkeypatch.delenv("BLOKUS_SAFE_WEIGHTS")
+    with pytest.warns(UserWarning, match=f"imports the module 'strange_{key}'"):
+        load_network(path)
+
+
+def test_outcome_weights_of_the_first_release_are_known_by_their_config(path, tmp_path):
+    assert load_network(rewritten(path)).value_kind == "margin"
+    (tmp_path / "config.yaml").write_text("epochs: 1\nreward: outcome\n")
+    assert load_network(path).value_kind == "outcome"
 
 
 def test_a_folder_without_weights_is_refused(tmp_path):

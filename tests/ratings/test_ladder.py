@@ -3,8 +3,11 @@ import os
 
 import pytest
 
+import blokus_agents
 from blokus_agents import climb_ladder
 from blokus_agents.commands import main
+from blokus_agents.network import Network, NetworkSettings, save_network
+from blokus_env import get_rules
 
 
 def test_the_climb_stops_at_the_first_lost_match():
@@ -50,3 +53,20 @@ def test_a_wrong_path_to_pentobi_is_an_error_not_another_ladder(monkeypatch):
 def test_with_pentobi_the_rungs_are_its_levels():
     ladder = climb_ladder("greedy", "duo", games=12)
     assert ladder.verdict.startswith("greedy stands below pentobi:1. With 95%")
+
+
+@pytest.mark.parametrize(
+    ("given", "changed"),
+    [
+        ({"start": "any"}, {"start": "any"}),
+        ({"players": 4}, {"players": 4, "fourth_color": None}),
+    ],
+)
+def test_one_game_flag_keeps_the_weights_other_options(tmp_path, given, changed):
+    trained = {"players": 3, "fourth_color": "owned", "start": "fixed", "bonus": (20, 15)}
+    network = Network(get_rules("classic", **trained), NetworkSettings(width=4, depth=0))
+    save_network(network, tmp_path / "net.safetensors")
+    ladder = blokus_agents.climb_ladder(
+        tmp_path / "net.safetensors", rungs=["random"], games=1, **given
+    )
+    assert ladder.matches["random"].rules is get_rules("classic", **trained | changed)

@@ -70,12 +70,24 @@ def test_networks_play_the_same_games_with_one_worker_or_two(run, suffix, temper
 
 def test_weights_that_change_in_mid_match_are_not_passed_off_as_the_old_ones(run):
     class Trainer:
+        def __init__(self, step):
+            self.source = f"run/checkpoints/step_{step:09}.safetensors"
+
+        def supports(self, rules):
+            return shutil.copy(self.source, "run/weights.safetensors")
+
         def act(self, game):
-            shutil.copy("run/checkpoints/step_000000100.safetensors", "run/weights.safetensors")
             return game.legal_actions()[0]
 
-    with pytest.raises(ValueError, match="weights of run changed"):
-        play_match([run, Trainer()], SMALL, games=40, temperature=1)
+    def digests(*agents, **settings):
+        match = play_match(agents, SMALL, games=40, temperature=1, **settings)
+        return [row["digest"] for row in match.rows()]
+
+    old = shutil.copy("run/weights.safetensors", "old.safetensors")
+    assert digests(run, Trainer(100)) == digests(old, Trainer(100))
+    shutil.copy(old, "run/weights.safetensors")
+    with pytest.raises(ValueError, match="weights of run changed"):  # workers read them later
+        digests(run, Trainer(100), workers=2)
 
 
 def test_plots_show_names_as_they_are():

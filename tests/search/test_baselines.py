@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from blokus_agents import load
-from blokus_agents.budget import Budget
+from blokus_agents.budget import Budget, BudgetClock
 from blokus_agents.search import MctsAgent, mcts
-from blokus_agents.search.allowance import Allowance
 from blokus_env import Game, get_rules
 from blokus_env.engine import seed_streams
 
@@ -71,7 +70,9 @@ def test_with_more_sides_each_player_looks_after_itself(name, named_rules, endga
 def test_a_full_tree_stops_growing_and_the_search_goes_on(monkeypatch):
     monkeypatch.setattr(mcts, "_MAX_EDGES", 0)
     game, budget = Game("duo"), Budget(simulations=4000)
-    edges = mcts.grow_tree(game, Allowance(budget, lambda: 0.0), seed_streams(0, 1))
+    tree = mcts.Tree(game, seed_streams(0, 1))
+    tree.grow(BudgetClock(budget, lambda: 0.0))
+    edges = tree.edges
     assert 0.9 < len(edges) / (game.rules.actions.placements + 1) <= 1
     assert edges["visits"][1 : 1 + edges["children"][0]].sum() == 4000
 

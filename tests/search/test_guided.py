@@ -49,7 +49,7 @@ def test_the_tree_finds_each_players_best_move(
 def test_leaves_come_in_batches_and_every_simulation_is_counted_once(scorekeeper):
     game = Game("duo")
     forest = Forest(game.rules, scorekeeper.evaluator(game.rules), TreeSettings())
-    forest.plant(game.state, scorekeeper.evaluate(game.state))
+    forest.set_roots(game.state, scorekeeper.evaluate(game.state))
     done = sum(forest.grow(np.zeros(64, int)) for _ in range(5))
     leaves = [tuple(leaf.history) for batch in scorekeeper.batches[1:] for leaf in batch]
     assert len(scorekeeper.batches) == 6

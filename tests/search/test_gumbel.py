@@ -7,8 +7,8 @@ from blokus_agents.search.gumbel import gumbel_search, halving_schedule
 from blokus_env import Game, custom
 
 
-def search(judge, games, *budget):
-    forest = Forest(games[0].rules, judge.evaluator(games[0].rules), TreeSettings())
+def search(evaluator, games, *budget):
+    forest = Forest(games[0].rules, evaluator.evaluator(games[0].rules), TreeSettings())
     return gumbel_search(forest, states_of(games), np.random.default_rng(0), *budget)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from blokus_agents.network import Network, NetworkSettings, load_network, storage
+from blokus_agents.network import Network, NetworkSettings, files, load_network
 from blokus_agents.training import load_config, train
 from blokus_agents.training.alphazero import AlphaZero, policy_divergence, self_play
 from blokus_agents.training.learner import Round
@@ -31,7 +31,7 @@ TINY = {
 
 
 def digest(run):
-    return storage.checksum(load_network(run).state_dict())
+    return files.checksum(load_network(run).state_dict())
 
 
 def played(seed=0, **settings):

@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from blokus_agents.agent import require_turn
 from blokus_agents.analysis import boards
 from blokus_env import Game
+from blokus_env.agent import require_turn
 from blokus_env.render.palette import INK, PALETTE, WHITE
 from blokus_env.render.shapes import center
 from blokus_env.rules import checks

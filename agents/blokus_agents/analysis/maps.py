@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from blokus_agents import specs
-from blokus_agents.agent import require_turn
 from blokus_agents.analysis import boards
 from blokus_agents.arena.entrants import AgentLike
 from blokus_env import Game
+from blokus_env.agent import require_turn
 from blokus_env.render import PALETTE
 from blokus_env.rules.geometry import Geometry
 from blokus_env.rules.lattice import SQUARES

@@ -67,12 +67,14 @@ def compare_runs(groups: Groups, metric: str = "margin") -> pd.DataFrame:
 
 def checkpoints(run: RunLike, count: int = 4) -> dict[str, Path]:
     """Up to `count` of a run's checkpoints, from the first to the last, named like "step 4096"."""
+    from blokus_agents.network.files import RunFiles  # imports torch
+
     checks.integer("count", count, 1)
-    files = sorted(Path(run).expanduser().glob("checkpoints/step_*.safetensors"))
+    files = list(RunFiles(run).snapshots().items())
     if not files:
         raise ValueError(f"{os.fspath(run)} is not the folder of a run with checkpoints")
     places = np.linspace(len(files) - 1, 0, count).round().astype(int)[::-1]
-    return {f"step {int(files[i].stem.removeprefix('step_'))}": files[i] for i in places}
+    return {f"step {files[i][0]}": files[i][1] for i in places}
 
 
 def _folders(groups: Groups) -> dict[str, list[Path]]:

@@ -1,18 +1,23 @@
 """Who takes part in a match, and where each seat of each game gets its agent from."""
 
+import contextlib
 import copy
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 from blokus_agents import specs
-from blokus_agents.agent import Agent, close, keeps_state, supports, weight_hash
 from blokus_agents.arena import tables
 from blokus_agents.baselines import GreedyAgent, RandomAgent
 from blokus_agents.gtp import GtpAgent
 from blokus_agents.gtp.dialect import ENGINE_GAMES
 from blokus_env import Rules
+from blokus_env.agent import Agent, Supply, keeps_state, supports
+from blokus_env.game import as_rules
+from blokus_env.rules import VariantLike
 
 AgentLike = str | os.PathLike[str] | Agent
 Agents = Sequence[AgentLike] | Mapping[str, AgentLike]
@@ -31,33 +36,25 @@ class Entrant:
     def spec(self) -> str | None:
         return os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else None
 
+    @cached_property
+    def parsed(self) -> specs.Spec | None:
+        return specs.parse(self.source) if isinstance(self.source, str | os.PathLike) else None
+
     @property
     def is_trained(self) -> bool:
-        if isinstance(self.source, str):
-            return specs.is_trained(self.source)
-        return isinstance(self.source, os.PathLike)
+        return self.parsed is not None and self.parsed.has_weights
 
     def build(self, seed: int) -> Agent:
+        if isinstance(self.source, GtpAgent):  # a copy starts an engine of its own
+            engine = copy.deepcopy(self.source)
+            engine.timeout = engine.timeout if self.timeout is None else self.timeout
+            return engine
         if not isinstance(self.source, str | os.PathLike):
-            return self._from_object(self.source)
+            return self.source
         temperature = self.temperature if self.is_trained else 0.0
         return specs.load(
             self.source, seed, temperature=temperature, device=self.device, timeout=self.timeout
         )
-
-    def _from_object(self, agent: Agent) -> Agent:
-        if not keeps_state(agent):
-            return agent
-        try:
-            agent = copy.deepcopy(agent)
-        except Exception as error:
-            raise ValueError(
-                f"{self.name} keeps state, so each seat needs a copy of it, but it cannot be "
-                f"copied ({error}); give it as py:module:factory instead"
-            ) from error
-        if isinstance(agent, GtpAgent) and self.timeout is not None:
-            agent.timeout = self.timeout
-        return agent
 
 
 def enter(agents: Agents, **settings: Any) -> list[Entrant]:
@@ -92,7 +89,7 @@ def _renamed(entrant: Entrant, name: str, others: Collection[Entrant]) -> Entran
     return replace(entrant, name=next(choice for choice in choices if choice not in taken))
 
 
-class Supply:
+class EntrantSupply(Supply):
     """The agents of one entrant in one process.
 
     Each seat of each game gets a new agent, seeded for it, so that a game does not depend on
@@ -102,62 +99,83 @@ class Supply:
 
     def __init__(self, entrant: Entrant) -> None:
         self.entrant = entrant
-        self._sample = entrant.build(0)
-        self.is_engine = isinstance(self._sample, GtpAgent)
-        self.keeps_state = keeps_state(self._sample)
-        self.takes_batches = hasattr(self._sample, "act_batch") and not self.keeps_state
-        seeded = entrant.spec is not None and specs.takes_seed(entrant.spec)
-        certain = self.takes_batches and entrant.is_trained and not entrant.temperature
-        self._shared = not self.keeps_state and (certain or not seeded)
-        self._idle = [self._sample] if self.is_engine else []
+        sample, spec = entrant.build(0), entrant.parsed
+        self.is_engine = isinstance(sample, GtpAgent)
+        self.keeps_state = keeps_state(sample)
+        self.takes_batches = hasattr(sample, "act_batch") and not self.keeps_state
+        # Weights are read once, since a run may replace their file meanwhile.
+        built = spec is not None and not spec.has_weights and (self.keeps_state or spec.takes_seed)
+        super().__init__(
+            sample, entrant.name, entrant.build if built else None, reuse=self.is_engine
+        )
 
-    def admit(self, rules: Rules) -> dict[str, Any]:
-        """What results record about the entrant. ValueError if it cannot play this game."""
-        entrant, agent = self.entrant, self._sample
-        if not supports(agent, rules):
+    def admit(self, rules: Rules) -> None:
+        if not supports(self.sample, rules):
             game = tables.game_title(rules.options)
             hint = ENGINE_GAMES if self.is_engine else "choose another variant or other options"
-            raise ValueError(f"{entrant.name} cannot play {game}; {hint}")
+            raise ValueError(f"{self.name} cannot play {game}; {hint}")
+
+    def describe(self, rules: Rules) -> dict[str, Any]:
+        """What results record about the entrant. ValueError if it cannot play this game."""
+        self.admit(rules)
+        entrant, agent = self.entrant, self.sample
         return {
             "name": entrant.name,
             "spec": entrant.spec,
-            "weight_hash": weight_hash(agent, rules),
+            "weight_hash": _weight_hash(agent, rules),
             "engine": agent.identity() if isinstance(agent, GtpAgent) else None,
             "temperature": entrant.temperature if entrant.is_trained else None,
         }
 
-    def check_weights(self, agent: Agent, rules: Rules, expected: str | None) -> None:
-        if self.entrant.is_trained and weight_hash(agent, rules) != expected:
+    def check_weights(self, rules: Rules, expected: str | None) -> None:
+        if self.entrant.is_trained and _weight_hash(self.sample, rules) != expected:
             raise ValueError(
-                f"the weights of {self.entrant.name} changed during the match; "
+                f"the weights of {self.name} changed during the match; "
                 "play with one of its checkpoints, or with a copy"
             )
 
-    def take(self, seed: int) -> Agent:
-        if self._shared:
-            return self._sample
-        if self.entrant.is_trained and self.keeps_state:  # its file may be replaced meanwhile
-            return copy.deepcopy(self._sample)
-        return self._idle.pop() if self._idle else self.entrant.build(seed)
-
-    def give_back(self, agent: Agent) -> None:
-        if self.is_engine:
-            self._idle.append(agent)
-        elif not self._shared:
-            close(agent)
-
     def rest(self) -> None:
         """End the idle engines, which start again when they are needed."""
-        for agent in self._idle:
-            close(agent)
+        if self.is_engine:
+            self.close()
 
     def close(self) -> None:
-        self.rest()
-        if self._sample is not self.entrant.source:  # the caller's own is the caller's to close
-            close(self._sample)
+        super().close()
+        # The caller's own object is the caller's to close.
+        if self.sample is not self.entrant.source and hasattr(self.sample, "close"):
+            self.sample.close()
+
+
+def _weight_hash(agent: Agent, rules: Rules) -> str | None:
+    found = agent.weight_hash(rules) if hasattr(agent, "weight_hash") else None
+    return None if found is None else str(found)
 
 
 def distinct(entrants: Sequence[Entrant]) -> tuple[list[Entrant], tuple[int, ...]]:
     """The entrants without repeats, and the list as indices into them."""
     by_name = {entrant.name: entrant for entrant in entrants}
     return list(by_name.values()), tuple(list(by_name).index(e.name) for e in entrants)
+
+
+def choose_rules(
+    entrants: Sequence[Entrant], variant: VariantLike | Rules | None, options: dict[str, Any]
+) -> Rules:
+    """Without a variant, the default game is that of the first weight file, or else Classic.
+
+    Each option that is given replaces its own, and drops only those that it rules out.
+    """
+    if variant is not None:
+        return as_rules(variant, **options)
+    paths = [entrant.parsed.path for entrant in entrants if entrant.parsed]
+    path = next((path for path in paths if path and path.exists()), None)
+    if path is None:
+        return as_rules("classic", **options)
+    from blokus_agents.network import load_network
+
+    stored = {k: v for k, v in load_network(path).rules.options.items() if k not in options}
+    seating = [key for key in ("fourth_color", "teams", "players") if key in stored]
+    for count in range(len(seating) + 1):
+        for dropped in combinations(seating, count):
+            with contextlib.suppress(ValueError):
+                return as_rules(**{k: v for k, v in stored.items() if k not in dropped}, **options)
+    return as_rules(stored["variant"], **options)

@@ -14,7 +14,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 import blokus_env
 from blokus_agents.arena import schedule, tables
-from blokus_agents.arena.entrants import Agents, Entrant, Supply, distinct, enter
+from blokus_agents.arena.entrants import Agents, Entrant, EntrantSupply, distinct, enter
 from blokus_agents.arena.referee import Conditions, Played, Referee
 from blokus_agents.arena.results import MatchResult, as_json, save_game, save_text
 from blokus_agents.arena.schedule import Fixture, Pairing
@@ -92,7 +92,7 @@ def play_pairings(
     rules: Rules, entrants: Sequence[Entrant], pairings: Sequence[Pairing], plan: Plan
 ) -> MatchResult:
     with contextlib.ExitStack() as stack:
-        supplies = [stack.enter_context(contextlib.closing(Supply(e))) for e in entrants]
+        supplies = [stack.enter_context(contextlib.closing(EntrantSupply(e))) for e in entrants]
         rules, notes = _adapt(rules, supplies, len(pairings[0]), plan.games)
         settings = _settings(rules, supplies, pairings, plan)
         fixtures = schedule.fixtures(pairings, plan.games)
@@ -139,7 +139,7 @@ def play_pairings(
 
 
 def _adapt(
-    rules: Rules, supplies: Sequence[Supply], seatings: int, games: int
+    rules: Rules, supplies: Sequence[EntrantSupply], seatings: int, games: int
 ) -> tuple[Rules, list[str]]:
     notes = []
     engines = any(supply.is_engine for supply in supplies)
@@ -155,11 +155,11 @@ def _adapt(
 
 
 def _settings(
-    rules: Rules, supplies: Sequence[Supply], pairings: Sequence[Pairing], plan: Plan
+    rules: Rules, supplies: Sequence[EntrantSupply], pairings: Sequence[Pairing], plan: Plan
 ) -> dict[str, Any]:
     agents = []
     for supply in supplies:
-        agents.append(supply.admit(rules))
+        agents.append(supply.describe(rules))
         if len(pairings) > 1 or plan.workers > 1:
             supply.rest()
     return {
@@ -181,7 +181,7 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-def _batch_width(supplies: Sequence[Supply]) -> int:
+def _batch_width(supplies: Sequence[EntrantSupply]) -> int:
     """How many games to play side by side. Each would need engine processes of its own."""
     if any(s.is_engine for s in supplies) or not any(s.takes_batches for s in supplies):
         return 1
@@ -190,7 +190,7 @@ def _batch_width(supplies: Sequence[Supply]) -> int:
 
 def _play(
     conditions: Conditions,
-    supplies: Sequence[Supply],
+    supplies: Sequence[EntrantSupply],
     batches: Sequence[Sequence[Fixture]],
     workers: int,
 ) -> Generator[list[Played], None, None]:

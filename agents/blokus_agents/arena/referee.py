@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from blokus_agents.agent import Agent, Forfeit
-from blokus_agents.arena.entrants import Entrant, Supply
+from blokus_agents.arena.entrants import Entrant, EntrantSupply
 from blokus_agents.arena.schedule import Fixture
 from blokus_agents.gtp import GtpAgent
 from blokus_env import Game, IllegalMoveError, Rules
+from blokus_env.agent import Forfeit, Seat
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Played:
 
 
 class Referee:
-    def __init__(self, conditions: Conditions, supplies: Sequence[Supply] = ()) -> None:
+    def __init__(self, conditions: Conditions, supplies: Sequence[EntrantSupply] = ()) -> None:
         self._conditions = conditions
         self._supplies = dict(enumerate(supplies))
 
@@ -55,7 +55,7 @@ class Referee:
         """Play games side by side, so that an agent can answer for all of them in one call."""
         self._gather({entrant for fixture in batch for entrant in fixture.lineup})
         with contextlib.ExitStack() as stack:
-            for_batch: dict[int, Agent] = {}
+            for_batch: dict[int, Seat] = {}
             tables = [self._seat(fixture, for_batch, stack) for fixture in batch]
             stack.enter_context(_one_torch_thread())
             for table in tables:
@@ -66,7 +66,7 @@ class Referee:
                     by_entrant[table.fixture.lineup[table.seat]].append(table)
                 for entrant, own in by_entrant.items():
                     if entrant in for_batch:
-                        self._move_together(entrant, for_batch[entrant], own)
+                        self._move_together(entrant, for_batch[entrant].agent, own)
                     else:
                         for table in own:
                             table.move()
@@ -82,22 +82,22 @@ class Referee:
             if entrant not in needed:
                 supply.rest()
         for entrant in needed - self._supplies.keys():
-            self._supplies[entrant] = Supply(self._conditions.entrants[entrant])
+            self._supplies[entrant] = EntrantSupply(self._conditions.entrants[entrant])
 
     def _seat(
-        self, fixture: Fixture, for_batch: dict[int, Agent], stack: contextlib.ExitStack
+        self, fixture: Fixture, for_batch: dict[int, Seat], stack: contextlib.ExitStack
     ) -> "_Table":
-        conditions, agents = self._conditions, []
-        for seat, entrant in enumerate(fixture.lineup):
-            supply, agent = self._supplies[entrant], for_batch.get(entrant)
-            if agent is None:
-                agent = supply.take(fixture.agent_seed(conditions.seed, seat))
-                stack.callback(supply.give_back, agent)
-                supply.check_weights(agent, conditions.rules, conditions.weight_hashes[entrant])
+        conditions, seats = self._conditions, []
+        for player, entrant in enumerate(fixture.lineup):
+            supply, seat = self._supplies[entrant], for_batch.get(entrant)
+            if seat is None:
+                supply.check_weights(conditions.rules, conditions.weight_hashes[entrant])
+                seat = Seat(supply, fixture.agent_seed(conditions.seed, player))
+                stack.callback(seat.leave)
             if supply.takes_batches:
-                for_batch[entrant] = agent
-            agents.append(agent)
-        return _Table(conditions, fixture, agents)
+                for_batch[entrant] = seat
+            seats.append(seat)
+        return _Table(conditions, fixture, seats)
 
     def _move_together(self, entrant: int, agent: Any, tables: Sequence["_Table"]) -> None:
         try:
@@ -117,15 +117,15 @@ class Referee:
 
 
 class _Table:
-    """One game in progress. Agents are shown copies, so none can spoil it."""
+    """One game in progress."""
 
-    def __init__(self, conditions: Conditions, fixture: Fixture, agents: Sequence[Agent]) -> None:
-        self.fixture, self._agents, self._seed = fixture, agents, conditions.seed
+    def __init__(self, conditions: Conditions, fixture: Fixture, seats: Sequence[Seat]) -> None:
+        self.fixture, self._seats = fixture, seats
         self.game = Game(conditions.rules)
         self.seat = 0
-        self.seconds = [0.0] * len(agents)
-        self.cpu_seconds = [0.0] * len(agents)
-        self._moves = [0] * len(agents)
+        self.seconds = [0.0] * len(seats)
+        self.cpu_seconds = [0.0] * len(seats)
+        self._moves = [0] * len(seats)
         self._engine_clocks: dict[int, float | None] = {}
         self._forfeit: tuple[int, str] | None = None
         self._chance = fixture.chance(conditions.seed)
@@ -135,12 +135,11 @@ class _Table:
             self._play_at_random()
 
     def begin(self) -> None:
-        for seat, agent in enumerate(self._agents):
-            with self._liable(seat):
-                if hasattr(agent, "reset"):
-                    agent.reset(seat, self.fixture.agent_seed(self._seed, seat))
-            if isinstance(agent, GtpAgent):
-                self._engine_clocks[seat] = agent.cpu_seconds()
+        for player, seat in enumerate(self._seats):
+            with self._liable(player):
+                seat.begin(player)
+            if isinstance(seat.agent, GtpAgent):
+                self._engine_clocks[player] = seat.agent.cpu_seconds()
 
     def awaits_move(self) -> bool:
         """Move a neutral colour, and say whether the game goes on. If so, `seat` is to move."""
@@ -154,7 +153,7 @@ class _Table:
     def move(self) -> None:
         with self._liable(self.seat):
             with _timed([self]):
-                action = self._agents[self.seat].act(self.game.copy())
+                action = self._seats[self.seat].act(self.game)
             self.play(action)
 
     def play(self, action: Any) -> None:
@@ -167,12 +166,11 @@ class _Table:
 
     def finish(self) -> Played:
         cpu_seconds: list[float | None] = list(self.cpu_seconds)
-        for seat, agent in enumerate(self._agents):
-            if isinstance(agent, GtpAgent):
-                before, after = self._engine_clocks[seat], agent.cpu_seconds()
-                cpu_seconds[seat] = None if before is None or after is None else after - before
-            if hasattr(agent, "end"):
-                agent.end(self.game.copy())
+        for player, seat in enumerate(self._seats):
+            if isinstance(seat.agent, GtpAgent):
+                before, after = self._engine_clocks[player], seat.agent.cpu_seconds()
+                cpu_seconds[player] = None if before is None or after is None else after - before
+            seat.end(self.game)
         offender, reason = self._forfeit or (None, None)
         history, scores = self.game.history, self.game.scores.tolist()
         clocks = self._moves, self.seconds, cpu_seconds

@@ -19,6 +19,7 @@ from typing import IO, Any
 
 import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 
+from blokus_agents import factories
 from blokus_agents.arena.referee import Conditions, Played, Referee
 from blokus_agents.arena.schedule import Fixture
 
@@ -58,7 +59,7 @@ def play_in_workers(
 
 def _pack(conditions: Conditions) -> bytes:
     try:
-        return bytes(cloudpickle.dumps(conditions))
+        return bytes(cloudpickle.dumps((conditions, factories.pack_given())))
     except Exception as error:
         raise ValueError(
             f"an agent cannot be sent to other processes ({error}); use one worker, or give it "
@@ -119,7 +120,9 @@ def work() -> None:
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(requests, inbox), daemon=True).start()
     try:
-        with contextlib.closing(Referee(pickle.loads(inbox.get()))) as referee:
+        conditions, code = pickle.loads(inbox.get())
+        factories.unpack_given(code)
+        with contextlib.closing(Referee(conditions)) as referee:
             for batch in iter(inbox.get, None):
                 _write(answers, referee.play(batch))
     except Exception as error:

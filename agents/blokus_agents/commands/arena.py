@@ -38,7 +38,8 @@ def command(
     An agent is random, greedy, heuristic, mcts:2000, mcts:0.1s, pretrained, a run's folder,
     a .safetensors file, pentobi:LEVEL, gtp:COMMAND or py:module:factory.
     """
-    from blokus_agents.arena import play_match, terminal
+    from blokus_agents.arena import play_match
+    from blokus_agents.commands import terminal
 
     with terminal.playing(out) as folder:
         result = play_match(

@@ -33,7 +33,7 @@ def command(
     pentobi_flags: Ignored = False,
 ) -> None:
     """Serve an agent as a GTP engine on standard input and output, with Pentobi's commands."""
-    from blokus_agents.arena.entrants import Supply, enter
+    from blokus_agents.arena.entrants import EntrantSupply, enter
     from blokus_agents.gtp import dialect
     from blokus_agents.gtp.server import Engine
     from blokus_env import get_rules
@@ -54,7 +54,7 @@ def command(
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     entrant = enter([spec], temperature=temperature, device=device)[0]
-    with contextlib.closing(Supply(entrant)) as supply:
+    with contextlib.closing(EntrantSupply(entrant)) as supply:
         if variant is not None:
             supply.admit(rules)
         with contextlib.suppress(BrokenPipeError), replies:

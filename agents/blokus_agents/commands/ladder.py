@@ -34,7 +34,7 @@ def command(
     timeout: flags.Timeout = None,
 ) -> None:
     """Say where an agent stands among Pentobi's levels, or else among the built-in agents."""
-    from blokus_agents.arena import terminal
+    from blokus_agents.commands import terminal
     from blokus_agents.ratings import climb_ladder
 
     with terminal.playing(out) as folder:

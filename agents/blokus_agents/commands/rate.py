@@ -41,7 +41,7 @@ def command(
     timeout: flags.Timeout = None,
 ) -> None:
     """Play a round robin among agents or a run's checkpoints, and fit Elo ratings."""
-    from blokus_agents.arena import terminal
+    from blokus_agents.commands import terminal
     from blokus_agents.ratings import round_robin
 
     if plots is not None:  # fail before the games, not after them

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import blokus_env
-from blokus_agents.agent import Forfeit, require_turn
 from blokus_agents.gtp import dialect
 from blokus_agents.gtp.process import EngineError, EngineProcess, Refusal, excerpt
 from blokus_env import Game, Rules
+from blokus_env.agent import Forfeit, require_turn
 
 TIMEOUT = 120.0
 _TIME_TO_START = 20.0

@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Sequence
 from typing import IO, Any
 
-from blokus_agents.agent import Forfeit
+from blokus_env.agent import Forfeit
 
 _LONGEST_REPLY = 1 << 20
 _STDERR_KEPT = 1 << 12

@@ -9,10 +9,9 @@ from typing import IO
 import numpy as np
 
 import blokus_env
-from blokus_agents.agent import Agent, Forfeit
-from blokus_agents.arena.entrants import Supply
 from blokus_agents.gtp import dialect
 from blokus_env import Game, Rules
+from blokus_env.agent import Forfeit, Seat, Supply
 from blokus_env.rules import checks
 
 _LONGEST_LINE = 1 << 16
@@ -28,7 +27,7 @@ class Engine:
         self._supply = supply
         self._random = np.random.default_rng(checks.seed(seed))
         self._game = Game(rules)
-        self._seated: dict[int, Agent] = {}
+        self._seated: dict[int, Seat] = {}
         self._commands: dict[str, Callable[..., str | None]] = {
             name.removeprefix("do_"): getattr(self, name) for name in dir(self) if name[:3] == "do_"
         }
@@ -81,7 +80,7 @@ class Engine:
         return "2"
 
     def do_name(self) -> str:
-        return f"blokus-env {self._supply.entrant.name}"
+        return f"blokus-env {self._supply.name}"
 
     def do_version(self) -> str:
         return blokus_env.__version__
@@ -206,7 +205,7 @@ class Engine:
             if game.player is None:
                 action = int(self._random.choice(game.legal_actions()))
             else:
-                action = self._agent(game.player).act(game.copy())
+                action = self._seat(game.player).act(game)
         except Forfeit as error:
             raise ValueError(f"the agent gave up: {error}") from None
         if play:
@@ -215,13 +214,11 @@ class Engine:
             game.copy().play(action)
         return game.notation(action)
 
-    def _agent(self, player: int) -> Agent:
+    def _seat(self, player: int) -> Seat:
         if player not in self._seated:
             self._supply.admit(self._game.rules)
-            seed = int(self._random.integers(2**31))
-            agent = self._seated[player] = self._supply.take(seed)
-            if hasattr(agent, "reset"):
-                agent.reset(player, seed)
+            self._seated[player] = Seat(self._supply, int(self._random.integers(2**31)))
+            self._seated[player].begin(player)
         return self._seated[player]
 
     def _play(self, action: int) -> None:
@@ -237,10 +234,7 @@ class Engine:
     def _dismiss(self) -> None:
         """End the game for the agents, so that none sees a history that does not follow on."""
         while self._seated:
-            _, agent = self._seated.popitem()
-            if hasattr(agent, "end"):
-                agent.end(self._game.copy())
-            self._supply.give_back(agent)
+            self._seated.popitem()[1].leave(self._game)
 
 
 def _lines(stream: IO[bytes]) -> Iterator[str]:

@@ -1,20 +1,26 @@
-"""The sample network, its weight files, and the agent that plays its policy."""
+"""The sample network, what a model of your own needs, weight files, and the agent that plays."""
 
-from blokus_agents.network.agent import PolicyAgent
+from blokus_agents.network.agent import Models, PolicyAgent, open_models
 from blokus_agents.network.evaluator import Evaluation, Evaluator
-from blokus_agents.network.model import Network
-from blokus_agents.network.models import Models, open_models
+from blokus_agents.network.files import load_network, save_network
+from blokus_agents.network.heads import MoveHead
+from blokus_agents.network.model import Model, Network, Output, margins
+from blokus_agents.network.positions import Positions
 from blokus_agents.network.settings import NetworkSettings
-from blokus_agents.network.weights import load_network, save_network
 
 __all__ = [
     "Evaluation",
     "Evaluator",
+    "Model",
     "Models",
+    "MoveHead",
     "Network",
     "NetworkSettings",
+    "Output",
     "PolicyAgent",
+    "Positions",
     "load_network",
+    "margins",
     "open_models",
     "save_network",
 ]

@@ -1,8 +1,11 @@
-"""The network that PPO and AlphaZero share: a policy over legal moves, and values by territory."""
+"""What a model is, and our own: a policy over legal moves, and values by territory."""
 
+import inspect
+from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import cache
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from blokus_agents import factories
-from blokus_agents.network.move_head import ROLES, log_softmax, sum_taps, tap_table
+from blokus_agents.network.heads import ROLES, sum_taps, tap_table
 from blokus_agents.network.positions import Positions
 from blokus_agents.network.settings import NetworkSettings
 from blokus_agents.network.trunks import CellLinear, DeepTrunk, Trunk
@@ -21,34 +24,81 @@ _HIDDEN = 64
 _PIECE_SCALE, _CORRECTION_SCALE = 3.0, 10.0  # let small weights give outputs of a useful size
 
 
+WIN_POINTS = 10
+"""What a win is worth to a model whose values are outcomes."""
+
+
 class Output(NamedTuple):
-    """Colours are in the order of the observation."""
+    """What a model says of some positions. Colours are in the order of the observation."""
 
     log_probs: Tensor
-    """One for each entry of the flat list of legal actions."""
+    """(moves,): the policy, with one value for each of `positions.legal`."""
     to_come: Tensor
-    """(positions, colours): the points that each colour is yet to score."""
-    ownership: Tensor
+    """(positions, colours): the points that each colour is yet to score. This is the value."""
+    ownership: Tensor | None = None
     """(positions, rows, columns, colours): logits that the colour ends up showing on the cell."""
-    open_cells: Tensor
-    """The same shape: 1 where the colour may yet place a piece."""
+    open_cells: Tensor | None = None
+    """The same shape: 1 where the colour may yet place a piece. It goes with `ownership`."""
+    features: Tensor | None = None
+    """(positions, rows, columns, width): what the trunk gave, for further heads."""
+    extras: Mapping[str, Tensor] = MappingProxyType({})
+    """What further heads gave, by name, for a loss of your own."""
 
 
-class Network(nn.Module):
-    """It fits every game with the board, pieces and colours of `rules`, whatever the seating."""
+class Model(nn.Module):
+    """Whatever is trained, plays and searches: a module from `Positions` to an `Output`.
+
+    Args:
+        rules: The game. The model also plays any other with its board, pieces and colours.
+        settings: Its shape, which a weight file stores.
+
+    Attributes:
+        autocast: Whether the trunk is to run in bfloat16.
+        value_kind: What its values estimate: "margin", or "outcome" with a win worth ten points.
+    """
 
     def __init__(self, rules: Rules, settings: NetworkSettings | None = None) -> None:
         super().__init__()
         self.rules = rules
-        self.settings = settings = settings or NetworkSettings()
+        self.settings = settings or NetworkSettings()
         self.autocast = False
-        """Whether the trunk runs in bfloat16."""
+        self.value_kind = "margin"
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters(), torch.empty(0)).device
+
+    def planes_and_vector(self, positions: Positions) -> tuple[Tensor, Tensor]:
+        """The observations of `positions` as (n, planes, rows, columns) and (n, vector) floats."""
+        planes, vector = (
+            torch.from_numpy(np.ascontiguousarray(part)).to(self.device).float()
+            for part in self.rules.split_observation(positions.observations)
+        )
+        return planes.permute(0, 3, 1, 2), vector
+
+    def forward(self, positions: Positions) -> Output:
+        """The policy and the values of `positions`."""
+        raise ValueError(f"model: {type(self).__name__} has no method forward(positions)")
+
+
+class Network(Model):
+    """Our model: a trunk, a head that scores legal moves, and values by territory.
+
+    Args:
+        rules: The game.
+        settings: The trunk and the heads' shape.
+    """
+
+    def __init__(self, rules: Rules, settings: NetworkSettings | None = None) -> None:
+        super().__init__(rules, settings)
+        settings = self.settings
         planes, colors, width = rules.planes, rules.num_colors, settings.width
         pieces, features = len(rules.pieces), settings.move_features
         vector = len(planes.vector_names) + pieces * settings.mobility
         inputs = len(planes.board_names), vector, width
         if settings.network.startswith(factories.PREFIX):
-            self.trunk: nn.Module = factories.find_factory(settings.network)(*inputs)
+            keywords = {} if settings.model else settings.network_args
+            self.trunk: nn.Module = _call("network", settings.network, inputs, keywords)
         elif settings.network == "deep":
             self.trunk = DeepTrunk(*inputs, settings.depth)
         else:
@@ -83,15 +133,19 @@ class Network(nn.Module):
         return self.move_weights.device
 
     def forward(self, positions: Positions) -> Output:
-        planes, vector = (
-            torch.from_numpy(np.ascontiguousarray(part)).to(self.device).float()
-            for part in self.rules.split_observation(positions.observations)
-        )
-        planes, vector = planes.mul_(self.plane_scale), vector * self.vector_scale
+        planes, vector = self.planes_and_vector(positions)
+        planes = planes.permute(0, 2, 3, 1).mul_(self.plane_scale)
+        vector = vector * self.vector_scale
         if self.settings.mobility:
             vector = torch.cat([vector, self._mobility(positions)], 1)
         with torch.autocast(self.device.type, torch.bfloat16) if self.autocast else nullcontext():
             features = self.trunk(planes.permute(0, 3, 1, 2), vector)
+        wanted = (len(planes), self.settings.width, *planes.shape[1:3])
+        if getattr(features, "shape", None) != wanted:
+            raise ValueError(
+                f"network {self.settings.network}: a trunk must return (n, width, rows, columns) "
+                f"= {wanted}, not {described(features)}"
+            )
         features = features.permute(0, 2, 3, 1).float()
         mean = features.sum((1, 2)) / (features.shape[1] * features.shape[2])
         colors = self.rules.num_colors
@@ -106,7 +160,8 @@ class Network(nn.Module):
         pieces = pieces.unflatten(1, (-1, self.settings.move_features))
         if self.settings.mobility:
             pieces = pieces + vector[:, -pieces.shape[1] :, None] * self.mobility_weights
-        return Output(self._policy(features, pieces, positions), to_come, ownership, open_cells)
+        log_probs = self._policy(features, pieces, positions)
+        return Output(log_probs, to_come, ownership, open_cells, features)
 
     def _mobility(self, positions: Positions) -> Tensor:
         """(positions, pieces), from 0 to about 1: the logarithm of each piece's legal moves."""
@@ -120,7 +175,7 @@ class Network(nn.Module):
         logits = moves[:, 0]
         if self.settings.move_layer:
             logits = logits + moves.relu() @ self.move_weights
-        return log_softmax(logits, positions.offsets)
+        return positions.log_softmax(logits)
 
     def _open_cells(self, planes: Tensor) -> tuple[Tensor, Tensor | float]:
         """Seen from above: where each colour may yet place a piece, and where it shows now."""
@@ -133,6 +188,54 @@ class Network(nn.Module):
         return usable.amax(4), held.sum(4) - (held[..., :-1] * covered).sum(4)
 
 
+def build_model(rules: Rules, settings: NetworkSettings) -> Model:
+    """Our network or the user's model, with random weights."""
+    if settings.model is None:
+        return Network(rules, settings)
+    model = _call("model", settings.model, (rules, settings), settings.network_args)
+    if not isinstance(model, Model):
+        raise ValueError(
+            f"model {settings.model} returned {type(model).__name__}, which is no subclass of "
+            "blokus_agents.network.Model or Network"
+        )
+    model.rules, model.settings = rules, settings  # what a weight file needs to build it again
+    return model
+
+
+def _call(key: str, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    factory = factories.find(name)
+    try:
+        inspect.signature(factory).bind(*arguments, **keywords)
+    except TypeError as error:
+        usage = "rules, settings" if key == "model" else "planes, vector, width"
+        raise ValueError(f"{key} {name} must take ({usage}, **network_args): {error}") from None
+    return factory(*arguments, **keywords)
+
+
+def checked(model: Model, positions: Positions) -> Output:
+    """The model's output, if it has the right shapes."""
+    output = model(positions)
+    name = model.settings.model or type(model).__name__
+    if not isinstance(output, Output):
+        raise ValueError(f"model {name} must return an Output, not {described(output)}")
+    colors = model.rules.num_colors
+    wanted = {"log_probs": positions.legal.shape, "to_come": (positions.size, colors)}
+    if output.ownership is not None:
+        cells = (positions.size, *positions.observations.shape[1:3], colors)
+        wanted |= {"ownership": cells, "open_cells": cells}
+    for field, shape in wanted.items():
+        if not isinstance(value := getattr(output, field), Tensor) or value.shape != shape:
+            raise ValueError(
+                f"model {name} must return {field} of shape {shape} for {positions.size} "
+                f"positions with {len(positions.legal)} legal moves, not {described(value)}"
+            )
+    return output
+
+
+def described(value: Any) -> str:
+    return f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else type(value).__name__
+
+
 @cache
 def _margin_weights(rules: Rules) -> NDArray[np.float32]:
     """[first, k, player]: what a point for the k-th colour from `first` adds to a margin."""
@@ -141,7 +244,13 @@ def _margin_weights(rules: Rules) -> NDArray[np.float32]:
 
 
 def margins(rules: Rules, positions: Positions, to_come: Tensor) -> Tensor:
-    """(positions, players): each player's expected final score minus the other sides' mean."""
+    """(positions, players): each player's expected final score minus the other sides' mean.
+
+    Args:
+        rules: Their seating decides how colours add up.
+        positions: They have the scores so far.
+        to_come: (positions, colours), as in an `Output`.
+    """
     weights = _margin_weights(rules)
     so_far = torch.from_numpy(positions.color_scores @ weights[0]).to(to_come.device)
     rolled = torch.from_numpy(weights[positions.colors]).to(to_come.device)

@@ -4,27 +4,34 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from blokus_agents.network.kernels import inputs
+from blokus_agents.network.cpu import moves as inputs
+from blokus_agents.network.cpu.autograd import LogSoftmax
 from blokus_env import Rules
 from blokus_env.engine import LIST_SLACK, tables_for
 from blokus_env.rules import Symmetry
 
 
 class Positions(NamedTuple):
-    """Position i's actions are `legal[offsets[i]:offsets[i + 1]]`."""
+    """A batch of positions. Whatever has one value for each legal move is a flat list."""
 
     observations: NDArray[np.int8]
+    """(positions, rows, columns, planes), as the environments give them."""
     legal: NDArray[np.int32]
+    """(moves,): the legal actions of one position after those of the other."""
     offsets: NDArray[np.int64]
+    """(positions + 1,): position i's actions are `legal[offsets[i]:offsets[i + 1]]`."""
     colors: NDArray[np.int64]
-    """The colour that each observation shows first."""
+    """(positions,): the colour that each observation shows first, which is the one to move."""
     color_scores: NDArray[np.float32]
-    """The scores so far, in the game's own order of colours."""
+    """(positions, colours): the scores so far, in the game's own order of colours."""
 
     @classmethod
     def from_states(cls, rules: Rules, states: NDArray[np.void]) -> "Positions":
+        """Observe an array of `engine.STATE` records, such as `game.state`, under `rules`."""
         tables, count = tables_for(rules), len(states)
         offsets, colors = np.empty(count + 1, np.int64), np.empty(count, np.int64)
         inputs.count_legal(tables, states, offsets)
@@ -35,6 +42,8 @@ class Positions(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Positions"]) -> "Positions":
+        """One batch from the `parts`, in their order."""
+
         def joined(name: str) -> NDArray[Any]:
             return np.concatenate([getattr(part, name) for part in parts])
 
@@ -49,9 +58,30 @@ class Positions(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The number of positions."""
         return len(self.colors)
 
+    @property
+    def rows(self) -> NDArray[np.int64]:
+        """(moves,): each move's position. `dense[rows, legal]` picks the legal moves' entries."""
+        return _rows(self.offsets)
+
+    def log_softmax(self, logits: Tensor) -> Tensor:
+        """(moves,): `logits` of that shape, normalised within each position."""
+        if logits.shape != self.legal.shape:
+            raise ValueError(
+                f"expected one logit for each legal move, {self.legal.shape}, "
+                f"not shape {tuple(logits.shape)}"
+            )
+        return log_softmax(logits.float(), self.offsets)
+
+    def sum(self, values: Tensor) -> Tensor:
+        """(positions,): the sum of `values`, of shape (moves,), within each position."""
+        rows = position_of_moves(self.offsets, values.device)
+        return values.new_zeros(self.size).index_add(0, rows, values)
+
     def take(self, rows: NDArray[np.int64]) -> "Positions":
+        """The positions with the numbers in `rows`."""
         moves, offsets = self.moves_of(rows)
         return Positions(
             self.observations[rows],
@@ -62,7 +92,7 @@ class Positions(NamedTuple):
         )
 
     def turned(self, symmetry: Symmetry) -> "Positions":
-        """Each legal action keeps its place in the list."""
+        """The positions under one of `rules.symmetries`. Each move keeps its place."""
         observations = symmetry.observation(self.observations)
         return self._replace(observations=observations, legal=symmetry.action_map[self.legal])
 
@@ -79,6 +109,30 @@ class Positions(NamedTuple):
         return np.repeat(self.offsets[rows] - offsets[:-1], counts) + np.arange(
             offsets[-1]
         ), offsets
+
+
+def log_softmax(logits: Tensor, offsets: NDArray[np.int64]) -> Tensor:
+    """Normalises each position's part of a flat list of logits."""
+    if logits.device.type != "cpu":
+        return portable_log_softmax(logits, offsets)
+    result: Tensor = LogSoftmax.apply(logits, offsets)  # type: ignore[no-untyped-call]
+    return result
+
+
+def portable_log_softmax(logits: Tensor, offsets: NDArray[np.int64]) -> Tensor:
+    position = position_of_moves(offsets, logits.device)
+    zeros = logits.new_zeros(len(offsets) - 1)
+    largest = zeros.scatter_reduce(0, position, logits.detach(), "amax", include_self=False)
+    shifted = logits - largest[position]
+    return shifted - zeros.index_add(0, position, shifted.exp())[position].log()
+
+
+def position_of_moves(offsets: NDArray[np.int64], device: torch.device) -> Tensor:
+    return torch.from_numpy(_rows(offsets)).to(device)
+
+
+def _rows(offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
 def color_scores(rules: Rules, states: NDArray[np.void]) -> NDArray[np.float32]:

@@ -1,16 +1,34 @@
-"""The settings that decide a network's shape. They are stored with its weights."""
+"""The settings that decide a network's shape, and that are stored with its weights."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PlainValidator, model_validator
+
+from blokus_agents import factories
+
+
+def code_or(*words: str) -> PlainValidator:
+    """For a setting that is one of some words, or the user's class or function, or its name."""
+
+    def check(value: Any) -> str:
+        value = factories.name_of(value)
+        if isinstance(value, str) and value.lower() in words:
+            return value.lower()
+        if isinstance(value, str) and value.startswith(factories.PREFIX) and value.count(":") == 2:
+            return value
+        raise ValueError(f"choose from {', '.join([*words, 'py:module:name'])}")
+
+    return PlainValidator(check, json_schema_input_type=str)
 
 
 class NetworkSettings(BaseModel):
-    """The arguments of `Network`. A training config has the same keys."""
+    """A network's shape, which is stored with its weights. A training config has the same keys."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
 
-    network: str = Field(default="light", pattern=r"^(deep|light|dense|plain|py:.+:.+)$")
+    network: Annotated[str, code_or("deep", "light", "dense", "plain")] = "light"
     """The trunk: deep, light, dense, plain, or py:module:factory."""
     width: int = Field(default=32, ge=1, le=1024)
     """Channels in the trunk."""
@@ -26,3 +44,40 @@ class NetworkSettings(BaseModel):
     """Whether a move's summed features pass through a hidden layer. If not, logits are sums."""
     territory_value: bool = True
     """Whether the value adds up the chance of winning each cell. If not, it is a pooled number."""
+    model: Annotated[str, code_or()] | None = None
+    """py:module:factory for a whole `Model` of your own, built from `(rules, settings)`."""
+    network_args: dict[str, JsonValue] = Field(default={})
+    """Further keywords for your model's factory or, without one, for your trunk's."""
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+    @model_validator(mode="after")
+    def _code_can_be_found_again(self) -> Self:
+        if self.network_args and not self._code():
+            raise ValueError("network_args needs a model or a network of your own, py:module:name")
+        for key, name in self._code().items():
+            if isinstance(name, factories.Named) and not _has_a_name(name.target):
+                raise ValueError(
+                    f"{key}: weight files store its name, so it must be a class or a def, not "
+                    f"{name.target!r}; network_args passes it arguments"
+                )
+        return self
+
+    def _code(self) -> dict[str, str]:
+        named = {"network": self.network, "model": self.model or ""}
+        return {key: name for key, name in named.items() if name.startswith(factories.PREFIX)}
+
+
+def _has_a_name(target: Any) -> bool:
+    return getattr(target, "__name__", "<lambda>") != "<lambda>"
+
+
+def own_code(settings: NetworkSettings) -> list[str]:
+    """The `py:module:name` of whatever building the network would run."""
+    return list(settings._code().values())
+
+
+def shape_of(settings: NetworkSettings) -> dict[str, Any]:
+    """The network's settings among those of a config, as they are."""
+    return {name: getattr(settings, name) for name in NetworkSettings.model_fields}

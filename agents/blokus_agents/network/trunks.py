@@ -11,7 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from blokus_agents.network.stack import Form, run_stack
+from blokus_agents.network.cpu.autograd import Form, Stack
+from blokus_agents.network.cpu.floats import LANES
+
+_MOST_THREADS = 4  # the kernel uses one, so with many torch wins
 
 
 class CellLinear(nn.Linear):
@@ -103,3 +106,34 @@ class DeepTrunk(nn.Module):
         x = self.stem(planes.permute(0, 2, 3, 1))
         biases = self.biases(vector).view(len(x), *self.mix.shape[:2])
         return run_stack(x, self.filters, self.mix, biases, self.form).permute(0, 3, 1, 2)
+
+
+def run_stack(x: Tensor, filters: Tensor, mix: Tensor, biases: Tensor, form: Form) -> Tensor:
+    """The last activations of some residual separable layers.
+
+    On a CPU this is one compiled kernel, since torch would spend most of such a layer's time
+    moving activations between its operations.
+
+    Args:
+        x: (positions, rows, columns, width).
+        filters: (layers, 9, width), each 3x3.
+        mix: (layers, inputs, outputs).
+        biases: (positions, layers, width).
+    """
+    plain = x.device.type == "cpu" and x.dtype == biases.dtype == torch.float32
+    suits = x.shape[3] % LANES == 0 and torch.get_num_threads() <= _MOST_THREADS
+    if not (plain and suits):
+        return portable_stack(x, filters, mix, biases, form)
+    y: Tensor = Stack.apply(x, filters, mix, biases, form)  # type: ignore[no-untyped-call]
+    return y
+
+
+def portable_stack(x: Tensor, filters: Tensor, mix: Tensor, biases: Tensor, form: Form) -> Tensor:
+    width = x.shape[3]
+    for layer, (dilation, gain) in enumerate(zip(form.dilations, form.gains, strict=True)):
+        square = filters[layer].T.reshape(width, 1, 3, 3)
+        planes = x.permute(0, 3, 1, 2)
+        filtered = functional.conv2d(planes, square, None, 1, dilation, dilation, width)
+        mixed = filtered.permute(0, 2, 3, 1) @ mix[layer] + biases[:, layer, None, None]
+        x = torch.add(x, functional.leaky_relu(mixed, form.slope), alpha=gain)
+    return x

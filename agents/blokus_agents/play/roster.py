@@ -1,13 +1,13 @@
 """The agents on offer. A request can only ever name one of these."""
 
 import contextlib
-import copy
 import threading
 from collections.abc import Mapping
+from functools import partial
 
-from blokus_agents.agent import Agent, close, keeps_state, supports
 from blokus_agents.specs import load
 from blokus_env import Rules
+from blokus_env.agent import Agent, Supply, supports
 
 LEVELS: Mapping[str, tuple[str, ...]] = {
     "Beginner": ("greedy",),
@@ -46,19 +46,16 @@ class Offer:
                     self._verdicts[rules] = supports(self._sample, rules)
             return self._verdicts.get(rules, True)
 
-    def take(self, rules: Rules, seed: int) -> Agent:
+    def supply(self, rules: Rules) -> Supply:
+        """Seats think in threads of their own, so a spec's agent is built anew for each."""
         source = self._source
         if not isinstance(source, str):
-            return copy.deepcopy(source) if keeps_state(source) else source
-        *preferred, last = LEVELS.get(source, (source,))
-        for spec in preferred:
-            if supports(agent := load(spec, seed), rules):
-                return agent
-        return load(last, seed)
-
-    def give_back(self, agent: Agent) -> None:
-        if agent is not self._source:  # the caller's own is the caller's to close
-            close(agent)
+            return Supply(source, type(source).__name__)
+        if self._sample is not None:
+            return Supply(self._sample, source, partial(load, source))
+        samples = ((load(spec), spec) for spec in LEVELS[source])
+        sample, spec = next(pair for pair in samples if supports(pair[0], rules))
+        return Supply(sample, spec, partial(load, spec))
 
 
 class Roster:

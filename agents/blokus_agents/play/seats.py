@@ -4,9 +4,8 @@ import contextlib
 import logging
 import threading
 
-from blokus_agents.agent import Agent
 from blokus_agents.play.roster import Offer
-from blokus_env import Game
+from blokus_env import Game, agent
 
 _log = logging.getLogger(__name__)
 
@@ -20,17 +19,16 @@ class Seat:
         self.name = name
         self._offer, self._seed = offer, seed
         self._busy = threading.Lock()
-        self._agent: Agent | None = None
+        self._seat: agent.Seat | None = None
         self._expected: tuple[int | None, Game] | None = None
         """The agent's player, and the game after its latest move."""
 
     def choose(self, game: Game) -> int:
-        """A legal action. The agent only ever sees copies, so it cannot harm the game."""
+        """A legal action."""
         with self._busy:
             try:
-                agent = self._ready(game)
                 after = game.copy()
-                after.play(agent.act(game.copy()))
+                after.play(self._ready(game).act(game))
             except (Exception, SystemExit) as error:
                 _log.warning("%s failed", self.name, exc_info=True)
                 self._dismiss(game)
@@ -39,20 +37,19 @@ class Seat:
             self._expected = game.player, after
             return after.history[-1]
 
-    def _ready(self, game: Game) -> Agent:
+    def _ready(self, game: Game) -> agent.Seat:
         """After an undo, an agent that keeps state is told that a new game has begun."""
-        if self._agent is None:
-            self._agent = self._offer.take(game.rules, self._seed)
+        if self._seat is None:
+            self._seat = agent.Seat(self._offer.supply(game.rules), self._seed)
         if self._expected is not None:
             player, earlier = self._expected
             moves = earlier.setup + earlier.moves
             if player == game.player and (game.setup + game.moves)[: len(moves)] == moves:
-                return self._agent
+                return self._seat
             self._end(earlier)
-        if hasattr(self._agent, "reset"):
-            self._agent.reset(game.player, self._seed)
+        self._seat.begin(game.player or 0)
         self._expected = game.player, game
-        return self._agent
+        return self._seat
 
     def leave(self, game: Game) -> None:
         """Tell the agent that its game has ended, without waiting for it to stop thinking."""
@@ -65,15 +62,15 @@ class Seat:
 
     def _dismiss(self, game: Game) -> None:
         self._end(game)
-        agent, self._agent = self._agent, None
-        if agent is not None:
+        seat, self._seat = self._seat, None
+        if seat is not None:
             with contextlib.suppress(Exception):
-                self._offer.give_back(agent)
+                seat.leave()
 
     def _end(self, game: Game) -> None:
-        begun, self._expected = self._expected, None
-        if begun and self._agent is not None and hasattr(self._agent, "end"):
-            try:
-                self._agent.end(game.copy())
-            except Exception:
-                _log.warning("%s failed at the end of its game", self.name, exc_info=True)
+        self._expected = None
+        try:
+            if self._seat is not None:
+                self._seat.end(game)
+        except Exception:
+            _log.warning("%s failed at the end of its game", self.name, exc_info=True)

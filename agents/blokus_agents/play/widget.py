@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from blokus_agents.agent import Agent
 from blokus_agents.play.messages import answer, answer_later
 from blokus_agents.play.roster import DEFAULT_HINT, DEFAULT_LEVEL, LEVELS, PERSON, Roster
 from blokus_agents.play.table import Table
 from blokus_env import Game, Rules
+from blokus_env.agent import Agent
 from blokus_env.records import Record, load_record
 from blokus_env.rules import VariantLike
 

@@ -7,12 +7,11 @@ from typing import Any
 from rich.console import Console, Group
 
 from blokus_agents.arena import MatchResult, play_match, tables
-from blokus_agents.arena.entrants import AgentLike, enter
+from blokus_agents.arena.entrants import AgentLike, choose_rules, enter
 from blokus_agents.arena.match import Folder
 from blokus_agents.arena.results import FORMAT_VERSION, as_json, save_text
 from blokus_agents.gtp import dialect
 from blokus_agents.gtp.client import find_pentobi
-from blokus_agents.ratings.home import choose_rules
 from blokus_env import Rules
 from blokus_env.rules import VariantLike
 

@@ -9,13 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from blokus_agents import specs
 from blokus_agents.arena import schedule
-from blokus_agents.arena.entrants import AgentLike, Agents, Entrant, distinct, enter
+from blokus_agents.arena.entrants import AgentLike, Agents, Entrant, choose_rules, distinct, enter
 from blokus_agents.arena.match import Folder, Plan, play_pairings
 from blokus_agents.arena.results import as_json, save_text
-from blokus_agents.ratings.home import choose_rules
-from blokus_agents.ratings.scale import Ratings, fit_ratings
+from blokus_agents.ratings.elo import Ratings, fit_ratings
 from blokus_env import Rules
 from blokus_env.rules import VariantLike, checks
 
@@ -80,19 +78,20 @@ def _both_ways(rules: Rules, pair: tuple[int, int]) -> schedule.Pairing:
 def _snapshots(entrant: Entrant, most: int) -> dict[str, AgentLike]:
     """A run's checkpoints and final weights by name. Any other entrant stands for itself."""
     itself = {entrant.name: entrant.source}
-    if entrant.spec is None or not entrant.is_trained:
+    spec = entrant.parsed
+    if spec is None or spec.path is None or not spec.path.is_dir():
         return itself
-    source, _ = specs.split_budget(entrant.spec)
-    budget, run = entrant.spec.removeprefix(source), Path(source).expanduser()
-    files = sorted(run.glob("checkpoints/*.safetensors")) if run.is_dir() else []
+    from blokus_agents.network.files import RunFiles
+
+    run, budget = RunFiles(spec.path), f":{spec.argument}" if spec.argument else ""
+    files, final = sorted(run.snapshot_folder.glob("*.safetensors")), run.weights
     if not files:
         return itself
-    final = run / "weights.safetensors"
     if final.exists() and filecmp.cmp(files[-1], final, shallow=False):
         files.pop()
     chosen = _spread([*files, final], most + 1)[:-1] if final.exists() else _spread(files, most)
-    label = os.path.normpath(source)
-    earlier = {f"{label}@{_step(file)}{budget}": f"{file}{budget}" for file in chosen}
+    label, steps = os.path.normpath(spec.source), {f: n for n, f in run.snapshots().items()}
+    earlier = {f"{label}@{steps.get(f, f.stem)}{budget}": f"{f}{budget}" for f in chosen}
     return {**earlier, **itself} if final.exists() else {**earlier} or itself
 
 
@@ -100,7 +99,3 @@ def _spread(files: Sequence[Path], most: int) -> list[Path]:
     """Evenly spaced, and always with the last."""
     places = np.linspace(len(files) - 1, 0, min(most, len(files))).round().astype(int)
     return [files[place] for place in places[::-1]]
-
-
-def _step(file: Path) -> str:
-    return file.stem.removeprefix("step_").lstrip("0") or "0"

@@ -1,4 +1,4 @@
-"""Search trees for many games at once, whose leaves a network judges in one batch."""
+"""Search trees for many games at once, whose leaves a network evaluates in one batch."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
@@ -11,7 +11,7 @@ from blokus_env import Rules
 from blokus_env.engine import STATE, tables_for
 
 
-class Judgement(Protocol):
+class Evaluation(Protocol):
     """Game i's moves are `legal_actions[legal_offsets[i]:legal_offsets[i + 1]]`."""
 
     @property
@@ -25,32 +25,40 @@ class Judgement(Protocol):
         """(games, players): the expected final margins, in points."""
 
 
-class Judge(Protocol):
-    """What a search needs of a network. `network.Evaluator` is one."""
+class Evaluator(Protocol):
+    """What a search needs of a network. `network.Evaluator` is one.
 
-    def evaluate(self, states: NDArray[np.void], /) -> Judgement: ...
+    If its values are outcomes and not margins, it also has `win_points`, the value of a win.
+    """
+
+    def evaluate(self, states: NDArray[np.void], /) -> Evaluation: ...
 
 
 @dataclass(frozen=True)
 class TreeSettings:
+    """How a search with a network explores."""
+
     exploration: float = 10.0
-    """PUCT's constant, in points."""
+    """c_puct, in points."""
     softening: float = 2.0
-    """The temperature at which the policy serves as the prior."""
+    """The prior temperature."""
     caution: float = 2.0
-    """The most points by which an untried move is taken to be worse than its node."""
+    """First-play urgency: the most points by which an untried move counts below its node."""
     pending_loss: float = 2.0
-    """The points that a walk is taken to lose while its leaf waits for the network."""
+    """Virtual loss: the points that a walk is taken to lose while its leaf is evaluated."""
 
 
 class Forest:
     """One tree for each of some games. Node i is the root of game i."""
 
-    def __init__(self, rules: Rules, judge: Judge, settings: TreeSettings, seed: int = 0) -> None:
+    def __init__(
+        self, rules: Rules, evaluator: Evaluator, settings: TreeSettings, seed: int = 0
+    ) -> None:
         self._tables = tables_for(rules)
-        self.judge = judge
+        self.evaluator = evaluator
         self._pool = np.zeros(1, tree.POOL)
-        for name, value in {**asdict(settings), "stream": seed}.items():
+        win_points = getattr(evaluator, "win_points", None) or 0
+        for name, value in {**asdict(settings), "win_points": win_points, "stream": seed}.items():
             self._pool[name] = value
         self._margins = np.empty(rules.num_players, np.float32)
         self._nodes = np.empty(0, tree.NODE)
@@ -67,21 +75,21 @@ class Forest:
         """NODE records. The view is good until the forest next changes."""
         return self._nodes[: len(self.states)]
 
-    def plant(
-        self, states: NDArray[np.void], judged: Judgement, ranks: NDArray[Any] | None = None
+    def set_roots(
+        self, states: NDArray[np.void], evaluation: Evaluation, ranks: NDArray[Any] | None = None
     ) -> None:
         """Start afresh from positions in which a player is to move.
 
         Args:
-            judged: The network's view of them.
+            evaluation: The network's view of them.
             ranks: One for each legal move. Roots list their moves from the highest rank down.
                 The default is the policy.
         """
         self.states = states.copy()
         self._pool["used"] = 0
         self._reserve(len(states))
-        tree.plant(self._pool, self._nodes, self.states)
-        self._absorb(np.arange(len(states), dtype=np.int32), judged, ranks)
+        tree.set_roots(self._pool, self._nodes, self.states)
+        self._back_up(np.arange(len(states), dtype=np.int32), evaluation, ranks)
 
     def grow(self, roots: NDArray[Any], slots: NDArray[Any] | None = None) -> int:
         """Run a simulation from each of `roots`, starting with the move in `slots` if given.
@@ -96,8 +104,10 @@ class Forest:
         found, ended = tree.gather(
             self._tables, self._pool, self._nodes, *starts, leaves, states, self._margins
         )
+        if found == tree.NONE:
+            raise ValueError(f"the evaluator gave action {ended} where it is not legal")
         if found:
-            self._absorb(leaves[:found], self.judge.evaluate(states[:found]), None)
+            self._back_up(leaves[:found], self.evaluator.evaluate(states[:found]), None)
         return found + ended
 
     def move_values(self, moves: int) -> NDArray[np.float64]:
@@ -106,6 +116,15 @@ class Forest:
         totals = self._nodes["totals"][children, np.arange(len(self._margins))]
         visits = np.maximum(self._nodes["visits"][children], 1)
         return np.asarray(np.where(children == tree.NONE, 0, totals) / visits)
+
+    def variation(self, slot: int) -> tuple[int, ...]:
+        """The most visited line of a lone tree, from one of its root's moves to a neutral one."""
+        node, actions = self._nodes[0], []
+        while node["kind"] == tree.CHOICE and node["tried"][slot]:
+            actions.append(int(node["action"][slot]))
+            node = self._nodes[node["child"][slot]]
+            slot = int(node["tried"].argmax())
+        return tuple(actions)
 
     def follow(self, actions: list[int], state: NDArray[np.void]) -> bool:
         """Cut a lone tree down to where some actions lead, which is `state`, if it goes so far."""
@@ -121,19 +140,21 @@ class Forest:
         if self._nodes[at]["kind"] != tree.CHOICE:
             return False
         kept = np.empty(self.size, tree.NODE)
-        self._pool["used"] = tree.transplant(self._nodes, at, kept)
+        self._pool["used"] = tree.copy_subtree(self._nodes, at, kept)
         self._nodes, self.states = kept, state.copy()
         return True
 
-    def _absorb(
-        self, leaves: NDArray[np.int32], judged: Judgement, ranks: NDArray[Any] | None
+    def _back_up(
+        self, leaves: NDArray[np.int32], evaluation: Evaluation, ranks: NDArray[Any] | None
     ) -> None:
-        log_probs, values = _as(judged.log_probs, np.float32), _as(judged.values, np.float32)
-        if not np.isfinite(values).all() or np.isnan(log_probs).any():
-            raise FloatingPointError("the network's output is no longer finite")
-        legal = _as(judged.legal_actions, np.int32), _as(judged.legal_offsets, np.int64)
+        log_probs, values = (
+            _as(evaluation.log_probs, np.float32),
+            _as(evaluation.values, np.float32),
+        )
+        legal = _as(evaluation.legal_actions, np.int32), _as(evaluation.legal_offsets, np.int64)
+        _check(*legal, log_probs, values, (len(leaves), len(self._margins)))
         ranks = log_probs if ranks is None else _as(ranks, np.float32)
-        tree.absorb(self._pool, self._nodes, leaves, *legal, log_probs, ranks, values)
+        tree.back_up(self._pool, self._nodes, leaves, *legal, log_probs, ranks, values)
 
     def _reserve(self, more: int) -> None:
         used = self.size
@@ -141,6 +162,33 @@ class Forest:
             nodes = np.empty(2 * (used + more), tree.NODE)
             nodes[:used].view(np.uint8)[:] = self._nodes[:used].view(np.uint8)  # not field by field
             self._nodes = nodes
+
+
+def _check(
+    actions: NDArray[Any],
+    offsets: NDArray[Any],
+    log_probs: NDArray[Any],
+    values: NDArray[Any],
+    shape: tuple[int, int],
+) -> None:
+    """The kernels would trust a user's evaluator with their memory."""
+    if values.shape != shape:
+        raise ValueError(
+            f"the evaluator's values must have shape (games, players) = {shape}, not {values.shape}"
+        )
+    if actions.ndim != 1 or log_probs.shape != actions.shape:
+        raise ValueError(
+            "the evaluator's legal_actions and log_probs must be flat and equally long, not of "
+            f"shapes {actions.shape} and {log_probs.shape}"
+        )
+    whole = offsets.shape == (shape[0] + 1,) and offsets[0] == 0 and offsets[-1] == len(actions)
+    if not whole or (offsets[1:] <= offsets[:-1]).any():
+        raise ValueError(
+            f"the evaluator's legal_offsets must be {shape[0] + 1} rising numbers from 0 to "
+            f"{len(actions)}, one more than the games, not {offsets}"
+        )
+    if not np.isfinite(values).all() or np.isnan(log_probs).any():
+        raise FloatingPointError("the network's output is no longer finite")
 
 
 def _as(array: NDArray[Any], dtype: type) -> NDArray[Any]:

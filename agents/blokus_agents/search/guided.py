@@ -2,17 +2,19 @@
 
 import math
 import time
-from typing import Protocol
+from collections.abc import Iterable
+from typing import Any, Protocol, SupportsIndex
 
 import numpy as np
 
-from blokus_agents.agent import require_turn
-from blokus_agents.budget import Budget
-from blokus_agents.search.allowance import Allowance, Clock
-from blokus_agents.search.forest import Forest, Judge, TreeSettings
-from blokus_agents.search.solver import compile_solver, solve_if_near
-from blokus_agents.search.thumb import thumb_for
+from blokus_agents.budget import Budget, BudgetClock, Clock
+from blokus_agents.lines import Line, checked_moves, fair_visits, kept
+from blokus_agents.search.forest import Evaluator, Forest, TreeSettings
+from blokus_agents.search.heuristic import features_for
+from blokus_agents.search.kernels.tree import NONE, WIDTH
+from blokus_agents.search.solver import compile_solver, solve_if_near, with_solution
 from blokus_env import Game, Rules
+from blokus_env.agent import require_turn
 
 _MAX_NODES = 200_000  # of 1.2 kB
 _MIN_BATCH, _MAX_BATCH = 4, 32
@@ -23,7 +25,7 @@ _SOLVER_POSITIONS = 200  # for each simulation, which takes about as long
 class Networks(Protocol):
     """What `network.open_models` returns."""
 
-    def evaluator(self, rules: Rules, /) -> Judge: ...
+    def evaluator(self, rules: Rules, /) -> Evaluator: ...
     def supports(self, rules: Rules, /) -> bool: ...
     def weight_hash(self, rules: Rules, /) -> str: ...
 
@@ -32,7 +34,8 @@ class SearchAgent:
     """PUCT search, with a network's policy as the prior and its values at the leaves.
 
     Args:
-        models: Gives the network for a game.
+        models: What `network.open_models` returns, or an evaluator of your own for one game:
+            any object whose `evaluate(states)` returns what `network.Evaluation` holds.
         budget: For each move. Simulations kept from the last move's tree come on top.
         seed: For sampling moves, and for a neutral colour's moves within the tree.
         temperature: Above zero, moves are sampled by their visits to the power 1 / temperature.
@@ -42,7 +45,7 @@ class SearchAgent:
 
     def __init__(
         self,
-        models: Networks,
+        models: Networks | Evaluator,
         budget: Budget,
         seed: int | None = None,
         temperature: float = 0.0,
@@ -52,6 +55,8 @@ class SearchAgent:
     ) -> None:
         if not 0 <= temperature < math.inf:
             raise ValueError(f"temperature must be a finite number from 0 up, not {temperature!r}")
+        if not hasattr(models, "evaluator") and not hasattr(models, "evaluate"):
+            raise ValueError(f"search needs an object with evaluate(states), not {models!r}")
         self.models = models
         self.budget = budget
         self.temperature = temperature
@@ -61,10 +66,17 @@ class SearchAgent:
         self.reset(0, seed)
 
     def supports(self, rules: Rules) -> bool:
-        return self.models.supports(rules)
+        """Whether its network or evaluator is for a game with these `rules`."""
+        return bool(self.models.supports(rules)) if hasattr(self.models, "supports") else True
 
-    def weight_hash(self, rules: Rules) -> str:
-        return self.models.weight_hash(rules)
+    def weight_hash(self, rules: Rules) -> str | None:
+        """The checksum of its network for these `rules`, if there is one."""
+        return self.models.weight_hash(rules) if hasattr(self.models, "weight_hash") else None
+
+    def _evaluator(self, rules: Rules) -> Evaluator:
+        models: Any = self.models
+        evaluator: Evaluator = models.evaluator(rules) if hasattr(models, "evaluator") else models
+        return evaluator
 
     def reset(self, player: int, seed: int | None) -> None:
         self._random = np.random.default_rng(seed)
@@ -75,34 +87,73 @@ class SearchAgent:
 
     def act(self, game: Game) -> int:
         require_turn(game)
-        judge, legal = self.models.evaluator(game.rules), game.legal_actions()
+        evaluator, legal = self._evaluator(game.rules), game.legal_actions()
         if len(legal) == 1 or game.player is None:
             return int(self._random.choice(legal))
-        self._prepare(game, judge)
-        allowance = Allowance(self.budget, self._clock)
+        self._prepare(game, evaluator)
+        allowance = BudgetClock(self.budget, self._clock)
         if solution := solve_if_near(game, allowance, _SOLVER_POSITIONS):
             return solution.action
-        forest = self._inherited(game) or self._planted(game, judge, self._random.integers(1 << 62))
-        done = 0
-        while (left := allowance.simulations_left(done)) and forest.size < _MAX_NODES:
-            batch = min(max(forest.size // _BATCH_SHARE, _MIN_BATCH), _MAX_BATCH, left)
-            done += forest.grow(np.zeros(batch, np.int32))
+        forest = self._inherited(game) or self._new_tree(
+            game, evaluator, self._random.integers(1 << 62)
+        )
+        _grow(forest, allowance)
         self._last = game.copy(), forest
         return self._choose(forest.roots[0])
 
-    def _prepare(self, game: Game, judge: Judge) -> None:
+    def analyze(
+        self, game: Game, *, top: int | None = None, include: Iterable[SupportsIndex] = ()
+    ) -> list[Line]:
+        """The moves that a search with the agent's budget tried, most visited first.
+
+        Args:
+            game: A player must be to move.
+            top: Keep only so many.
+            include: Actions to keep in any case, which get simulations of their own if need be.
+        """
+        wanted, evaluator = checked_moves(game, include), self._evaluator(game.rules)
+        if len(wanted) >= WIDTH:
+            raise ValueError(f"a search can include at most {WIDTH - 1} moves, not {len(wanted)}")
+        self._prepare(game, evaluator)
+        seen = evaluator.evaluate(game.state)
+        forest = Forest(game.rules, evaluator, self.settings)
+        forest.set_roots(game.state, seen)
+        left_out = set(wanted) - set(forest.roots[0]["action"][: forest.roots[0]["width"]].tolist())
+        if left_out:  # rank them just below the likeliest move, so that the root keeps them
+            lifted = np.isin(seen.legal_actions, wanted) & (seen.log_probs < max(seen.log_probs))
+            below_best = np.nextafter(np.float32(max(seen.log_probs)), np.float32(-np.inf))
+            forest.set_roots(game.state, seen, np.where(lifted, below_best, seen.log_probs))
+        done = _grow(forest, BudgetClock(self.budget, self._clock))
+        root = forest.roots[0].copy()
+        actions = root["action"][: root["width"]].tolist()
+        order = np.lexsort((root["mean"][: len(actions)], root["tried"][: len(actions)]))[::-1]
+        for slot in (slot for slot, action in enumerate(actions) if action in wanted):
+            if (more := fair_visits(done) - int(root["tried"][slot])) > 0:
+                _grow(forest, BudgetClock(Budget(more), self._clock), slot)
+        priors = dict(zip(np.asarray(seen.legal_actions), np.exp(seen.log_probs), strict=True))
+        tried, means = forest.roots[0]["tried"], forest.roots[0]["mean"]
+        lines = [
+            Line(a, float(priors[a]), int(tried[slot]), float(means[slot]), forest.variation(slot))
+            for slot, a in ((slot, actions[slot]) for slot in order.tolist() if tried[slot])
+        ]
+        if not getattr(evaluator, "win_points", None):  # the solver's values are margins
+            clock = BudgetClock(self.budget, self._clock)
+            lines = with_solution(lines, game, wanted, clock, _SOLVER_POSITIONS)
+        return kept(lines, top, wanted)
+
+    def _prepare(self, game: Game, evaluator: Evaluator) -> None:
         """Do what happens only once, such as compiling, before the clock starts."""
         if game.rules not in self._ready:
-            thumb_for(game.rules)
+            features_for(game.rules)
             compile_solver(game)
-            forest = self._planted(game, judge, 0)
+            forest = self._new_tree(game, evaluator, 0)
             forest.grow(np.zeros(1, np.int32))
             forest.follow([], game.state)
             self._ready.add(game.rules)
 
-    def _planted(self, game: Game, judge: Judge, seed: int | np.int64) -> Forest:
-        forest = Forest(game.rules, judge, self.settings, int(seed))
-        forest.plant(game.state, judge.evaluate(game.state))
+    def _new_tree(self, game: Game, evaluator: Evaluator, seed: int | np.int64) -> Forest:
+        forest = Forest(game.rules, evaluator, self.settings, int(seed))
+        forest.set_roots(game.state, evaluator.evaluate(game.state))
         return forest
 
     def _inherited(self, game: Game) -> Forest | None:
@@ -126,3 +177,12 @@ class SearchAgent:
             return int(actions[np.lexsort((means, tried))[-1]])
         weights = (tried.astype(np.float64) / tried.max()) ** (1 / self.temperature)
         return int(self._random.choice(actions, p=weights / weights.sum()))
+
+
+def _grow(forest: Forest, clock: BudgetClock, slot: int = NONE) -> int:
+    """Spend a budget on a lone tree, or on one of its root's moves. Returns the simulations."""
+    done = 0
+    while (left := clock.simulations_left(done)) and forest.size < _MAX_NODES:
+        batch = min(max(forest.size // _BATCH_SHARE, _MIN_BATCH), _MAX_BATCH, left)
+        done += forest.grow(np.zeros(batch, np.int32), np.full(batch, slot, np.int32))
+    return done

@@ -54,16 +54,16 @@ def gumbel_search(
         candidates: How many moves are sampled from the policy, without replacement.
         value_scale: What a point of margin adds to a move's logit.
     """
-    judged = forest.judge.evaluate(states)
-    offsets, games = judged.legal_offsets, np.arange(len(states))
-    ranks = judged.log_probs + generator.gumbel(size=len(judged.log_probs))
-    forest.plant(states, judged, ranks)
+    evaluation = forest.evaluator.evaluate(states)
+    offsets, games = evaluation.legal_offsets, np.arange(len(states))
+    ranks = evaluation.log_probs + generator.gumbel(size=len(evaluation.log_probs))
+    forest.set_roots(states, evaluation, ranks)
 
     counts = np.diff(offsets)
     real = np.arange(candidates) < counts[:, None]
     actions = forest.roots["action"][:, :candidates].astype(np.int64)
     # With the game's number in the high bits, the flat list of legal actions is sorted.
-    keys = judged.legal_actions + (np.repeat(games, counts) << 32)
+    keys = evaluation.legal_actions + (np.repeat(games, counts) << 32)
     found = np.searchsorted(keys, np.where(real, actions, 0) + (games[:, None] << 32))
 
     def scores(alive: NDArray[np.bool_]) -> NDArray[Any]:
@@ -78,8 +78,8 @@ def gumbel_search(
         forest.grow(*np.nonzero(visited & needed[:, None]))
     chosen = actions[games, scores(alive).argmax(1)].astype(np.int32)
 
-    prior = np.where(real, np.exp(judged.log_probs[found].astype(np.float64)), 0)
-    own_values = judged.values[games, states["player"]]
+    prior = np.where(real, np.exp(evaluation.log_probs[found].astype(np.float64)), 0)
+    own_values = evaluation.values[games, states["player"]]
     policy = _improved(prior, forest.roots, own_values, value_scale, counts > candidates)
     shares = policy / policy.sum(1, keepdims=True)
     values = np.einsum("gc,gcp->gp", shares, forest.move_values(candidates))

@@ -1,18 +1,20 @@
 """Tree search without a network."""
 
 import time
+from collections.abc import Iterable
 from functools import cache
+from typing import SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blokus_agents.agent import require_turn
-from blokus_agents.budget import Budget
-from blokus_agents.search.allowance import Allowance, Clock
+from blokus_agents.budget import Budget, BudgetClock, Clock
+from blokus_agents.lines import Line, checked_moves, fair_visits, kept
+from blokus_agents.search.heuristic import features_for, scratch_for
 from blokus_agents.search.kernels.mcts import EDGE, SEARCH, simulate
-from blokus_agents.search.solver import compile_solver, solve_if_near
-from blokus_agents.search.thumb import scratch_for, thumb_for
+from blokus_agents.search.solver import compile_solver, solve_if_near, with_solution
 from blokus_env import Game
+from blokus_env.agent import require_turn
 from blokus_env.engine import seed_streams
 from blokus_env.rules.limits import MAX_COLORS
 
@@ -62,35 +64,90 @@ class MctsAgent:
         if len(legal) == 1:
             return int(legal[0])
         _compile()
-        thumb_for(game.rules)  # built once for each board, and not on the clock
-        allowance = Allowance(self.budget, self._clock)
+        features_for(game.rules)  # built once for each board, and not on the clock
+        allowance = BudgetClock(self.budget, self._clock)
         if solution := solve_if_near(game, allowance, _SOLVER_POSITIONS):
             return solution.action
-        edges = grow_tree(game, allowance, self._stream)
-        choices = edges[1 : 1 + edges["children"][0]]
-        return int(choices["action"][np.argmax(choices["visits"] + choices["mean"])])
+        tree = Tree(game, self._stream)
+        tree.grow(allowance)
+        return int(tree.edges["action"][tree.best(0)])
+
+    def analyze(
+        self, game: Game, *, top: int | None = None, include: Iterable[SupportsIndex] = ()
+    ) -> list[Line]:
+        """The moves that a search with the agent's budget tried, most visited first.
+
+        Args:
+            game: A player must be to move.
+            top: Keep only so many.
+            include: Actions to keep in any case, which get simulations of their own if need be.
+        """
+        wanted = checked_moves(game, include)
+        features_for(game.rules)
+        tree = Tree(game, seed_streams(0, 1), margins=True)
+        done = tree.grow(BudgetClock(self.budget, self._clock))
+        moves = tree.children(0)
+        own = tree.edges[moves]
+        order = moves[np.argsort(-(own["visits"] + own["mean"]), kind="stable")]
+        for edge in moves[np.isin(own["action"], wanted)].tolist():
+            tree.force(edge, fair_visits(done) - int(tree.edges["visits"][edge]))
+        lines = [tree.line(edge) for edge in order.tolist() if tree.edges["visits"][edge]]
+        clock = BudgetClock(self.budget, self._clock)
+        return kept(with_solution(lines, game, wanted, clock, _SOLVER_POSITIONS), top, wanted)
 
 
-def grow_tree(game: Game, allowance: Allowance, stream: NDArray[np.uint64]) -> NDArray[np.void]:
-    """The EDGE records of a finished search. The root's moves start at 1."""
-    rules = game.rules
-    settings = np.zeros(1, SEARCH)
-    for name, value in {**_SETTINGS, "used": 1}.items():
-        settings[name] = value
-    edges = np.empty(max(_MAX_EDGES, rules.actions.placements + 1), EDGE)
-    edges[0] = 0
-    seen = np.zeros(rules.num_actions * MAX_COLORS, np.uint16)
-    tree = settings, edges, *scratch_for(rules), seen
-    arguments = game.tables, *thumb_for(rules), game.state, *tree, stream
-    done = 0
-    while chunk := min(allowance.simulations_left(done), _CHUNK, _MAX_SIMULATIONS - done):
-        simulate(*arguments, chunk)
-        done += chunk
-    return edges[: settings["used"][0]]
+class Tree:
+    """One search's EDGE records. Edge 0 leads to the root."""
+
+    def __init__(self, game: Game, stream: NDArray[np.uint64], margins: bool = False) -> None:
+        rules = game.rules
+        self._settings = np.zeros(1, SEARCH)
+        for name, value in {**_SETTINGS, "used": 1}.items():
+            self._settings[name] = value
+        self._edges = np.empty(max(_MAX_EDGES, rules.actions.placements + 1), EDGE)
+        self._edges[0] = 0
+        self._margins = np.zeros(rules.actions.placements + 1 if margins else 0)
+        seen = np.zeros(rules.num_actions * MAX_COLORS, np.uint16)
+        tree = self._settings, self._edges, *scratch_for(rules), seen, self._margins
+        self._arguments = game.tables, *features_for(rules), game.state, *tree, stream
+
+    @property
+    def edges(self) -> NDArray[np.void]:
+        return self._edges[: self._settings["used"][0]]
+
+    def grow(self, clock: BudgetClock) -> int:
+        """Spend a budget in chunks, between which Ctrl-C gets through. Returns the simulations."""
+        done = 0
+        while chunk := min(clock.simulations_left(done), _CHUNK, _MAX_SIMULATIONS - done):
+            simulate(*self._arguments, chunk)
+            done += chunk
+        return done
+
+    def force(self, edge: int, simulations: int) -> None:
+        """Add simulations that start with one of the root's moves."""
+        if simulations > 0:
+            self._settings["forced"] = edge
+            self.grow(BudgetClock(Budget(simulations), time.perf_counter))
+            self._settings["forced"] = 0
+
+    def children(self, edge: int) -> NDArray[np.int64]:
+        return np.arange(self._edges["children"][edge]) + int(self._edges["first"][edge])
+
+    def best(self, edge: int) -> int:
+        moves = self.children(edge)
+        return int(moves[np.argmax(self._edges["visits"][moves] + self._edges["mean"][moves])])
+
+    def line(self, edge: int) -> Line:
+        edges, path = self._edges, [edge]
+        while edges["children"][path[-1]] and edges["visits"][best := self.best(path[-1])]:
+            path.append(best)
+        visits, variation = int(edges["visits"][edge]), tuple(edges["action"][path].tolist())
+        margin = float(self._margins[edge]) / visits
+        return Line(variation[0], float(edges["prior"][edge]), visits, margin, variation)
 
 
 @cache
 def _compile() -> None:
     game = Game("duo")
-    grow_tree(game, Allowance(Budget(simulations=1), time.perf_counter), seed_streams(0, 1))
+    Tree(game, seed_streams(0, 1)).grow(BudgetClock(Budget(simulations=1), time.perf_counter))
     compile_solver(game)

@@ -7,7 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from blokus_agents.network import Evaluator, Network
+from blokus_agents.network import Evaluator
+from blokus_agents.network import Model as Network
 from blokus_agents.search.forest import Forest, TreeSettings
 from blokus_agents.search.gumbel import gumbel_search
 from blokus_agents.training.config import AlphaZeroConfig

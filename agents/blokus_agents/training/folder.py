@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from blokus_agents.network import Network, save_network, storage, weights
+from blokus_agents.network import Model as Network
+from blokus_agents.network import files, save_network
 from blokus_agents.training.config import Config
 from blokus_agents.training.config_files import config_text
 from blokus_env.atomic import write_atomically
@@ -17,7 +18,7 @@ from blokus_env.atomic import write_atomically
 FORMAT, VERSION = "a blokus checkpoint", 1
 CONFIG, METRICS, SNAPSHOTS = "config.yaml", "metrics.csv", "checkpoints"
 CHECKPOINT, PREVIOUS = "checkpoint.safetensors", "checkpoint.previous.safetensors"
-_RESULTS = (weights.FILE_NAME, CHECKPOINT, PREVIOUS, METRICS, SNAPSHOTS)
+_RESULTS = ("weights.safetensors", CHECKPOINT, PREVIOUS, METRICS, SNAPSHOTS)
 
 
 class Checkpoint(NamedTuple):
@@ -81,7 +82,7 @@ class RunFolder:
                 )
             return None
         try:
-            checkpoint = Checkpoint(*storage.unpack(self.path / name, FORMAT, VERSION))
+            checkpoint = Checkpoint(*files.unpack(self.path / name, FORMAT, VERSION))
         except ValueError as error:
             spare = name == CHECKPOINT and self._existing(PREVIOUS)
             hint = f". Delete it to resume from {PREVIOUS}" if spare else ""
@@ -91,7 +92,7 @@ class RunFolder:
 
     def write_checkpoint(self, checkpoint: Checkpoint, advanced: bool) -> None:
         """If the run has advanced since the last checkpoint, that one becomes the spare."""
-        data = storage.pack(FORMAT, VERSION, *checkpoint)
+        data = files.pack(FORMAT, VERSION, *checkpoint)
         if self._last_checkpoint is not None and advanced:
             write_atomically(self.path / PREVIOUS, self._last_checkpoint)
         write_atomically(self.path / CHECKPOINT, data)
@@ -101,7 +102,7 @@ class RunFolder:
         write_atomically(self.path / CONFIG, config_text(config).encode())
 
     def write_weights(self, network: Network, steps: int) -> None:
-        save_network(network, self.path / weights.FILE_NAME, steps=steps)
+        save_network(network, self.path / "weights.safetensors", steps=steps)
 
     def write_snapshot(self, network: Network, steps: int) -> None:
         (self.path / SNAPSHOTS).mkdir(exist_ok=True)

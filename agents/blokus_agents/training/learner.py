@@ -87,6 +87,7 @@ def value_losses(rules: Rules, output: Output, examples: Examples) -> tuple[Tens
     positions, device = examples.positions, output.to_come.device
     returns = torch.from_numpy(examples.returns).to(device)
     value = functional.mse_loss(margins(rules, positions, output.to_come), returns)
+    assert output.ownership is not None
     wanted = torch.from_numpy(examples.ownership).to(device)
     ownership = functional.binary_cross_entropy_with_logits(
         output.ownership, wanted, output.open_cells, reduction="sum"

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from blokus_agents.network import Network
+from blokus_agents.network import Model as Network
 from blokus_agents.network.trunks import DeepTrunk
 from blokus_agents.training.config import Config
 from blokus_agents.training.ranks import Ranks, TrainingError

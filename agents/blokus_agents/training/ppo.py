@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from blokus_agents.network import Network
+from blokus_agents.network import Model as Network
 from blokus_agents.training.config import PpoConfig
 from blokus_agents.training.learner import Round, minibatches, value_losses
 from blokus_agents.training.optimizer import Optimizer, prefixed, section

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed
 
-from blokus_agents.network.devices import find_device
+from blokus_agents.network.evaluator import find_device
 
 T = TypeVar("T")
 _SILENCE = timedelta(minutes=10)  # a rank that dies is noticed at once; this is for one that hangs

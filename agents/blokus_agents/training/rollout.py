@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from blokus_agents.network import Network
+from blokus_agents.network import Model as Network
 from blokus_agents.network.model import margins
 from blokus_agents.network.positions import Positions, color_scores, sample_moves
 from blokus_agents.training.config import PpoConfig

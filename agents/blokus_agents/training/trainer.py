@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from blokus_agents.network import Evaluator, Network, NetworkSettings, open_models, storage
-from blokus_agents.network.devices import has_fast_bfloat16
+from blokus_agents.network import Evaluator, NetworkSettings, files, open_models
+from blokus_agents.network import Model as Network
+from blokus_agents.network.evaluator import has_fast_bfloat16
+from blokus_agents.network.model import build_model
 from blokus_agents.training.alphazero import AlphaZero
 from blokus_agents.training.config import Config
 from blokus_agents.training.folder import Checkpoint
@@ -55,7 +57,7 @@ def first_network(config: Config, overridden: Collection[str] = ()) -> Network:
     rules = config.all_rules()[0]
     if config.init is None:
         torch.manual_seed(config.seed)
-        network = Network(rules, NetworkSettings(**config.model_dump(include=SHAPE)))
+        network = build_model(rules, NetworkSettings(**config.model_dump(include=SHAPE)))
     else:
         source = open_models(config.init, "cpu").network(rules)
         needed = {"observation": source.rules.observation}
@@ -63,7 +65,7 @@ def first_network(config: Config, overridden: Collection[str] = ()) -> Network:
         for name, value in needed.items():
             if getattr(config, name) != value:
                 raise ValueError(f"{config.init} has {name}: {value}, which init cannot change")
-        network = Network(rules, source.settings)
+        network = build_model(rules, source.settings)
         network.load_state_dict(source.state_dict())
     try:
         works = _gives_finite_output(network)
@@ -101,7 +103,7 @@ class Trainer:
     @classmethod
     def from_checkpoint(cls, config: Config, ranks: Ranks, checkpoint: Checkpoint) -> "Trainer":
         tensors, header = checkpoint
-        network = Network(config.all_rules()[0], NetworkSettings(**header["network"]))
+        network = build_model(config.all_rules()[0], NetworkSettings(**header["network"]))
         network.load_state_dict(section(tensors, "network"))
         trainer = cls(config, ranks, network)
         trainer.optimizer.load_state(section(tensors, "optimizer"))
@@ -113,7 +115,7 @@ class Trainer:
         """Every rank must call this."""
         weights = self.network.state_dict()
         own = {name: tensor.cpu() for name, tensor in self.learner.state().items()}
-        states = self.ranks.gather((storage.checksum(weights), own))
+        states = self.ranks.gather((files.checksum(weights), own))
         if len({digest for digest, _ in states}) > 1:
             raise TrainingError("the ranks' weights have drifted apart")
         tensors = prefixed("network", weights) | prefixed("optimizer", self.optimizer.state())
@@ -142,7 +144,9 @@ class Trainer:
                 raise FloatingPointError("the network's output is no longer finite")
         except FloatingPointError as error:
             raise TrainingError(f"{error}; try a lower lr and muon_lr") from None
-        for buffer in self.network.trunk.buffers():  # such as a user's batch norm statistics
+        for buffer in getattr(
+            self.network, "trunk", self.network
+        ).buffers():  # such as a user's batch norm statistics
             if buffer.is_floating_point():
                 ranks.average(buffer)
         self._ticked = time.monotonic()

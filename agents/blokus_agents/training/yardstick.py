@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blokus_agents.network import Evaluator, Network
+from blokus_agents.network import Evaluator
+from blokus_agents.network import Model as Network
 from blokus_agents.network.positions import best_moves
 from blokus_agents.training.rollout import positions_of
 from blokus_env import BatchEnv, Game, Rules

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from blokus_agents.search.kernels.playouts import play_out, write_results
+from blokus_agents.search.kernels.playouts import play_out, write_margins, write_results
 from blokus_agents.search.kernels.rating import rate
 from blokus_env.engine import (
     NOBODY,
@@ -51,6 +51,7 @@ SEARCH = np.dtype(
         ("margin_scale", "f8"),
         ("candidates", "i8"),  # for each move of a playout
         ("expand_after", "i8"),
+        ("forced", "i8"),  # if not zero, the edge with which every simulation starts
         ("used", "i8"),  # edges
     ],
     align=True,
@@ -70,7 +71,7 @@ _new_path = on_stack(
 
 @inner
 def _add_edges(
-    search: Record, edges: Array, parent: int, actions: Array, ratings: Array, chance: bool
+    search: Record, edges: Array, parent: int, actions: Array, ratings: Array, keep_all: bool
 ) -> None:
     best = ratings[0]
     for index in range(len(actions)):
@@ -78,7 +79,7 @@ def _add_edges(
     first, total = search.used, 0.0
     for index in range(len(actions)):
         logit = (ratings[index] - best) / search.temperature
-        if chance or len(actions) <= _NARROW or logit > -search.cutoff:
+        if keep_all or len(actions) <= _NARROW or logit > -search.cutoff:
             edge = edges[search.used]
             edge.action, edge.prior = actions[index], math.exp(logit)
             edge.doubt = -search.doubt * logit
@@ -156,10 +157,15 @@ def simulate(
     actions: Array,
     ratings: Array,
     seen: Array,
+    margins: Array,
     stream: Array,
     simulations: int,
 ) -> None:
-    """Add simulations to a tree. Once `edges` is full, the tree stops growing."""
+    """Add simulations to a tree. Once `edges` is full, the tree stops growing.
+
+    Unless `margins` is empty, the root keeps all its moves, and the mover's final margins are
+    added up there for each.
+    """
     rules, search = tables[0], settings[0]
     state, moves, path = new_state(), new_moves(), _new_path()
     for _ in range(simulations):
@@ -176,13 +182,19 @@ def simulate(
                     break
                 list_moves(rules, moves, actions, 0)
                 rate(rules, rule[0], footprints, state, actions[: moves.count], ratings)
-                _add_edges(search, edges, at, actions[: moves.count], ratings, chance)
+                keep_all = chance or (at == 0 and len(margins) > 0)
+                _add_edges(search, edges, at, actions[: moves.count], ratings, keep_all)
             if chance:
                 at = edges[at].first + random_below(stream, 0, edges[at].children)
+            elif at == 0 and search.forced:
+                at = search.forced
             else:
                 at = _select(search, edges, at)
             play(rules, state, edges[at].action, moves)
             depth += 1
         play_out(rules, rule[0], footprints, state, moves, search.candidates, stream)
+        if len(margins):
+            write_margins(rules, state, path.results)
+            margins[path.edges[1]] += path.results[path.players[0]]
         write_results(rules, state, search.margin_scale, path.results)
         _back_up(edges, path, depth, state, game[0].plies, seen)

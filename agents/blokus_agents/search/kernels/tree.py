@@ -1,16 +1,16 @@
 """The trees of a search that a network guides. Any number of them share one array of nodes.
 
 `gather` walks down to new leaves and marks its paths as pending, which steers the next walks of the
-same batch elsewhere. After the network has judged the leaves, `absorb` gives them their moves and
-carries their values up. Values are final margins in points, one for each player.
+same batch elsewhere. After the network has evaluated the leaves, `back_up` gives them their moves
+and carries their values up. Values are in points, one for each player.
 """
 
 import math
 
 import numpy as np
 
-from blokus_agents.search.kernels.playouts import write_margins
-from blokus_env.engine import NOBODY, copy_record, new_moves, play, random_below
+from blokus_agents.search.kernels.playouts import write_margins, write_outcomes
+from blokus_env.engine import NOBODY, copy_record, is_legal, new_moves, play, random_below
 from blokus_env.engine.compiler import inner, kernel
 from blokus_env.engine.layout import Array, Record
 from blokus_env.engine.policies import move_neutral
@@ -47,6 +47,7 @@ POOL = np.dtype(
         ("softening", "f8"),
         ("caution", "f8"),
         ("pending_loss", "f8"),
+        ("win_points", "f8"),  # if not zero, values are outcomes with a win worth this much
         ("used", "i8"),  # nodes
         ("stream", "u8", (1,)),
     ],
@@ -94,7 +95,7 @@ def _select(pool: Record, node: Record) -> int:
 
 
 @inner
-def _back_up(nodes: Array, at: int, values: Array) -> None:
+def _count_visit(nodes: Array, at: int, values: Array) -> None:
     """Count a visit from a node to its root, along a path that was pending."""
     while True:
         node = nodes[at]
@@ -111,7 +112,7 @@ def _back_up(nodes: Array, at: int, values: Array) -> None:
 
 
 @kernel
-def plant(pools: Array, nodes: Array, states: Array) -> None:
+def set_roots(pools: Array, nodes: Array, states: Array) -> None:
     """Start again, with node i as the WAITING root for `states[i]`."""
     pools[0].used = 0
     for index in range(len(states)):
@@ -134,7 +135,8 @@ def gather(
 
     `nodes` needs room for two more for each walk. Returns the number of `leaves`, and the number of
     walks that reached the end of the game, which are counted at once. Any other walk met a leaf
-    that was already waiting, and is forgotten.
+    that was already waiting, and is forgotten. If the evaluator has offered an illegal action, the
+    result is NONE and that action.
     """
     rules, pool, moves = tables[0], pools[0], new_moves()
     found = ended = repeats = 0
@@ -147,7 +149,10 @@ def gather(
             slot = _select(pool, node) if slot == NONE else slot
             node.pending[slot] += 1
             if node.kind == CHOICE:
-                play(rules, state, node.action[slot], moves)
+                action = int(node.action[slot])
+                if node.child[slot] == NONE and not is_legal(rules, state, state.color, action):
+                    return NONE, action
+                play(rules, state, action, moves)
             else:
                 state.random[0] = node.action[slot]
                 move_neutral(rules, state, moves)
@@ -155,8 +160,11 @@ def gather(
                 node.child[slot] = _new_node(pool, nodes, at, slot, state)
             at, slot = node.child[slot], NONE
         if nodes[at].kind == END:
-            write_margins(rules, state, margins)
-            _back_up(nodes, at, margins)
+            if pool.win_points:
+                write_outcomes(rules, state, pool.win_points, margins)
+            else:
+                write_margins(rules, state, margins)
+            _count_visit(nodes, at, margins)
             ended += 1
         elif at >= known:
             leaves[found] = at
@@ -189,7 +197,7 @@ def _keep_best(node: Record, ranks: Array, start: int, stop: int) -> None:
 
 
 @kernel
-def absorb(
+def back_up(
     pools: Array,
     nodes: Array,
     leaves: Array,
@@ -211,11 +219,11 @@ def absorb(
         for k in range(node.width):
             node.prior[k] /= total
         node.kind = CHOICE
-        _back_up(nodes, leaves[index], values[index])
+        _count_visit(nodes, leaves[index], values[index])
 
 
 @kernel
-def transplant(nodes: Array, root: int, target: Array) -> int:
+def copy_subtree(nodes: Array, root: int, target: Array) -> int:
     """Copy the tree below a node to the start of another array, and return its size."""
     copy_record(target[0], nodes[root])
     target[0].parent = NONE

@@ -8,7 +8,7 @@ off the board, where `inside` is zero.
 
 from typing import NamedTuple
 
-from blokus_agents.network.kernels.floats import (
+from blokus_agents.network.cpu.floats import (
     LANES,
     STRIP,
     if_positive,

@@ -1,7 +1,4 @@
-"""A stack of residual separable layers: one compiled kernel on a CPU, and plain torch elsewhere.
-
-On a CPU torch would spend most of such a layer's time moving activations between its operations.
-"""
+"""The kernels as torch operations, with their gradients."""
 
 from functools import cache
 from typing import Any, NamedTuple
@@ -10,12 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
-from blokus_agents.network.kernels import stack as kernels
-from blokus_agents.network.kernels.floats import LANES, STRIP
-
-_MOST_THREADS = 4  # the kernel uses one, so with many torch wins
+from blokus_agents.network.cpu import moves
+from blokus_agents.network.cpu import stack as kernels
+from blokus_agents.network.cpu.floats import LANES, STRIP
 
 
 class Form(NamedTuple):
@@ -24,34 +19,6 @@ class Form(NamedTuple):
     dilations: tuple[int, ...]
     gains: tuple[float, ...]
     slope: float
-
-
-def run_stack(x: Tensor, filters: Tensor, mix: Tensor, biases: Tensor, form: Form) -> Tensor:
-    """The last layer's activations.
-
-    Args:
-        x: (positions, rows, columns, width).
-        filters: (layers, 9, width), each 3x3.
-        mix: (layers, inputs, outputs).
-        biases: (positions, layers, width).
-    """
-    plain = x.device.type == "cpu" and x.dtype == biases.dtype == torch.float32
-    suits = x.shape[3] % LANES == 0 and torch.get_num_threads() <= _MOST_THREADS
-    if not (plain and suits):
-        return portable_stack(x, filters, mix, biases, form)
-    y: Tensor = _Stack.apply(x, filters, mix, biases, form)  # type: ignore[no-untyped-call]
-    return y
-
-
-def portable_stack(x: Tensor, filters: Tensor, mix: Tensor, biases: Tensor, form: Form) -> Tensor:
-    width = x.shape[3]
-    for layer, (dilation, gain) in enumerate(zip(form.dilations, form.gains, strict=True)):
-        square = filters[layer].T.reshape(width, 1, 3, 3)
-        planes = x.permute(0, 3, 1, 2)
-        filtered = functional.conv2d(planes, square, None, 1, dilation, dilation, width)
-        mixed = filtered.permute(0, 2, 3, 1) @ mix[layer] + biases[:, layer, None, None]
-        x = torch.add(x, functional.leaky_relu(mixed, form.slope), alpha=gain)
-    return x
 
 
 @cache
@@ -82,7 +49,7 @@ def _scratch(layout: kernels.Layout, count: int) -> NDArray[np.float32]:
     return _rows(torch.zeros(count, len(layout.inside), len(layout.vectors), LANES))
 
 
-class _Stack(torch.autograd.Function):
+class Stack(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, x: Tensor, filters: Tensor, mix: Tensor, biases: Tensor, form: Form
@@ -111,3 +78,46 @@ class _Stack(torch.autograd.Function):
             _scratch(ctx.layout, 2 * depth + 4),
         )
         return dx, d_filters.sum(2), d_mix[:, :width], d_biases, None
+
+
+class SumTaps(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        rows: Tensor,
+        taps: NDArray[np.int16],
+        legal: NDArray[np.int32],
+        offsets: NDArray[np.int64],
+    ) -> Tensor:
+        ctx.legal, ctx.shape = (taps, legal, offsets), rows.shape
+        out = torch.empty(len(legal), rows.shape[2])
+        moves.gather(rows.detach().contiguous().numpy(), taps, legal, offsets, out.numpy())
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        rows = torch.empty(ctx.shape)
+        taps, legal, offsets = ctx.legal
+        moves.scatter(rows.numpy(), taps, legal, offsets, gradient.contiguous().numpy())
+        return rows, None, None, None
+
+
+def _spread_sum(values: Tensor, offsets: NDArray[np.int64]) -> Tensor:
+    sums = torch.empty(len(values))
+    moves.spread_sum(values.contiguous().numpy(), offsets, sums.numpy())
+    return sums
+
+
+class LogSoftmax(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, offsets: NDArray[np.int64]) -> Tensor:
+        result = torch.empty(len(logits))
+        moves.subtract_maximum(logits.detach().contiguous().numpy(), offsets, result.numpy())
+        weights = result.exp()
+        totals = _spread_sum(weights, offsets)
+        ctx.offsets, ctx.probabilities = offsets, weights / totals
+        return result.sub_(totals.log_())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient - ctx.probabilities * _spread_sum(gradient, ctx.offsets), None

@@ -1,0 +1,93 @@
+"""Scores only the legal moves, which are about one in two hundred actions.
+
+A move's features are the sum of per-cell features over the cells that it covers, borders and
+touches, plus those of its piece. That carries over between pieces, and fits any geometry.
+Compiled kernels do the sums on a CPU, and plain torch does them on any other device.
+"""
+
+from functools import cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from blokus_agents.network.cpu.autograd import SumTaps
+from blokus_agents.network.cpu.floats import LANES
+from blokus_agents.network.positions import Positions, position_of_moves
+from blokus_agents.network.trunks import CellLinear
+from blokus_env import Rules
+from blokus_env.rules.actions import Actions
+
+ROLES = 3  # covered, bordered, touched
+
+
+class MoveHead(nn.Module):
+    """One number for each legal move, such as a logit or a Q-value. It starts out near zero.
+
+    Args:
+        rules: The game.
+        width: How many features each cell has.
+        features: How many features a move adds up over its cells.
+    """
+
+    def __init__(self, rules: Rules, width: int, features: int = 16) -> None:
+        super().__init__()
+        self._rules, self._features = rules, features
+        self._cells = CellLinear(width, rules.geometry.levels * ROLES * features, bias=False)
+        self._pieces = nn.Linear(width, len(rules.pieces) * features)
+        self._out = nn.Linear(2 * features, 1, bias=False)
+        with torch.no_grad():
+            self._cells.weight.mul_(0.3)
+            self._out.weight.mul_(0.1)
+
+    def forward(self, features: Tensor, positions: Positions) -> Tensor:
+        """(moves,), from `features` of shape (positions, rows, columns, width)."""
+        parts = self._cells(features), self._pieces(features.mean((1, 2)))
+        rows = torch.cat([part.reshape(len(features), -1, self._features) for part in parts], 1)
+        moves = sum_taps(rows, tap_table(self._rules.actions), positions.legal, positions.offsets)
+        scores: Tensor = self._out(torch.cat([moves, moves.relu()], 1))
+        return scores[:, 0]
+
+
+@cache
+def tap_table(actions: Actions) -> NDArray[np.int16]:
+    """For each action, the rows to add up, and then -1.
+
+    Rows are laid out as a convolution emits them: by row, column, level and role. Those of the
+    pieces follow.
+    """
+    geometry = actions.geometry
+    level, place = np.divmod(np.arange(geometry.size), geometry.rows * geometry.columns)
+    first_row = (place * geometry.levels + level) * ROLES
+    columns = [
+        np.append(first_row + role, -1).astype(np.int16)[cells]
+        for role, cells in enumerate((actions.covers, actions.borders, actions.touches))
+    ]
+    pieces = np.repeat(actions.shape_piece, geometry.size) + geometry.size * ROLES
+    table = np.column_stack([*columns, pieces.astype(np.int16)])
+    table.view(np.uint16).sort(axis=1)  # unsigned, so that -1 comes last
+    return np.ascontiguousarray(table[:, : (table >= 0).sum(1).max()])
+
+
+def sum_taps(
+    rows: Tensor, taps: NDArray[np.int16], legal: NDArray[np.int32], offsets: NDArray[np.int64]
+) -> Tensor:
+    """(moves, features), from `rows` of shape (positions, rows, features)."""
+    if rows.device.type != "cpu":
+        return portable_sum_taps(rows, taps, legal, offsets)
+    features = rows.shape[2]
+    if features % LANES:
+        whole_vectors = functional.pad(rows, (0, -features % LANES))
+        return sum_taps(whole_vectors, taps, legal, offsets)[:, :features]
+    summed: Tensor = SumTaps.apply(rows, taps, legal, offsets)  # type: ignore[no-untyped-call]
+    return summed
+
+
+def portable_sum_taps(
+    rows: Tensor, taps: NDArray[np.int16], legal: NDArray[np.int32], offsets: NDArray[np.int64]
+) -> Tensor:
+    named = torch.from_numpy(taps[legal]).to(rows.device).long()
+    first = position_of_moves(offsets, rows.device)[:, None] * rows.shape[1]
+    return (rows.flatten(0, 1)[first + named] * (named >= 0)[..., None]).sum(1)
