@@ -1,0 +1,131 @@
+"""Runs the same workloads in this checkout and in an earlier commit, and compares their speed.
+
+A benchmark that uses this takes `--baseline COMMIT`, `--avx2`, `--rounds` and `--seconds`. Each
+version has one long-lived process, which imports the benchmark's own file, so that file's imports
+must exist in both. The versions take turns in each round, and times are processor time.
+"""
+
+import argparse
+import io
+import multiprocessing
+import os
+import statistics
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from unittest import mock
+
+from rich.console import Console
+from rich.table import Table
+
+Work = Callable[[], int]
+"""Does a little work and returns how much: moves, positions or steps."""
+Workload = Callable[[], Work]
+"""Sets the work up. It is sent to another process: a module's function, or a `partial` of one."""
+
+ROOT = Path(__file__).resolve().parents[1]
+AVX2 = {
+    "NUMBA_CPU_NAME": "x86-64-v3",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+f16c,+bmi,+bmi2,+lzcnt,+popcnt,+movbe",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
+"""What holds Numba, torch and torch's two libraries to the instructions of most laptops."""
+
+
+def parse(parser: argparse.ArgumentParser, rounds: int, seconds: float) -> argparse.Namespace:
+    """The command line, with the shared flags. `--avx2` runs the whole command afresh."""
+    parser.add_argument(
+        "--baseline",
+        metavar="COMMIT",
+        help="compare with this commit, or with a folder that holds one and keeps its kernels",
+    )
+    parser.add_argument("--avx2", action="store_true", help="hold Numba and torch to AVX2")
+    parser.add_argument("--rounds", type=int, default=rounds)
+    parser.add_argument("--seconds", type=float, default=seconds, help="for a path in a round")
+    arguments = parser.parse_args()
+    if arguments.avx2 and not AVX2.items() <= os.environ.items():  # they are read on import
+        sys.exit(subprocess.call([sys.executable, *sys.argv], env=os.environ | AVX2))
+    return arguments
+
+
+@contextmanager
+def _exported(commit: str) -> Iterator[Path]:
+    if Path(commit, "blokus_env").is_dir():
+        yield Path(commit).resolve()
+        return
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, stdout=subprocess.PIPE)
+    if archive.returncode:
+        sys.exit(f"--baseline {commit} is neither a commit nor a folder that holds one")
+    with tempfile.TemporaryDirectory() as folder:
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(folder, filter="data")
+        yield Path(folder).resolve()
+
+
+@contextmanager
+def _process(root: Path) -> Iterator[ProcessPoolExecutor]:
+    """A process on one thread whose packages come from `root`."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        with (
+            mock.patch.object(sys, "path", [str(root), str(root / "agents"), *sys.path]),
+            mock.patch.dict(os.environ, OMP_NUM_THREADS="1"),
+        ):
+            found = process.submit(_imported_from).result()
+        if found != root:
+            sys.exit(f"the code in {root} is hidden by that in {found}")
+        yield process
+
+
+def _imported_from() -> Path:
+    import blokus_env
+
+    return Path(blokus_env.__file__).resolve().parents[1]
+
+
+_works: dict[str, Work] = {}
+
+
+def _set_up(name: str, workload: Workload) -> None:
+    _works[name] = workload()
+    _works[name]()  # compiles
+
+
+def _rate(name: str, seconds: float) -> float:
+    done, start = 0, time.process_time()
+    while (elapsed := time.process_time() - start) < seconds or not done:
+        done += _works[name]()
+    return done / elapsed
+
+
+def compare(workloads: Mapping[str, Workload], arguments: argparse.Namespace) -> None:
+    """Print each workload's median rate and, given a baseline, its median ratio and range."""
+    table = Table("Path", "A second", box=None)
+    with ExitStack() as stack:
+        roots = [ROOT]
+        if arguments.baseline:
+            roots.append(stack.enter_context(_exported(arguments.baseline)))
+            for heading in (arguments.baseline, "Ratio", "Range"):
+                table.add_column(heading)
+        processes = [stack.enter_context(_process(root)) for root in roots]
+        for name, workload in workloads.items():
+            rates: dict[ProcessPoolExecutor, list[float]] = {process: [] for process in processes}
+            for process in processes:
+                process.submit(_set_up, name, workload).result()
+            for turn in range(arguments.rounds):
+                for process in reversed(processes) if turn % 2 else processes:
+                    rates[process].append(process.submit(_rate, name, arguments.seconds).result())
+            cells = [f"{statistics.median(own):,.0f}" for own in rates.values()]
+            if arguments.baseline:
+                ratios = [now / then for now, then in zip(*rates.values(), strict=True)]
+                cells += [f"{statistics.median(ratios):.2f}"]
+                cells += [f"{min(ratios):.2f}-{max(ratios):.2f}"]
+            table.add_row(name, *cells)
+    Console(width=130).print(table)
