@@ -1,17 +1,21 @@
-"""Figures and tables for research, as the notebooks use them. Needs the `notebook` extra."""
+"""Reviews of games, and the notebooks' figures and tables, which need the `notebook` extra."""
 
+import importlib
 from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
-if not (find_spec("matplotlib") and find_spec("pandas")):
-    raise ImportError("analysis needs matplotlib and pandas: pip install 'blokus-env[notebook]'")
-
-from blokus_agents.analysis.encoding import plot_mask, plot_planes
-from blokus_agents.analysis.games import plot_moves, plot_position, sample_game
-from blokus_agents.analysis.maps import plot_policy, plot_territory, policy_map, territory_map
-from blokus_agents.analysis.runs import checkpoints, compare_runs, plot_learning_curves
-from blokus_agents.analysis.seats import play_seats, plot_seats, seat_advantages, seat_changes
+if TYPE_CHECKING:
+    from blokus_agents.analysis.encoding import plot_mask, plot_planes
+    from blokus_agents.analysis.games import plot_moves, plot_position, sample_game
+    from blokus_agents.analysis.maps import plot_policy, plot_territory, policy_map, territory_map
+    from blokus_agents.analysis.review import Review, Reviewer, Verdict, review_game
+    from blokus_agents.analysis.runs import checkpoints, compare_runs, plot_learning_curves
+    from blokus_agents.analysis.seats import play_seats, plot_seats, seat_advantages, seat_changes
 
 __all__ = [
+    "Review",
+    "Reviewer",
+    "Verdict",
     "checkpoints",
     "compare_runs",
     "play_seats",
@@ -24,8 +28,33 @@ __all__ = [
     "plot_seats",
     "plot_territory",
     "policy_map",
+    "review_game",
     "sample_game",
     "seat_advantages",
     "seat_changes",
     "territory_map",
 ]
+
+_IMPORTED_ON_USE = {
+    "encoding": ("plot_mask", "plot_planes"),
+    "games": ("plot_moves", "plot_position", "sample_game"),
+    "maps": ("plot_policy", "plot_territory", "policy_map", "territory_map"),
+    "review": ("Review", "Reviewer", "Verdict", "review_game"),
+    "runs": ("checkpoints", "compare_runs", "plot_learning_curves"),
+    "seats": ("play_seats", "plot_seats", "seat_advantages", "seat_changes"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    module = next((module for module, names in _IMPORTED_ON_USE.items() if name in names), None)
+    if module is None:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if module != "review" and not (find_spec("matplotlib") and find_spec("pandas")):
+        raise ImportError(
+            "analysis needs matplotlib and pandas: pip install 'blokus-env[notebook]'"
+        )
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
