@@ -1,5 +1,6 @@
 """Tables to send requests to, and a real server and browser."""
 
+import base64
 import contextlib
 import importlib.util
 import os
@@ -7,14 +8,18 @@ import re
 import shutil
 import subprocess
 import sys
+import time
+import types
 
 import pytest
 
+from blokus_agents.play.layout import layout_of
 from blokus_agents.play.messages import answer
 from blokus_agents.play.roster import Roster
+from blokus_agents.play.spots import spots
 from blokus_agents.play.table import Table
 from blokus_env import Game
-from blokus_env.records import Record
+from blokus_env.records import Record, read_record
 
 PATIENCE_MS = 120_000  # a first run compiles kernels
 CHROMIUM_FLAGS = [
@@ -66,6 +71,12 @@ class Visitor:
         reply = self.send(kind, **fields)
         assert "error" not in reply
         return reply
+
+    def load(self, text):
+        self.ask("load", data=base64.b64encode(text.encode()).decode())
+
+    def saved(self):
+        return read_record(self.ask("save")["text"])
 
     def move(self):
         if self.state["turn"] == "person":
@@ -142,3 +153,152 @@ def new_page(browser):
             return context.new_page()
 
         yield new_page
+
+
+TO_SCREEN = """(picture, [x, y]) => {
+    const point = new DOMPoint(x, y).matrixTransform(picture.getScreenCTM());
+    return [point.x, point.y];
+}"""
+
+
+class Player:
+    """Uses the page as a person does, and asks the server what really happened."""
+
+    def __init__(self, page, address, expect):
+        self.page, self.address, self.expect = page, address, expect
+        self.status = page.get_by_role("status")
+
+    def ask(self, kind, **fields):
+        address = f"{self.address}api/games/{self.page.url.partition('#')[2]}"
+        return self.page.request.post(address, data={"type": kind, **fields}).json()
+
+    def game(self):
+        return read_record(self.ask("save")["text"]).game()
+
+    @contextlib.contextmanager
+    def changing_game(self):
+        """Waits afterwards for the page to show another game."""
+        board = self.page.locator(".blokus")
+        before = board.get_attribute("data-game")
+        yield
+        self.expect(board).not_to_have_attribute("data-game", before)
+
+    def upload(self, content):
+        content = content.encode() if isinstance(content, str) else content
+        file = {"name": "game.blksgf", "mimeType": "text/plain", "buffer": content}
+        self.page.locator("input[type=file]").set_input_files(file)
+
+    def load(self, content):
+        with self.changing_game():
+            self.upload(content)
+
+    def save(self):
+        with self.page.expect_download() as download:
+            self.press("Save")
+        return download.value.path().read_text("utf-8")
+
+    def keys(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    def press(self, label):
+        self.page.get_by_role("button", name=label, exact=True).click()
+
+    def choose(self, label, option):
+        self.page.get_by_role("combobox", name=label, exact=True).select_option(label=option)
+
+    def start(self, *choices):
+        self.press("New game")
+        for label, option in choices:
+            self.choose(label, option)
+        with self.changing_game():
+            self.press("Start")
+
+    def wait_for(self, ply, of=None):
+        self.expect(self.page.locator(".count")).to_have_text(f"{ply} / {of or ply}")
+
+    def take(self, game, action, turn):
+        """Picks an action's piece, turns it with `turn(name)`, and gives the point to aim at."""
+        layout, wanted = layout_of(game.rules), action // game.rules.geometry.size
+        piece = layout["pieces"][game.rules.decode(action).piece]
+        self.page.get_by_role("button", name=f"Piece {piece['name']}", exact=True).click()
+        ways = {piece["orientation"]: []}
+        while wanted not in ways:
+            for name, table in layout["turns"].items():
+                ways = {table[start]: [*way, name] for start, way in ways.items()} | ways
+        for name in ways[wanted]:
+            turn(name)
+        return next(spot["at"] for spot in spots(game, wanted) if spot.get("action") == action)
+
+    def on_screen(self, point, view=-1):
+        return self.page.locator(".picture").nth(view).evaluate(TO_SCREEN, list(point))
+
+    def tap(self, point):
+        self.page.touchscreen.tap(*self.on_screen(point))
+
+    def sees_fit(self, game, action):
+        self.expect(self.status).to_have_text(f"Fits{game.notation(action)}")
+
+    def play_by_mouse(self, game, action):
+        labels = {"turn": "Rotate", "flip": "Flip", "aboutRow": "Tip", "aboutColumn": "Roll"}
+        x, y = self.take(game, action, lambda name: self.press(labels[name]))
+        if game.rules.geometry.stacked:  # the view from above has its origin in the middle
+            x, y = x - game.rules.geometry.columns / 2, y - game.rules.geometry.rows / 2
+        self.page.mouse.move(*self.on_screen((x, y)))
+        self.sees_fit(game, action)
+        self.page.mouse.down()
+        self.page.mouse.up()
+
+    def play_by_keys(self, game):
+        self.page.keyboard.press("n")
+        self.expect(self.status).to_contain_text("Fits")
+        action = game.parse(self.status.locator("span").inner_text())
+        # Away and back again, faster than the server answers.
+        for key in ("r", "f", "f", "Shift+R", "Enter"):
+            self.page.keyboard.press(key)
+        return action
+
+
+@pytest.fixture(scope="session")
+def server(blokus_play, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("play")
+    agents = ["Beginner", "Gated=py:mine:Gated", "Broken=py:mine:Broken"]
+    options = ["--variant", "duo", "--seed", "1", "--hint", "greedy"]
+    with blokus_play(folder, *agents, *options) as (_, address):
+        yield address, folder
+
+
+@pytest.fixture
+def gate(server):
+    """Holds the agent Gated. `wait` returns once it is thinking, and `open` lets it move."""
+    thinking, go = server[1] / "thinking", server[1] / "go"
+    thinking.unlink(missing_ok=True)
+    go.unlink(missing_ok=True)
+
+    def wait(page):
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while not thinking.exists():
+            assert time.monotonic() < deadline
+            page.wait_for_timeout(50)
+
+    yield types.SimpleNamespace(wait=wait, open=go.touch)
+    go.touch()
+
+
+@pytest.fixture
+def visit(new_page, server, expect):
+    faults, requested = [], []
+
+    def visit(address=server[0], *, window=(1280, 800), phone=None):
+        size = dict(zip(("width", "height"), phone or window, strict=True))
+        page = new_page(viewport=size, has_touch=bool(phone), is_mobile=bool(phone))
+        home = address.partition("#")[0]
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda request: requested.append((request.url, home)))
+        page.goto(address)
+        expect(page.locator(".count")).not_to_be_empty()
+        return Player(page, home, expect)
+
+    yield visit
+    assert not faults
+    assert all(url.removeprefix("blob:").startswith(home) for url, home in requested)

@@ -1,119 +1,21 @@
 """The page of a real `blokus play`, in a real browser."""
 
 import re
+import shlex
+import sys
 from pathlib import Path
 
 import pytest
 
 from blokus_agents import load
-from blokus_agents.play.layout import MAX_RECORD_BYTES, layout_of
-from blokus_agents.play.spots import spots
+from blokus_agents.play.layout import MAX_RECORD_BYTES
 from blokus_env.records import load_record, read_record
 
 pytestmark = pytest.mark.slow
 
 SAVED = Path(__file__).parents[1] / "data" / "saved"
-PHONE = {"viewport": {"width": 375, "height": 740}, "has_touch": True, "is_mobile": True}
-TO_SCREEN = """(picture, [x, y]) => {
-    const point = new DOMPoint(x, y).matrixTransform(picture.getScreenCTM());
-    return [point.x, point.y];
-}"""
-
-
-class Player:
-    """Uses the page as a person does, and asks the server what really happened."""
-
-    def __init__(self, page, address, expect):
-        self.page, self.address, self.expect = page, address, expect
-        self.status = page.get_by_role("status")
-
-    def game(self):
-        address = f"{self.address}api/games/{self.page.url.partition('#')[2]}"
-        reply = self.page.request.post(address, data={"type": "save"})
-        return read_record(reply.json()["text"]).game()
-
-    def press(self, label):
-        self.page.get_by_role("button", name=label, exact=True).click()
-
-    def choose(self, label, option):
-        self.page.get_by_role("combobox", name=label, exact=True).select_option(label=option)
-
-    def start(self, *choices):
-        self.press("New game")
-        for label, option in choices:
-            self.choose(label, option)
-        with self.page.expect_response(lambda reply: '"new"' in reply.request.post_data) as new:
-            self.press("Start")
-        revision = str(new.value.json()["state"]["revision"])
-        self.expect(self.page.locator(".blokus")).to_have_attribute("data-revision", revision)
-
-    def wait_for(self, plies):
-        self.expect(self.page.locator(".count")).to_have_text(f"{plies} / {plies}")
-
-    def take(self, game, action, turn):
-        """Picks an action's piece, turns it with `turn(name)`, and gives the point to aim at."""
-        layout, wanted = layout_of(game.rules), action // game.rules.geometry.size
-        piece = layout["pieces"][game.rules.decode(action).piece]
-        self.page.get_by_role("button", name=f"Piece {piece['name']}", exact=True).click()
-        ways = {piece["orientation"]: []}
-        while wanted not in ways:
-            for name, table in layout["turns"].items():
-                ways = {table[start]: [*way, name] for start, way in ways.items()} | ways
-        for name in ways[wanted]:
-            turn(name)
-        return next(spot["at"] for spot in spots(game, wanted) if spot.get("action") == action)
-
-    def on_screen(self, point):
-        return self.page.locator(".picture").last.evaluate(TO_SCREEN, list(point))
-
-    def sees_fit(self, game, action):
-        self.expect(self.status).to_have_text(f"Fits{game.notation(action)}")
-
-    def play_by_mouse(self, game, action):
-        labels = {"turn": "Rotate", "flip": "Flip", "aboutRow": "Tip", "aboutColumn": "Roll"}
-        x, y = self.take(game, action, lambda name: self.press(labels[name]))
-        if game.rules.geometry.stacked:  # the view from above has its origin in the middle
-            x, y = x - game.rules.geometry.columns / 2, y - game.rules.geometry.rows / 2
-        self.page.mouse.move(*self.on_screen((x, y)))
-        self.sees_fit(game, action)
-        self.page.mouse.down()
-        self.page.mouse.up()
-
-    def play_by_keys(self, game):
-        self.page.keyboard.press("n")
-        self.expect(self.status).to_contain_text("Fits")
-        action = game.parse(self.status.locator("span").inner_text())
-        # Away and back again, faster than the server answers.
-        for key in ("r", "f", "f", "Shift+R", "Enter"):
-            self.page.keyboard.press(key)
-        return action
-
-
-@pytest.fixture(scope="module")
-def server(blokus_play, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("play")
-    agents = ["Beginner", "Gated=py:mine:Gated", "Broken=py:mine:Broken"]
-    options = ["--variant", "duo", "--seed", "1", "--hint", "greedy"]
-    with blokus_play(folder, *agents, *options) as (_, address):
-        yield address, folder
-
-
-@pytest.fixture
-def visit(new_page, server, expect):
-    faults, requested = [], []
-
-    def visit(**settings):
-        page = new_page(**settings)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(server[0])
-        player = Player(page, server[0], expect)
-        player.wait_for(0)
-        return player
-
-    yield visit
-    assert not faults
-    assert all(url.removeprefix("blob:").startswith(server[0]) for url in requested)
+BRANCHED = "(;GM[Blokus Duo];B[e10](;W[j5];B[f9,g9];W[k4,l4])(;W[j5,j6];B[d9,d8]))"
+RUN = Path(__file__).parents[1] / "data" / "formats" / "v1" / "ppo"
 
 
 def test_a_whole_duo_game_by_mouse_and_keyboard_is_saved_and_loaded(visit, expect, tmp_path):
@@ -179,7 +81,7 @@ def test_in_3d_the_arrows_and_the_pointer_follow_the_view(visit, expect):
     # The fifth well is e4, and the path lists four corners for each.
     numbers = re.findall(r"-?[0-9.]+", page.locator(".wells").first.get_attribute("d"))[32:40]
     middle = [sum(map(float, numbers[axis::2])) / 4 for axis in (0, 1)]
-    page.mouse.move(*page.locator(".picture").first.evaluate(TO_SCREEN, middle))
+    page.mouse.move(*player.on_screen(middle, view=0))
     expect(player.status).to_have_text("Fitse4:1,e4:2")
 
 
@@ -223,7 +125,7 @@ def test_a_piece_is_dragged_from_the_tray_and_turned_by_wheel_and_right_click(vi
 
 
 def test_a_finger_drags_the_ghost_without_covering_it(visit, expect):
-    player = visit(**PHONE)
+    player = visit(phone=(375, 740))
     player.page.get_by_role("button", name="Piece 1").tap()
     expect(player.status).to_have_text("Fitse10")
     device = player.page.context.new_cdp_session(player.page)  # Playwright itself can only tap
@@ -246,8 +148,8 @@ def test_arrows_take_a_triangle_from_one_start_to_the_next(visit, expect):
         expect(player.status).to_have_text(f"Fits{move}")
 
 
-def test_a_phone_plays_by_touch_and_nothing_overflows(visit, expect):
-    player, adviser = visit(**PHONE), load("greedy", 2)
+def test_a_phone_plays_by_touch(visit):
+    player, adviser = visit(phone=(375, 740)), load("greedy", 2)
     page = player.page
 
     def tap(label):
@@ -256,27 +158,22 @@ def test_a_phone_plays_by_touch_and_nothing_overflows(visit, expect):
     for plies in (2, 4):
         action = adviser.act(game := player.game())
         point = player.take(game, action, lambda name: tap({"turn": "Rotate"}.get(name, "Flip")))
-        page.evaluate("scrollTo(0, 0)")
-        page.touchscreen.tap(*player.on_screen(point))
+        player.tap(point)
         player.sees_fit(game, action)
         if plies == 2:
             tap("Place")
         else:
-            page.touchscreen.tap(*player.on_screen(point))
+            player.tap(point)
         player.wait_for(plies)
         assert player.game().history[-2] == action
-    for variant in ("Classic", "Trigon", "3D"):
-        player.start(("Game", variant))
-        assert page.evaluate("document.documentElement.scrollWidth") == 375
 
 
-def test_the_page_works_and_survives_a_reload_while_an_agent_thinks(visit, server, expect):
+def test_the_page_works_and_survives_a_reload_while_an_agent_thinks(visit, gate, expect):
     player = visit()
     page = player.page
     player.start(("Seat 2", "Gated"))
     player.play_by_keys(player.game())
-    while not (server[1] / "thinking").exists():
-        page.wait_for_timeout(50)
+    gate.wait(page)
     page.reload()
     expect(player.status).to_contain_text("Gated is thinking")
     player.press("Piece 1")
@@ -284,7 +181,7 @@ def test_the_page_works_and_survives_a_reload_while_an_agent_thinks(visit, serve
     with page.expect_download():
         player.press("Save")
     player.wait_for(1)
-    (server[1] / "go").touch()
+    gate.open()
     player.wait_for(2)
     expect(page.locator(".ghost")).to_have_count(1)
 
@@ -330,21 +227,224 @@ def test_stepping_to_a_colours_last_move_says_that_it_is_blocked(visit, expect):
 def test_text_from_records_stays_text_and_bad_files_leave_the_game(visit, expect):
     player = visit()
     page, markup = player.page, "<img src=x onerror=alert(1)> Zoë"
-
-    def upload(content):
-        file = {"name": "game.blksgf", "mimeType": "text/plain", "buffer": content}
-        page.locator("input[type=file]").set_input_files(file)
-
-    upload(f"(;GM[Blokus Duo]PB[{markup}](;B[e10]C[{markup}])(;B[e10,f10]))".encode("latin-1"))
+    text = f"(;GM[Blokus Duo]PB[{markup}](;B[e10]C[{markup}])(;B[e10,f10]))"
+    player.load(text.encode("latin-1"))
+    expect(page.locator(".remark")).to_have_text(markup)
     expect(page.locator(".comment")).to_have_text(markup)
     expect(page.locator(".scores b").first).to_have_text(markup)
-    player.press("2")
+    page.get_by_role("button", name="e10,f10").click()
     expect(page.locator(".comment")).to_be_hidden()
     for content, words in [
         (b"(;GM[<img src=x>])", "<img src=x>"),
         (b" " * (MAX_RECORD_BYTES + 1), "too large"),
     ]:
-        upload(content)
+        player.upload(content)
         expect(page.get_by_role("alert")).to_contain_text(words)
         player.wait_for(1)
     assert page.locator("img").count() == 0
+
+
+def test_a_saved_game_brings_back_its_agents_and_the_line_that_was_on_view(visit, expect):
+    player = visit()
+    seats = player.page.locator(".seat")
+    player.load(BRANCHED)
+    player.page.get_by_role("button", name="d8,d9").click()
+    player.keys("Home")
+    player.wait_for(0, of=3)
+    player.choose("Who plays seat 1", "Beginner")
+    player.choose("Who plays seat 2", "Easy")
+    expect(seats).to_have_text(["Beginner", "Easy"])
+    text = player.save()
+    player.start(("Seat 1", "Person"), ("Seat 2", "Person"))
+    player.load(text)
+    expect(seats).to_have_text(["Beginner", "Easy"])
+    expect(player.status).to_have_text("PausedPurple played d8,d9")
+    player.press("Resume")
+    expect(player.page.locator(".picture .tiles").nth(3)).to_be_attached()
+
+
+def test_undo_keeps_a_records_later_moves_and_playing_one_again_follows_it(visit, expect):
+    player = visit()
+    player.load(BRANCHED)
+    player.keys("u", "u", "u")
+    player.wait_for(1, of=4)
+    game = read_record("(;GM[Blokus Duo];B[e10])").game()
+    player.play_by_mouse(game, game.parse("j5,j6"))
+    player.wait_for(2, of=3)
+    expect(player.page.locator(".moves li")).to_have_count(7)
+    player.keys("ArrowUp", "End")
+    player.wait_for(4)
+    assert read_record(player.save()) == read_record(BRANCHED)
+
+
+def test_new_game_and_load_leave_a_way_back(visit, expect):
+    player = visit()
+    player.play_by_keys(player.game())
+    player.wait_for(2)
+    moves = player.game().moves
+    player.start(("Game", "Junior"))
+    player.press("Go back")
+    player.wait_for(2)
+    player.load(BRANCHED)
+    player.page.reload()
+    player.start(("Game", "Trigon"))
+    player.press("New game")
+    expect(player.page.locator(".aside li")).to_have_text(["Duo, 2 movesPerson, BeginnerGo back"])
+    player.press("Go back")
+    player.wait_for(2)
+    assert player.game().moves == moves
+    expect(player.page.locator(".seat")).to_have_text(["Person", "Beginner"])
+
+
+def test_a_duplicated_tab_has_a_copy_of_the_game(visit):
+    first = visit()
+    first.play_by_keys(first.game())
+    first.wait_for(2)
+    second = visit(first.page.url)
+    second.wait_for(2)
+    assert second.game().moves == (moves := first.game().moves)
+    second.start(("Game", "Junior"))
+    with first.page.expect_response(lambda reply: reply.url.endswith("api/games")) as opened:
+        first.page.reload()
+    first.wait_for(2)
+    assert first.game().moves == moves
+    assert opened.value.status == 200  # a reload takes no further place on the server
+
+
+def test_a_pause_stops_the_move_that_is_being_thought_of_and_survives_a_reload(visit, gate, expect):
+    player = visit()
+    player.start(("Seat 1", "Gated"))
+    gate.wait(player.page)
+    player.press("Pause")
+    expect(player.status).to_contain_text("Paused")
+    gate.open()
+    player.page.reload()
+    expect(player.status).to_contain_text("Paused")
+    player.ask("advance", revision=player.ask("state")["state"]["revision"])
+    assert player.game().moves == []
+    player.press("Resume")
+    expect(player.page.locator(".picture .tiles").nth(1)).to_be_attached()
+
+
+def test_shortcuts_work_after_a_seats_list_and_the_slider(visit, expect):
+    player = visit()
+    page = player.page
+    player.load(BRANCHED)
+    seat = page.get_by_role("combobox", name="Who plays seat 2")
+    for key, sign in [("e", ".ghost"), ("n", ".ghost.fits"), ("h", ".ghost.fits")]:
+        seat.focus()  # as it is after a look at the list that changes nothing
+        player.keys(key)
+        expect(page.locator(sign)).to_have_count(1)
+        player.keys("Escape")
+        expect(page.locator(".ghost")).to_have_count(0)
+    seat.click()
+    player.keys("ArrowDown", "Enter")  # an open list keeps its keys
+    expect(page.locator(".seat").last).to_have_text("Gated")
+    player.keys("ArrowDown", "ArrowLeft")
+    player.wait_for(3, of=4)
+    expect(page.locator(".seat").last).to_have_text("Gated")
+
+    page.get_by_role("slider").click()
+    player.wait_for(2, of=4)
+    expect(page.get_by_role("slider")).to_be_focused()
+    player.keys("?")
+    expect(page.get_by_role("dialog")).to_be_visible()
+
+
+def test_a_seats_list_stays_open_while_agents_play(visit, expect):
+    player = visit()
+    player.start(("Game", "Classic"), *[(f"Seat {number}", "Beginner") for number in "1234"])
+    player.page.get_by_role("combobox", name="Who plays seat 1").click()
+    played = len(player.game().moves)
+    expect(player.page.locator(".picture .tiles").nth(played + 1)).to_be_attached()
+    expect(player.page.locator("select:open")).to_have_count(1)
+
+
+def test_the_result_comes_back_in_full_view_with_the_names_and_rules_in_force(visit, expect):
+    player = visit(phone=(360, 640))
+    page, result = player.page, player.page.locator(".result")
+    text = (SAVED / "classic_3.blksgf").read_text()
+    player.load(text.replace("Three-Player]", "Three-Player]P1[Zoë]"))
+    plies = len(player.game().moves)
+    page.get_by_role("slider").fill(str(plies - 8))
+    player.keys(*["ArrowRight"] * 8)  # colours are blocked on the way
+    expect(result.locator("h2")).to_have_text("Zoë wins")
+    assert page.locator(".notice").count() == 0
+    expect(result).to_contain_text("a bonus of 15, or 20 if the one-cell piece is its last")
+    expect(result).to_contain_text("take turns to place green's pieces")
+    player.choose("Who plays seat 1", "Easy")
+    expect(result.locator("h2")).to_have_text("Blue (Easy) wins")
+    assert "Zoë" not in page.locator("main").text_content()
+    player.keys("Home")
+    expect(result).to_have_count(0)
+    player.keys("End")
+    expect(result).to_be_in_viewport(ratio=1)
+    player.press("See the board")
+    player.press("Result")
+    expect(result).to_be_visible()
+
+
+def test_a_tap_beside_the_ghost_moves_it_and_a_tap_on_it_places_it(visit, expect):
+    player = visit(phone=(375, 740))
+    player.start(("Game", "Junior"), ("Seat 2", "Person"))
+    player.press("Piece 1")
+    expect(player.status).to_have_text("Fitse10")
+    player.tap((4.5, 4.5))  # nobody has aimed it yet
+    player.tap((4.5, 3.7))  # near enough for a fit to pull it back
+    expect(player.status).to_contain_text("Does not fit")
+    player.wait_for(0)
+
+    player.press("Hint")
+    expect(player.status).to_contain_text("Fits")
+    move = player.status.locator("span").inner_text()
+    end = move.split(",")[-1]
+    player.tap((ord(end[0]) - ord("a") + 0.5, 14.5 - int(end[1:])))
+    player.wait_for(1)
+    assert player.game().moves == [(0, move)]
+
+
+def test_a_tap_on_the_ghosts_top_cube_places_it(visit, expect):
+    player = visit(phone=(390, 720))
+    player.start(("Game", "3D"), ("Seat 2", "Person"))
+    player.press("Piece I3")
+    player.press("Roll")
+    player.tap((0, 0.5))
+    expect(player.status).to_have_text("Fitsc2:1,c2:2,c2:3")
+    box = player.page.locator(".cube.ghost .top").last.bounding_box()
+    player.page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    player.wait_for(1)
+    assert player.game().moves == [(0, "c2:1,c2:2,c2:3")]
+
+
+def test_a_click_never_places_a_piece_where_its_ghost_was_not(visit, expect):
+    player = visit()
+    mouse = player.page.mouse
+    player.press("Piece 1")
+    mouse.move(*player.on_screen((4.5, 4.5)))
+    player.keys("n")
+    expect(player.status).to_have_text("Fitsj5")
+    mouse.down()
+    mouse.up()
+    expect(player.status).to_have_text("Fitse10")
+    assert player.game().moves == []
+
+
+def test_a_runs_folder_and_a_gtp_engine_are_opponents(visit, blokus_play, tmp_path, expect):
+    engine = shlex.join([sys.executable, "-m", "blokus_agents", "gtp", "greedy"])
+    options = ["--variant", "custom:size=5:pieces=3", "--hint", "greedy"]
+    with blokus_play(tmp_path, f"Run={RUN}", f"Engine=gtp:{engine}", *options) as (_, address):
+        player = visit(address)
+        expect(player.page.locator(".seat")).to_have_text(["Person", "Run"])
+        player.play_by_keys(player.game())
+        player.wait_for(2)
+
+        player.start(
+            ("Game", "Duo"), ("First piece", "On the colour's own start"), ("Seat 2", "Engine")
+        )
+        for plies in (2, 4):
+            player.play_by_keys(player.game())
+            player.wait_for(plies)
+        player.press("Undo")  # the engine has to be told
+        player.wait_for(2)
+        player.play_by_mouse(game := player.game(), int(game.legal_actions()[0]))
+        player.wait_for(4)

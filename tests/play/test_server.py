@@ -115,6 +115,21 @@ def test_a_game_over_the_limit_is_refused_unless_one_has_been_abandoned(port, mo
     assert [call(port, game, {"type": "state"})[0] for game in (first, second)] == [200, 404]
 
 
+def test_a_game_that_a_tab_has_open_is_copied_for_another_unless_the_server_is_full(port):
+    def reopen(game):
+        reply = json.loads(call(port, "/api/games", {"id": game.rpartition("/")[2]})[1])
+        assert reply["known"]
+        return "/api/games/" + reply["id"]
+
+    first = open_game(port)
+    call(port, first, {"type": "seat", "player": 1, "seat": "Hard"})
+    call(port, first + "/leave", {})
+    assert reopen(first) == first
+    assert (second := reopen(first)) != first
+    assert "PW[Hard]" in call(port, second, {"type": "save"})[1]
+    assert reopen(first) == first
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

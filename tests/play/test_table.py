@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from blokus_agents import load
-from blokus_agents.play import roster
+from blokus_agents.play import roster, table
 from blokus_agents.play.layout import MAX_RECORD_BYTES
 from blokus_agents.play.menu import menu
 from blokus_agents.play.messages import answer, answer_later
@@ -22,10 +22,6 @@ BRANCHED = "(;GM[Blokus Duo]PB[Zoë]C[top](;B[e10]C[main];W[j5])(;B[e10,f10]XY[k
 
 def upload(text):
     return base64.b64encode(text if isinstance(text, bytes) else text.encode()).decode()
-
-
-def saved(visitor):
-    return read_record(visitor.ask("save")["text"])
 
 
 class Gated:
@@ -86,7 +82,7 @@ def test_undo_goes_back_to_the_persons_own_move(sit):
     history = visitor.table.game.history
     visitor.ask("undo")
     assert visitor.state["turn"] == "person"
-    assert saved(visitor).game().history == history[:2]
+    assert visitor.saved().game().history == history[:2]
 
 
 def test_a_hint_is_legal_and_changes_nothing(sit):
@@ -110,6 +106,8 @@ def test_a_hint_is_legal_and_changes_nothing(sit):
         ("undo", {}, "no move to undo"),
         ("go", {"ply": 1}, "from 0 to 0"),
         ("vary", {"variation": 0}, "no such variation"),
+        ("visit", {"step": 1}, "no such move"),
+        ("reopen", {"game": 1}, "no such game"),
         ("seat", {"player": 2}, "from 0 to 1"),
         ("seat", {"player": 1, "seat": "greedy"}, "not on offer"),
         ("seat", {"player": 1, "seat": "py:os:getcwd"}, "not on offer"),
@@ -232,7 +230,7 @@ def test_stepping_shows_each_position_of_a_saved_game(path, sit):
         visitor.ask("go", ply=ply)
         assert visitor.table.game.key == games[ply].key
         assert visitor.state["turn"] is None
-    assert saved(visitor) == load_record(path)
+    assert visitor.saved() == load_record(path)
 
 
 def test_playing_on_from_an_earlier_move_loses_nothing_of_a_record(sit):
@@ -240,21 +238,155 @@ def test_playing_on_from_an_earlier_move_loses_nothing_of_a_record(sit):
     visitor.ask("load", data=upload(BRANCHED))
     visitor.ask("go", ply=1)
     assert (visitor.state["comment"], visitor.state["variations"]) == ("main", 2)
-    visitor.ask("vary", variation=1)
-    assert saved(visitor) == read_record(BRANCHED)
+    assert visitor.saved() == read_record(BRANCHED)
     visitor.ask("go", ply=0)
     action = visitor.table.game.parse("e10,e11")
     assert "error" in visitor.send("play", action=action)
     visitor.ask("branch")
     visitor.ask("play", action=action)
-    assert saved(visitor).root.children[1:] == read_record(BRANCHED).root.children
-    assert saved(visitor).game().history == [action]
+    assert visitor.saved().root.children[1:] == read_record(BRANCHED).root.children
+    assert visitor.saved().game().history == [action]
     visitor.ask("undo")
-    assert saved(visitor) == read_record(BRANCHED)
+    assert visitor.saved() == read_record(BRANCHED)
 
 
 def test_a_composed_position_can_be_played_on(sit):
     visitor = sit(Game.from_setup({0: ["a1,b1"], 1: ["n14"]}, 1, variant="duo"))
     visitor.move()
     assert len(visitor.state["pieces"]) == 3
-    assert saved(visitor).game().key == visitor.table.game.key
+    assert visitor.saved().game().key == visitor.table.game.key
+
+
+def test_the_line_on_view_is_saved_as_the_main_line_and_the_tree_keeps_its_order(sit):
+    visitor = sit()
+    visitor.load(BRANCHED)
+    visitor.ask("go", ply=1)
+    visitor.ask("vary", variation=1)
+    assert visitor.saved().root.children == read_record(BRANCHED).root.children[::-1]
+    assert [row["move"] for row in visitor.state["tree"]] == [None, "e10", "e10,f10", "j5"]
+
+
+def test_a_move_that_the_record_has_after_a_remark_is_followed_and_undo_keeps_it(sit):
+    visitor, text = sit(), "(;GM[Blokus Duo](;B[e10])(;C[or];B[f10,e10];W[j5]))"
+    visitor.load(text)
+    visitor.ask("undo")
+    assert [visitor.state[key] for key in ("ply", "plies", "turn")] == [0, 1, "person"]
+    visitor.ask("play", action=visitor.table.game.parse("e10,f10"))
+    assert [visitor.state[key] for key in ("ply", "plies", "turn")] == [2, 3, "person"]
+    visitor.ask("undo")
+    assert visitor.saved().root.children == read_record(text).root.children[::-1]
+
+
+def test_undo_from_the_middle_of_a_game_keeps_what_came_after(sit):
+    visitor = sit()
+    for _ in range(6):
+        visitor.move()
+    before = visitor.saved()
+    visitor.ask("go", ply=4)
+    visitor.ask("branch")
+    visitor.ask("undo")
+    assert (visitor.state["ply"], visitor.saved()) == (2, before)
+
+
+def test_the_tree_lists_alternatives_under_their_move_with_marks_and_comments(sit):
+    visitor = sit()
+    visitor.load(
+        "(;GM[Blokus Duo](;B[e10]TE[2];W[j5]BM[1]C[why])"
+        "(;B[e10,f10]DO[](;W[j5]IT[];B[d9])(;W[j5,j6]TE[1])))"
+    )
+    rows = [
+        [r[k] for k in ("depth", "ply", "move", "mark", "comment")] for r in visitor.state["tree"]
+    ]
+    assert rows == [
+        [0, 0, None, "", ""],
+        [0, 1, "e10", "!!", ""],
+        [1, 1, "e10,f10", "?!", ""],
+        [1, 2, "j5", "!?", ""],
+        [2, 2, "j5,j6", "!", ""],
+        [1, 3, "d9", "", ""],
+        [0, 2, "j5", "?", "why"],
+    ]
+    visitor.ask("visit", step=visitor.state["tree"][4]["step"])
+    assert visitor.table.game.moves == [(0, "e10,f10"), (1, "j5,j6")]
+    assert [row["onLine"] for row in visitor.state["tree"]] == [1, 0, 1, 0, 1, 0, 0]
+
+
+def test_a_large_tree_is_folded_and_a_long_line_is_listed_round_the_move_on_view(sit):
+    visitor, game = sit(), Game("duo", start="fixed")
+    openings = "".join(f"(;B[{game.notation(a)}];W[j5])" for a in game.legal_actions()[:200])
+    visitor.load(f"(;GM[Blokus Duo]{openings})")
+    assert [row["folded"] for row in visitor.state["tree"]] == [0, 0, *[1] * 199, 0]
+    visitor.ask("visit", step=visitor.state["tree"][200]["step"])
+    assert [row["ply"] for row in visitor.state["tree"][200:]] == [1, 2, 2]
+    visitor.load(f"(;GM[Blokus Duo]{';' * 3000})")
+    visitor.ask("go", ply=1500)
+    assert [row["ply"] for row in visitor.state["tree"]] == list(range(1000, 2000))
+
+
+def test_a_name_from_a_record_holds_only_while_a_person_has_the_seat(sit):
+    visitor = sit()
+    visitor.load("(;GM[Blokus Duo]PB[Zoë]PW[Easy];B[e10])")
+    for player, seat, shown, written in [
+        (0, "Beginner", [None, None], ["Beginner", "Easy"]),
+        (1, None, [None, None], ["Beginner", None]),
+        (0, None, ["Zoë", None], ["Zoë", None]),
+    ]:
+        visitor.ask("seat", player=player, seat=seat)
+        assert [each["name"] for each in visitor.state["players"]] == shown
+        assert visitor.saved().names == written
+
+
+def test_a_pause_drops_the_move_that_is_being_thought_of(sit):
+    visitor = sit(seats=["Gated", "Beginner"], own={"Gated": (agent := Gated())})
+    request = {"type": "advance", "revision": visitor.state["revision"]}
+    pending = answer_later(visitor.table, request)
+    assert agent.thinking.wait(120)
+    visitor.ask("pause")
+    agent.go.set()
+    assert pending.result(120)["state"]["ply"] == 0
+    visitor.ask("go", ply=0)
+    assert visitor.ask("advance") == {}
+    visitor.ask("seat", player=1, seat=None)  # with a person at the table, nothing could resume it
+    visitor.ask("advance")
+    assert visitor.state["ply"] == 1
+
+
+def test_only_the_latest_games_that_were_played_on_are_put_aside(sit, monkeypatch):
+    monkeypatch.setattr(table, "MOST_ASIDE", 2)
+    visitor = sit(seats=[None, None])
+    for moves in (1, 2, 0, 3):
+        for _ in range(moves):
+            visitor.move()
+        visitor.load("(;GM[Blokus Duo];B[e10])")
+    assert [each["plies"] for each in visitor.state["aside"]] == [4, 3]
+    visitor.move()
+    visitor.ask("reopen", game=visitor.state["aside"][1]["game"])
+    assert [visitor.state["plies"], *(each["plies"] for each in visitor.state["aside"])] == [
+        3,
+        2,
+        4,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"variant": "junior"}, "There is no bonus."),
+        ({"bonus": (7, 7)}, "gets a bonus of 7."),
+        ({"teams": True}, "blue with red, and yellow with green"),
+        ({"players": 3, "fourth_color": "neutral"}, "Nobody plays green"),
+        ({"players": 3, "fourth_color": "owned"}, "yellow also has green, and scores the mean"),
+        ({"variant": "3d", "players": 2}, "seen from above"),
+    ],
+)
+def test_the_scoring_in_force_is_explained(options, words, sit):
+    game = Game(**options)
+    assert words in sit(game, [None] * game.rules.num_players).layout["scoring"][-1]
+
+
+def test_a_score_is_told_apart_from_its_bonus(sit):
+    game = Game(custom(5, pieces=2), bonus=(3, 9), start="fixed")
+    for move in ("a5,b5", "e1", "c4", "d2,d3"):
+        game.play(game.parse(move))
+    players = sit(game).state["players"]
+    assert [(player["score"], player["bonus"]) for player in players] == [(12, 9), (6, 3)]

@@ -64,6 +64,16 @@ def test_bad_arguments_are_named(settings, words):
         blokus_agents.BoardWidget(Game("duo"), hint="greedy", **settings)
 
 
+@pytest.mark.slow
+def test_a_script_that_makes_a_widget_exits(run_python):
+    script = """
+        from blokus_agents import BoardWidget
+        board = BoardWidget("duo", seats=["person", "heuristic"])
+        print(board)
+    """
+    assert "BoardWidget of <Game duo" in run_python(script).stdout
+
+
 @pytest.fixture
 def lab(require, tmp_path):
     """The address of a notebook in a JupyterLab that has none of the user's settings."""

@@ -14,7 +14,8 @@ from blokus_env.rules.geometry import Geometry
 from blokus_env.rules.lattice import Lattice, Shape
 
 MAX_RECORD_BYTES = 1024 * 1024
-_LABEL_GAP = 0.45
+_LABEL_GAP = 0.5
+_LABEL_LINE = 0.55
 
 # Motions act on (row, column) or (level, row, column). Each turn is clockwise on the screen.
 _SIN_60 = np.sqrt(3) / 2
@@ -30,14 +31,21 @@ _MOTIONS: dict[str, dict[str, Any]] = {
 _FLAT_RULES = (
     "A colour's first piece covers a start cell, marked by a ring.",
     "Every later piece touches its own colour at a corner, and never along an edge.",
-    "Each cell covered scores one. Play goes on until every colour is blocked.",
+    "Play goes on until every colour is blocked.",
 )
 _STACKED_RULES = (
     "A piece drops onto whatever is below. It may leave no gap, nor pass the height limit.",
     "A colour's first piece stands on the ground, against an earlier piece if there is one. "
     "Every later piece shares a face with its own colour.",
-    "Each face seen from above scores one, and each unplaced piece costs one.",
+    "A colour that cannot move on its turn is out for good.",
 )
+_SEATINGS = {
+    "teams": "The teams are {0} with {2}, and {1} with {3}. Each player has the team's sum.",
+    "two": "One player has {0} and {2}, the other {1} and {3}. Each scores the sum of both.",
+    "shared": "The players take turns to place {3}'s pieces, which score for nobody.",
+    "neutral": "Nobody plays {3}: its pieces are placed at random, and score for nobody.",
+    "owned": "The player of {1} also has {3}, and scores the mean of the two.",
+}
 
 
 @cache
@@ -49,6 +57,7 @@ def layout_of(rules: Rules) -> dict[str, Any]:
         "key": repr(rules),
         "title": ", ".join(filter(None, [variant_title(rules), rules.options.get("board")])),
         "rules": _STACKED_RULES if geometry.stacked else _FLAT_RULES,
+        "scoring": _scoring(rules),
         "maxRecordBytes": MAX_RECORD_BYTES,
         "stacked": geometry.stacked,
         "rowHeight": first_cell.height,
@@ -68,6 +77,22 @@ def layout_of(rules: Rules) -> dict[str, Any]:
         },
         **({"limits": geometry.on_board.sum(0).tolist()} if geometry.stacked else _flat(rules)),
     }
+
+
+def _scoring(rules: Rules) -> list[str]:
+    """How this game is scored, with its bonuses and its seating, in sentences."""
+    if rules.geometry.stacked:
+        return ["Each face seen from above scores one, and each unplaced piece costs one."]
+    points, (usual, single) = "Each cell covered scores one.", rules.bonus
+    if usual or single:
+        points += f" A colour that places every piece gets a bonus of {usual}"
+        points += "." if usual == single else f", or {single} if the one-cell piece is its last."
+    else:
+        points += " There is no bonus."
+    if rules.num_colors == rules.num_players and not rules.options["teams"]:
+        return [points]
+    way = "teams" if rules.options["teams"] else rules.options.get("fourth_color", "two")
+    return [points, _SEATINGS[way].format(*rules.color_names)]
 
 
 def variant_title(rules: Rules) -> str:
@@ -119,7 +144,9 @@ def _labels(geometry: Geometry) -> list[dict[str, Any]]:
         labels.append({"text": str(geometry.rows - row), "at": at})
     for column in range(geometry.columns):
         polygon = cell_polygon(kind, (geometry.rows - 1, column), parity)
-        at = center(polygon)[0], bounds([polygon]).bottom + _LABEL_GAP
+        # Columns of triangles are half a cell apart, so their letters take two lines.
+        lower = _LABEL_LINE if kind == "triangle" and column % 2 else 0
+        at = center(polygon)[0], bounds([polygon]).bottom + _LABEL_GAP + lower
         labels.append({"text": geometry.column_name(column), "at": at})
     return labels
 

@@ -1,95 +1,193 @@
-"""A record, the line of play that is being followed through it, and a place on that line."""
+"""A record's tree, the line of play that is being followed through it, and a place on that line."""
 
 import copy
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from blokus_env import Game
-from blokus_env.records import Node, Record, header
-from blokus_env.records.replay import MOVES, Replay
+from blokus_env.records import Node, Record
 
-_MOST_VARIATIONS = 40
+_COLORS = {"B": 0, "W": 1, "1": 0, "2": 1, "3": 2, "4": 3}
+"""The colour that each of SGF's move properties moves."""
+_MARKS = {"TE": ("!", "!!"), "BM": ("?", "??"), "IT": ("!?", "!?"), "DO": ("?!", "?!")}
+"""SGF's verdicts on a move, plain and with emphasis."""
+_WHOLE_TREE = 300
+"""In a tree of more steps, only the variations that lead to the line are listed in full."""
+_MOST_ROWS = 1000
+_EXCERPT = 120
+
+
+@dataclass
+class _Step:
+    node: Node
+    """Without its children."""
+    parent: int
+    children: list[int] = field(default_factory=list)
+
+    @property
+    def move(self) -> tuple[int, str] | None:
+        moves = (item for item in self.node.properties.items() if item[0] in _COLORS)
+        return next(((_COLORS[key], ",".join(cells)) for key, cells in moves), None)
+
+    @property
+    def mark(self) -> str:
+        marks = (item for item in self.node.properties.items() if item[0] in _MARKS)
+        return next((_MARKS[key][values == ["2"]] for key, values in marks), "")
 
 
 class Line:
-    """Playing on from an earlier move keeps what came after it, as a variation."""
+    """Nothing of the record is ever lost: a move that departs from it adds a variation.
+
+    Each step of the tree has a number for good, by which the page names it. The root's is 0.
+    """
 
     def __init__(self, record: Record) -> None:
-        self.record, self.rules = record, record.rules
-        self._replay = Replay(self.rules)
-        self._steps = [(record.root, self._replay.after(self._replay.start, record.root))]
-        self._follow_main_line()
+        self.rules = record.rules
+        self._steps: dict[int, _Step] = {}
+        self._count = 0
+        waiting = [(record.root, -1)]
+        while waiting:
+            node, parent = waiting.pop()
+            number = self._add(Node(node.properties), parent)
+            waiting += [(child, number) for child in reversed(node.children)]
+        self._given = self._count
+        self._follow(0)
         self.ply = self.plies
 
     @property
     def plies(self) -> int:
-        return len(self._steps) - 1
+        return len(self._path) - 1
 
     @property
     def game(self) -> Game:
         """The position at `ply`. It is shared, so it must not be changed."""
-        return self.game_at(self.ply)
+        return self._games[self.ply]
 
-    def game_at(self, ply: int) -> Game:
-        return self._steps[ply][1].game
+    @property
+    def played_on(self) -> bool:
+        """Whether it holds a move that the record did not."""
+        return len(self._steps) > self._given
 
-    def _append(self, node: Node) -> None:
-        self._steps.append((node, self._replay.after(self._steps[-1][1], node)))
+    def moves(self) -> Iterator[tuple[int, Game, Game]]:
+        """The ply of each move on the line, with the positions before and after it."""
+        for ply, (before, after) in enumerate(itertools.pairwise(self._games), 1):
+            if after is not before and self._steps[self._path[ply]].move:
+                yield ply, before, after
 
-    def _follow_main_line(self) -> None:
-        while children := self._steps[-1][0].children:
-            self._append(children[0])
+    def _add(self, node: Node, parent: int) -> int:
+        number, self._count = self._count, self._count + 1
+        self._steps[number] = _Step(node, parent)
+        if number:
+            self._steps[parent].children.append(number)
+        return number
+
+    def _follow(self, number: int) -> None:
+        """Take the line that leads to a step, and goes on from it by first children."""
+        path = [number]
+        while path[-1]:
+            path.append(self._steps[path[-1]].parent)
+        path.reverse()
+        ply = len(path) - 1
+        while children := self._steps[path[-1]].children:
+            path.append(children[0])
+        nodes = [Node(self._steps[each].node.properties) for each in path]
+        for node, child in itertools.pairwise(nodes):
+            node.children = [child]
+        games: list[Game] = []
+        for _, game in Record(nodes[0]).positions():
+            games.append(games[-1] if games and games[-1].key == game.key else game)
+        self._path, self._games, self.ply = path, games, ply
+
+    def visit(self, number: int | None) -> None:
+        """Go to any step of the tree. The line changes only if the step is not on it."""
+        if number is None or number not in self._steps:
+            raise ValueError("the record has no such move")
+        if number in self._path:
+            self.ply = self._path.index(number)
+        else:
+            self._follow(number)
 
     def play(self, action: int) -> None:
-        """The line up to this move becomes the main line. If it is illegal, nothing changes."""
-        after = self.game.copy()
+        """Go on by the tree's own step for a move, if it has one. An illegal move raises."""
+        after, here = self.game.copy(), self._path[self.ply]
         after.play(action)
-        color, move = after.moves[-1]
-        del self._steps[self.ply + 1 :]
-        self._append(Node({header.letters(self.rules.num_colors)[color]: [move]}))
-        self.ply += 1
-        for (parent, _), (child, _) in zip(self._steps, self._steps[1:], strict=False):
-            parent.children = [child, *_without(child, parent.children)]
+        waiting = list(self._steps[here].children)
+        for number in waiting:
+            step = self._steps[number]
+            if step.move == after.moves[-1]:
+                return self.visit(number)
+            if step.node.properties.keys() <= {"C", "N"}:  # a remark, before the move itself
+                waiting += step.children
+        *_, node = Record.from_game(after).root.walk()
+        return self.visit(self._add(node, here))
 
     def take_back(self, ply: int) -> None:
-        """End the line at a ply. Moves with remarks or continuations stay in the record."""
-        while self.plies > ply:
-            node, parent = self._steps.pop()[0], self._steps[-1][0]
-            if not node.children and MOVES.issuperset(node.properties):
-                parent.children = _without(node, parent.children)
+        """Go back to a ply. Only moves that were played here, with nothing after them, go."""
+        path, last = self._path, self.ply
+        while last > ply and path[last] >= self._given and not self._steps[path[last]].children:
+            self._steps[self._steps.pop(path[last]).parent].children.remove(path[last])
+            last -= 1
+        if last < self.ply:
+            self._follow(path[last])
         self.ply = ply
 
-    def siblings(self) -> list[Node]:
+    def siblings(self) -> list[int]:
         """The alternatives to the latest step, itself included."""
-        return self._steps[self.ply - 1][0].children[:_MOST_VARIATIONS] if self.ply else []
-
-    def vary(self, variation: int) -> None:
-        node = self.siblings()[variation]
-        del self._steps[self.ply :]
-        self._append(node)
-        self._follow_main_line()
+        return self._steps[self._path[self.ply - 1]].children if self.ply else []
 
     def remarks(self) -> dict[str, Any]:
-        node, siblings = self._steps[self.ply][0], self.siblings()
+        here, siblings = self._path[self.ply], self.siblings()
+        rows = list(self._rows())
+        middle = next(place for place, row in enumerate(rows) if row[0] == here)
+        first = max(middle - _MOST_ROWS // 2, 0)
+        on_line = set(self._path)
         return {
             "ply": self.ply,
             "plies": self.plies,
-            "comment": node.comment or "",
+            "step": here,
+            "comment": self._steps[here].node.comment or "",
             "variations": len(siblings),
-            "variation": next((k for k, each in enumerate(siblings) if each is node), None),
+            "variation": siblings.index(here) if siblings else None,
+            "tree": [
+                {"step": number, "onLine": number in on_line, **place, **self._words(number)}
+                for number, place in rows[first : first + _MOST_ROWS]
+            ],
         }
 
-    def forget_name(self, player: int) -> None:
-        self.record.root.properties.pop(header.name_properties(self.rules)[player], None)
+    def _rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The tree as a list. A move's alternatives come straight after it, one level deeper."""
+        unfolded = self._steps if len(self._steps) <= _WHOLE_TREE else set(self._path)
+        waiting = [(0, 0, 0, False)]
+        while waiting:
+            number, ply, depth, branches = waiting.pop()
+            step = self._steps[number]
+            folded = branches and bool(step.children) and number not in unfolded
+            yield number, {"ply": ply, "depth": depth, "branches": branches, "folded": folded}
+            if step.children and not folded:
+                waiting.append((step.children[0], ply + 1, depth, False))
+            if number and not branches:
+                others = self._steps[step.parent].children[:0:-1]
+                waiting += [(other, ply, depth + 1, True) for other in others]
 
-    def named(self, names: Sequence[str | None]) -> Record:
-        """A copy of the record, with these names for the players who have none."""
-        record = copy.deepcopy(self.record)
-        for key, name in zip(header.name_properties(self.rules), names, strict=True):
-            if name is not None:
-                record.root.properties.setdefault(key, [name])
-        return record
+    def _words(self, number: int) -> dict[str, Any]:
+        step = self._steps[number]
+        color, move = step.move or (None, None)
+        comment = (step.node.comment or "")[:_EXCERPT]
+        return {"color": color, "move": move, "mark": step.mark, "comment": comment}
 
-
-def _without(node: Node, nodes: list[Node]) -> list[Node]:
-    return [other for other in nodes if other is not node]  # equal nodes can be distinct
+    def record(self, names: Sequence[str | None]) -> Record:
+        """A copy of the whole tree, with these players, and with this line as its main line."""
+        nodes = {number: copy.deepcopy(step.node) for number, step in self._steps.items()}
+        on_line = set(self._path)
+        for number, step in self._steps.items():
+            children = sorted(step.children, key=lambda child: child not in on_line)
+            nodes[number].children = [nodes[child] for child in children]
+        keys = ["PB", "PW"] if len(names) == 2 else ["P1", "P2", "P3", "P4"]
+        for key, name in zip(keys, names, strict=False):
+            if name is None:
+                nodes[0].properties.pop(key, None)
+            else:
+                nodes[0].properties[key] = [name]
+        return Record(nodes[0])

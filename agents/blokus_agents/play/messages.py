@@ -17,15 +17,18 @@ _FIELDS = {
     "save": (),
     "undo": (),
     "branch": (),
+    "pause": (),
     "hint": ("revision",),
     "advance": ("revision",),
     "spots": ("revision", "orientation"),
     "play": ("revision", "action"),
     "go": ("ply",),
     "vary": ("variation",),
+    "visit": ("step",),
     "seat": ("player", "seat"),
     "new": ("game", "seats"),
     "load": ("data",),
+    "reopen": ("game",),
 }
 """Each type of request is the method of `Table` with that name, and has these arguments."""
 
@@ -40,6 +43,7 @@ class _Request(pydantic.BaseModel, strict=True, extra="forbid"):
     action: int | None = None
     ply: int | None = None
     variation: int | None = None
+    step: int | None = None
     player: int | None = None
     seat: str | None = None
     game: int | None = None

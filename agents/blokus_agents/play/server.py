@@ -101,6 +101,7 @@ async def _json_body(request: Request) -> Any:
 def create_app(new_table: Callable[[], Table], max_games: int) -> Starlette:
     tables: dict[str, Table] = {}
     last_used: dict[str, float] = {}
+    shown: set[str] = set()  # the games that some tab has open
     files = {path.name: path for path in _STATIC.iterdir() if path.suffix in _TYPES}
 
     async def static(request: Request) -> Response:
@@ -110,20 +111,41 @@ def create_app(new_table: Callable[[], Table], max_games: int) -> Starlette:
         return Response(path.read_bytes(), media_type=_TYPES[path.suffix])
 
     async def open_table(request: Request) -> Response:
-        await _json_body(request)
-        if len(tables) >= max_games:
-            oldest = min(last_used, key=last_used.__getitem__)
-            if time.monotonic() - last_used[oldest] < IDLE_SECONDS:
-                raise HTTPException(
-                    429,
-                    f"the server already holds its limit of {max_games} games; go back to one of "
-                    "their tabs, or restart blokus play with a higher --max-games",
-                )
-            tables.pop(oldest).close()
-            del last_used[oldest]
+        """A new game, or the one that a tab asks for. If another tab has that open, a copy."""
+        body = await _json_body(request)
+        wanted = str(body.get("id")) if isinstance(body, dict) else ""
+        if known := wanted in tables:
+            last_used[wanted] = time.monotonic()
+        # Sharing a game is better than being shut out of it by a tab that crashed.
+        if known and (wanted not in shown or not make_room()):
+            shown.add(wanted)
+            return JSONResponse({"id": wanted, "known": True})
+        if not make_room():
+            raise HTTPException(
+                429,
+                f"the server already holds its limit of {max_games} games; go back to one of "
+                "their tabs, or restart blokus play with a higher --max-games",
+            )
         name = secrets.token_urlsafe(12)
         tables[name], last_used[name] = new_table(), time.monotonic()
-        return JSONResponse({"id": name}, 201)
+        shown.add(name)
+        if known:
+            await asyncio.to_thread(tables[wanted].copy_to, tables[name])
+        return JSONResponse({"id": name, "known": known}, 201)
+
+    def make_room() -> bool:
+        if len(tables) >= max_games:
+            oldest = min(last_used, key=last_used.__getitem__)
+            if time.monotonic() - last_used[oldest] >= IDLE_SECONDS:
+                tables.pop(oldest).close()
+                del last_used[oldest]
+                shown.discard(oldest)
+        return len(tables) < max_games
+
+    async def leave_table(request: Request) -> Response:
+        await _json_body(request)
+        shown.discard(request.path_params["name"])
+        return JSONResponse({})
 
     async def ask_table(request: Request) -> Response:
         message, name = await _json_body(request), request.path_params["name"]
@@ -147,6 +169,7 @@ def create_app(new_table: Callable[[], Table], max_games: int) -> Starlette:
             Route("/{name}", static),
             Route("/api/games", open_table, methods=["POST"]),
             Route("/api/games/{name}", ask_table, methods=["POST"]),
+            Route("/api/games/{name}/leave", leave_table, methods=["POST"]),
         ],
         middleware=[Middleware(_LocalOnly)],
         exception_handlers={HTTPException: refuse},

@@ -16,6 +16,7 @@ def snapshot(
     """`seats` has each player's agent, or None for a person. `names` are those of a record."""
     rules, moves = game.rules, game.moves
     sides = rules.seating.player_sides
+    bonuses = rules.seating.weights @ _bonuses(game)
     return {
         "over": game.is_over,
         "color": game.color,
@@ -35,11 +36,19 @@ def snapshot(
                 "colors": colors,
                 "team": sides[player] if rules.options["teams"] else None,
                 "score": float(game.scores[player]),
+                "bonus": float(bonuses[player]),
                 "winner": game.is_over and player in game.winners,
             }
             for player, colors in enumerate(own_colors(rules))
         ],
     }
+
+
+def _bonuses(game: Game) -> list[int]:
+    """What each colour has scored beyond the cells that it covers."""
+    board, stacked = game.board, game.rules.geometry.stacked
+    scores = enumerate(game.color_scores.tolist())
+    return [0 if stacked else score - int((board == color).sum()) for color, score in scores]
 
 
 def _blocked(game: Game) -> list[bool]:

@@ -1,17 +1,17 @@
 """One game with its seats. The server has a table for each tab, and a widget has one."""
 
 import base64
+import copy
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from blokus_agents.play.layout import MAX_RECORD_BYTES, colors_of, layout_of, own_colors
 from blokus_agents.play.line import Line
 from blokus_agents.play.menu import labels, menu
-from blokus_agents.play.roster import Offer, Roster
-from blokus_agents.play.seats import Seat
+from blokus_agents.play.roster import Offer, Roster, Sitter
 from blokus_agents.play.snapshot import next_color, open_corners, snapshot
 from blokus_agents.play.spots import spots
 from blokus_env import Game, Rules
@@ -19,6 +19,24 @@ from blokus_env.records import Record, read_record, write_record
 from blokus_env.rules import checks
 
 Reply = dict[str, Any]
+MOST_ASIDE = 20
+
+
+class _Match(NamedTuple):
+    """A game and who plays it."""
+
+    line: Line
+    seats: Sequence[str | None]
+    people: Sequence[str | None]
+    """The names that the record has for the players, which hold while people have the seats."""
+
+    @classmethod
+    def of(cls, record: Record, seats: Sequence[str | None]) -> Self:
+        count = record.rules.num_players
+        if len(seats) != count:
+            raise ValueError(f"this game has {count} seats, not {len(seats)}")
+        people = [None if n == seat else n for n, seat in zip(record.names, seats, strict=True)]
+        return cls(Line(record), seats, people)
 
 
 class Table:
@@ -31,6 +49,8 @@ class Table:
         seats: For each player, the name of an agent in the roster, or None for a person.
     """
 
+    _line: Line
+
     def __init__(
         self, roster: Roster, record: Record, seats: Sequence[str | None], seed: int | None = None
     ) -> None:
@@ -38,28 +58,35 @@ class Table:
         self._random = np.random.default_rng(checks.seed(seed))
         self._lock = threading.RLock()
         self._revision = self._games = 0
-        self._seats: list[Seat | None] = []
-        self._begin(record, seats)
+        self._seats: list[Sitter | None] = []
+        self._aside: dict[int, _Match] = {}
+        self._begin(_Match.of(record, seats))
 
-    def _begin(self, record: Record, names: Sequence[str | None]) -> None:
-        line = Line(record)
-        rules = line.rules
-        if len(names) != rules.num_players:
-            raise ValueError(f"this game has {rules.num_players} seats, not {len(names)}")
-        seats = [self._seat_for(name, rules) for name in names]
+    def _begin(self, match: _Match, paused: bool = False) -> None:
+        """A game that was played on here is put aside, for `reopen`."""
+        rules = match.line.rules
+        seats = [self._seat_for(name, rules) for name in match.seats]
         if self._seats:
             self.close()
-        self._line, self._seats = line, seats
-        self._chance = Seat("The neutral colour", Offer("random"), self._seed())
-        self._adviser = Seat("The hint", self._roster.hint(rules), self._seed())
+            if self._line.played_on:
+                self._aside[self._games] = self._match
+        self._line, self._seats, self._people = match.line, seats, match.people
+        self._paused = paused and None not in seats
+        self._chance = Sitter("The neutral colour", Offer("random"), self._seed())
+        self._adviser = Sitter("The hint", self._roster.hint(rules), self._seed())
         self._games += 1
+        self._aside = {
+            number: each for number, each in self._aside.items() if each.line is not self._line
+        }
+        if len(self._aside) > MOST_ASIDE:
+            del self._aside[min(self._aside)]
         self._changed()
 
     def _seed(self) -> int:
         return int(self._random.integers(2**31))
 
-    def _seat_for(self, name: str | None, rules: Rules) -> Seat | None:
-        return None if name is None else Seat(name, self._roster.find(name, rules), self._seed())
+    def _seat_for(self, name: str | None, rules: Rules) -> Sitter | None:
+        return None if name is None else Sitter(name, self._roster.find(name, rules), self._seed())
 
     def _changed(self, playing_on: bool = False) -> None:
         """Nobody moves from an earlier position, unless they have asked to play on from it."""
@@ -71,7 +98,11 @@ class Table:
     def _names(self) -> list[str | None]:
         return [None if seat is None else seat.name for seat in self._seats]
 
-    def _mover(self, game: Game) -> Seat | None:
+    @property
+    def _match(self) -> _Match:
+        return _Match(self._line, self._names, self._people)
+
+    def _mover(self, game: Game) -> Sitter | None:
         return self._chance if game.player is None else self._seats[game.player]
 
     def _turn(self) -> str | None:
@@ -83,11 +114,8 @@ class Table:
     def _undo_ply(self) -> int | None:
         """Just before the latest move that a person made."""
         line = self._line
-        for ply in reversed(range(line.ply if line.ply == line.plies else 0)):
-            game = line.game_at(ply)
-            if game is not line.game and self._mover(game) is None:
-                return ply
-        return None
+        own = [ply for ply, game, _ in line.moves() if ply <= line.ply and not self._mover(game)]
+        return own[-1] - 1 if own and self._live else None
 
     def _menu(self) -> list[Rules]:
         return menu(self._first_rules, self._line.rules)
@@ -100,7 +128,14 @@ class Table:
     @property
     def record(self) -> Record:
         with self._lock:
-            return self._line.named(self._names)
+            names = zip(self._names, self._people, strict=True)
+            return self._line.record([seat or person for seat, person in names])
+
+    def copy_to(self, other: "Table") -> None:
+        """Give another table this game as it stands, to go on with by itself."""
+        with self._lock:
+            other._begin(copy.deepcopy(self._match), self._paused)
+            other._changed(self._live)
 
     def news(self, revision: int | None, layout_key: str | None) -> Reply:
         """Whatever a page with this revision and layout lacks."""
@@ -109,16 +144,22 @@ class Table:
                 return {}
             line, seats, turn = self._line, self._names, self._turn()
             game, layout = line.game, layout_of(line.rules)
-            names = [None if n == s else n for n, s in zip(line.record.names, seats, strict=True)]
+            names = [None if seat else name for seat, name in zip(seats, self._people, strict=True)]
             state = snapshot(game, seats, names) | line.remarks()
             state |= {
                 "revision": self._revision,
                 "game": self._games,
                 "turn": turn,
+                "paused": self._paused,
                 "nextColor": next_color(game, seats) if turn else None,
                 "corners": open_corners(game) if turn == "person" else [],
                 "canUndo": self._undo_ply() is not None,
                 "agents": self._roster.names(line.rules),
+                "aside": [
+                    {"game": number, "title": layout_of(each.line.rules)["title"]}
+                    | {"plies": each.line.plies, "seats": each.seats}
+                    for number, each in reversed(self._aside.items())
+                ],
             }
             return {"state": state} | ({} if layout["key"] == layout_key else {"layout": layout})
 
@@ -139,10 +180,10 @@ class Table:
         with self._lock:
             games = self._menu()
             rules = games[checks.integer("game", game, 0, len(games) - 1)]
-            self._begin(Record.from_game(Game(rules)), seats)
+            self._begin(_Match.of(Record.from_game(Game(rules)), seats))
 
     def load(self, data: str) -> None:
-        """Open a record. If a person saved it against agents on offer, those sit down again."""
+        """Open a record. The agents on offer that it names sit down again."""
         try:
             content = base64.b64decode(data, validate=True)
         except ValueError:
@@ -151,9 +192,15 @@ class Table:
             raise ValueError(f"the record is too large: the limit is {MAX_RECORD_BYTES >> 10} KiB")
         record = read_record(content)
         offered = self._roster.names(record.rules)
-        seats = [name if name in offered else None for name in record.names]
+        match = _Match.of(record, [name if name in offered else None for name in record.names])
         with self._lock:
-            self._begin(record, seats if None in seats else [None] * len(seats))
+            self._begin(match, paused=True)
+
+    def reopen(self, game: int | None) -> None:
+        with self._lock:
+            if game is None or game not in self._aside:
+                raise ValueError("no such game has been put aside")
+            self._begin(self._aside[game], paused=True)
 
     def save(self) -> Reply:
         record = self.record
@@ -167,8 +214,7 @@ class Table:
             self._seats[number] = self._seat_for(name, self._line.rules)
             if old is not None:
                 old.leave(self._line.game)
-                if old.name == self._line.record.names[number]:
-                    self._line.forget_name(number)
+            self._paused &= name is not None
             self._changed(self._live)
 
     def spots(self, revision: int | None, orientation: int | None) -> Reply:
@@ -193,7 +239,7 @@ class Table:
 
     def _move(self, action: int) -> None:
         self._line.play(action)
-        self._changed()
+        self._changed(playing_on=True)
         if self._line.game.is_over:
             self.close()
 
@@ -202,7 +248,7 @@ class Table:
         with self._lock:
             thinking, game = self._thinking, self._line.game
             seat = self._mover(game)
-            if revision != self._revision or self._turn() != "agent" or seat is None:
+            if revision != self._revision or self._turn() != "agent" or self._paused or not seat:
                 return
         with thinking:  # a second tab, or a reloaded one, waits for the same move
             if revision != self._revision:
@@ -225,7 +271,7 @@ class Table:
             if ply is None:
                 raise ValueError("there is no move to undo")
             self._line.take_back(ply)
-            self._changed()
+            self._changed(playing_on=True)
 
     def go(self, ply: int | None) -> None:
         with self._lock:
@@ -234,14 +280,27 @@ class Table:
 
     def vary(self, variation: int | None) -> None:
         with self._lock:
-            if variation is None or not 0 <= variation < len(self._line.siblings()):
+            siblings = self._line.siblings()
+            if variation is None or not 0 <= variation < len(siblings):
                 raise ValueError("this move has no such variation")
-            self._line.vary(variation)
+            self.visit(siblings[variation])
+
+    def visit(self, step: int | None) -> None:
+        with self._lock:
+            self._line.visit(step)
             self._changed()
 
     def branch(self) -> None:
+        """Play on from the position on view, after a pause too."""
         with self._lock:
+            self._paused = False
             self._changed(playing_on=True)
+
+    def pause(self) -> None:
+        """Hold a game between agents. A move that is being thought about is not made."""
+        with self._lock:
+            self._paused = None not in self._seats
+            self._changed(self._live)
 
     def close(self) -> None:
         """Let the agents go. They come back if they have to move again."""

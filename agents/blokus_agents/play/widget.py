@@ -27,7 +27,7 @@ _STATIC = Path(__file__).with_name("static")
 _STYLES = ("theme.css", "layout.css", "panels.css", "board.css")
 
 Source = VariantLike | Rules | Game | Record | os.PathLike[str]
-Sitter = str | os.PathLike[str] | Agent | None
+Seated = str | os.PathLike[str] | Agent | None
 
 
 def _module() -> str:
@@ -55,7 +55,7 @@ class BoardWidget(anywidget.AnyWidget):
     def __init__(
         self,
         game: Source = "classic",
-        seats: Sequence[Sitter] | None = None,
+        seats: Sequence[Seated] | None = None,
         *,
         hint: str | Agent = DEFAULT_HINT,
         seed: int | None = None,
@@ -117,7 +117,7 @@ def _record(source: Source, options: dict[str, Any]) -> Record:
     return Record.from_game(Game(source, **options))
 
 
-def _named(seats: Sequence[Sitter]) -> tuple[list[str | None], dict[str, str | Agent]]:
+def _named(seats: Sequence[Seated]) -> tuple[list[str | None], dict[str, str | Agent]]:
     """Each seat's name, and the agents that go by those names."""
     if isinstance(seats, str) or not isinstance(seats, Sequence):
         raise ValueError(f"seats is a list such as ['person', 'greedy'], not {seats!r}")

@@ -9,6 +9,7 @@ import { Hand } from "./hand.js";
 import { Notices } from "./notices.js";
 import { listenToPointers } from "./pointer.js";
 import { resultCard } from "./result.js";
+import { Review } from "./review.js";
 import { Scores } from "./scores.js";
 import { StackedBoard } from "./stacked-board.js";
 import { Status } from "./status.js";
@@ -34,6 +35,8 @@ export class App {
     this.scores = new Scores(this);
     this.tray = new Tray(this);
     this.timeline = new Timeline(this);
+    this.review = new Review(this);
+    this.reviewButton = button("Review", () => commands.review(!this.reviewing), { picture: "review", kind: "quiet" });
     const chooser = fileChooser(commands.load);
     const turnView = (label, picture, key, by) => button(label, () => commands.turnView(by), { picture, key, bare: true });
     this.viewButtons = html(
@@ -46,17 +49,19 @@ export class App {
     const header = html(
       "header",
       {},
-      html("h1", {}, html("i", { class: "logo" }), "Blokus", this.#subtitle),
+      html("h1", {}, html("i", { class: "logo" }), html("b", {}, "Blokus"), this.#subtitle),
       button("New game", () => commands.newGame(), { picture: "new" }),
       button("Load", () => chooser.click(), { picture: "load", kind: "quiet" }),
       button("Save", () => commands.save(), { picture: "save", kind: "quiet" }),
+      this.reviewButton,
       button("Help", () => commands.help(), { picture: "help", key: "?", kind: "quiet" }),
       chooser,
     );
-    const parts = [this.scores.element, this.stage, this.#status.element, this.tray.element, this.timeline.element];
+    const below = [this.#status, this.tray, this.timeline, this.review].map((part) => part.element);
+    this.main = html("main", {}, header, this.scores.element, this.stage, below);
     // After a click on a tool, Enter must place the piece and not press the tool again.
-    const onclick = (event) => event.detail && event.target.closest(":is(.tray, .timeline, .stage) button") && this.focusBoard();
-    this.element = html("div", { class: "blokus loading", onclick }, header, html("main", {}, parts));
+    const onclick = (event) => event.detail && event.target.closest("main button") && this.focusBoard();
+    this.element = html("div", { class: "blokus loading", onclick }, this.main);
     listenToPointers(this.#surface, this);
   }
 
@@ -79,6 +84,23 @@ export class App {
     this.#surface.focus({ preventScroll: true });
   }
 
+  get reviewing() {
+    return this.main.classList.contains("reviewing");
+  }
+
+  showReview(open) {
+    this.main.classList.toggle("reviewing", open);
+    this.reviewButton.setAttribute("aria-pressed", String(open));
+    this.review.show();
+  }
+
+  showResult(shown = true) {
+    this.stage.querySelector(".result")?.remove();
+    if (!shown) return;
+    this.notices.clear();
+    this.stage.append(resultCard(this));
+  }
+
   #show() {
     const { layout, state } = this.client;
     const before = this.#shown;
@@ -92,8 +114,11 @@ export class App {
       this.scores.show(layout, state);
       this.tray.show(layout, state);
       this.timeline.show(state);
-      this.#announce(sameGame && state.ply === before.ply + 1 ? before : null);
-      Object.assign(this.element.dataset, { revision: state.revision, turn: state.turn ?? "nobody" });
+      // A record with something to say opens with its list of moves.
+      const annotated = state.tree.some((row) => row.depth || row.comment || row.mark);
+      this.showReview(sameGame ? this.reviewing : annotated || state.over);
+      this.#announce(before, sameGame);
+      Object.assign(this.element.dataset, { game: state.game, turn: state.turn ?? "nobody" });
     }
     this.#showHand();
   }
@@ -107,14 +132,18 @@ export class App {
     this.element.classList.remove("loading");
   }
 
-  /** Says what the latest move has brought about. `before` is null unless it was one step. */
-  #announce(before) {
+  /** Says what the change from the state before has brought about. */
+  #announce(before, sameGame) {
     const { layout, state } = this.client;
     this.notices.clearErrors();
-    this.stage.querySelector(".result")?.remove();
-    if (state.over && before) this.stage.append(resultCard(this));
+    this.showResult(sameGame && state.over && (!before.over || Boolean(this.stage.querySelector(".result"))));
+    if (!sameGame) this.notices.clear();
+    if (before && !sameGame && state.aside[0]?.game === before.game) {
+      this.notices.offer("The last game is kept, under New game.", "Go back", () => this.commands.reopen(before.game));
+    }
+    if (!sameGame || state.over || state.ply !== before.ply + 1) return;
     layout.colors.forEach(({ name }, color) => {
-      if (!before || state.over || !state.blocked[color] || before.blocked[color]) return;
+      if (!state.blocked[color] || before.blocked[color]) return;
       const placedAll = state.hands[color].every((count) => !count);
       this.notices.show(`${capital(name)} ${placedAll ? "has placed every piece" : "is blocked"}.`, badge(layout, color));
     });

@@ -5,7 +5,6 @@ const PACE_MS = 380; // so that people can follow agents' moves
 export class Client {
   state = null;
   layout = null;
-  paused = false;
   /** Why the agent to move did not move. */
   failure = null;
   #pending = null;
@@ -22,18 +21,17 @@ export class Client {
     if (reply.state && reply.state.revision > (this.state?.revision ?? -1)) {
       this.layout = reply.layout ?? this.layout;
       this.state = reply.state;
-      this.resume(this.paused && this.state.players.every((player) => player.seat !== null));
+      this.proceed();
     }
     if (reply.error) throw new Error(reply.error);
     return reply;
   }
 
-  /** Lets agents move, or with `paused` holds them. */
-  resume(paused = false) {
+  /** Asks for the move of the agent whose turn it is. */
+  proceed() {
     this.stop();
-    this.paused = paused;
     this.failure = null;
-    if (this.state.turn === "agent" && !paused) this.#advance((this.#pending = new AbortController()));
+    if (this.state.turn === "agent" && !this.state.paused) this.#advance((this.#pending = new AbortController()));
     this.onchange();
   }
 

@@ -33,8 +33,13 @@ export function commandsFor(app) {
     if (ply >= 0 && ply <= client.state.plies) await client.ask("go", { ply });
   }
 
+  async function vary(by) {
+    const variation = client.state.variation + by;
+    if (variation >= 0 && variation < client.state.variations) await client.ask("vary", { variation });
+  }
+
   function arrow([x, y]) {
-    if (hand.piece === null) return x && go(client.state.ply + x);
+    if (hand.piece === null) return x ? go(client.state.ply + x) : vary(y);
     const step = turned([x, y], -app.board.quarters).map(Math.round);
     hand.nudge([step[0], step[1] * client.layout.rowHeight]);
   }
@@ -67,7 +72,11 @@ export function commandsFor(app) {
     first: () => go(0),
     last: () => go(client.state.plies),
     branch: () => client.ask("branch"),
-    vary: (variation) => client.ask("vary", { variation }),
+    pause: () => client.ask("pause"),
+    visit: (step) => client.ask("visit", { step }),
+    reopen: (game) => client.ask("reopen", { game }),
+    review: (open) => app.showReview(open),
+    result: () => app.showResult(),
     seat: (player, seat) => client.ask("seat", { player, seat }),
     refresh: () => client.ask("state"),
     help: () => showHelp(app),

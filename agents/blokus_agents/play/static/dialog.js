@@ -7,7 +7,9 @@ export function showDialog(app, title, ...children) {
     dialog.remove();
     app.focusBoard();
   };
-  const dialog = html("dialog", { "aria-label": title, onclose }, html("h2", {}, title), children);
+  // The focus would otherwise go to the first button, and a long dialog would open at its end.
+  const heading = html("h2", { tabindex: -1, autofocus: true }, title);
+  const dialog = html("dialog", { "aria-label": title, onclose }, heading, children);
   app.element.querySelector("dialog")?.remove();
   app.element.append(dialog);
   dialog.showModal();

@@ -20,6 +20,7 @@ const ICONS = {
   new: "M12 5v14M5 12h14",
   load: "M4 19V6h6l2 2h7v3M4 19l3-8h15l-3 8z",
   save: "M12 4v11m-4-4 4 4 4-4M5 19h14",
+  review: "M4 4v16h16M7 15l4-5 3 3 5-6",
   help: "M9 9a3 3 0 1 1 4.5 2.6c-1 .6-1.5 1.2-1.5 2.4M12 18v.01",
   turn: "M19 12a7 7 0 1 1-2.5-5.4L19 9m0-5v5h-5",
   turnBack: "M5 12a7 7 0 1 0 2.5-5.4L5 9m0-5v5h5",

@@ -1,13 +1,14 @@
 // A board of squares or triangles.
 
 import { html, svg } from "./elements.js";
-import { bounds, center, ghostKind, path, pointIn, rim, shrunk, tiles, tint } from "./tiles.js";
+import { bounds, center, ghostKind, inside, path, pointIn, rim, shrunk, tiles, tint } from "./tiles.js";
 
 export class FlatBoard {
   quarters = 0;
   #pieces = svg("g");
   #corners = svg("g");
   #ghost = svg("g");
+  #ghostCells = [];
 
   constructor(layout) {
     this.layout = layout;
@@ -25,7 +26,7 @@ export class FlatBoard {
       this.#pieces,
       this.#ghost,
     );
-    this.element = html("div", { class: cells[0].length === 3 ? "triangles" : "squares" }, this.picture);
+    this.element = html("div", { class: cells[0].length === 3 ? "triangles" : "squares", "--span": Math.max(box[2], box[3]) }, this.picture);
   }
 
   #dot(cell, kind, radius, color) {
@@ -48,12 +49,17 @@ export class FlatBoard {
   }
 
   showGhost(color, spot) {
+    this.#ghostCells = spot?.cells ?? [];
     this.#ghost.replaceChildren(...(spot ? [this.#tiles(color, spot.cells, ghostKind(spot))] : []));
   }
 
   /** The point of the board under a pointer. */
   locate(event) {
     return pointIn(this.picture, event);
+  }
+
+  onGhost(event) {
+    return this.#ghostCells.some((cell) => inside(this.locate(event), this.layout.cells[cell]));
   }
 
   /** An orientation on its own, as its drawing and the points that the drawing reaches. */

@@ -8,6 +8,8 @@ export class Hand {
   color = null;
   orientation = null;
   spot = undefined;
+  /** Whether the person chose the spot. A piece that has just been picked up is merely put somewhere. */
+  aimed = false;
   #aim = null;
   #spots = [];
   #lists = new Map();
@@ -28,11 +30,13 @@ export class Hand {
     this.#lists.clear();
     this.#spots = [];
     this.spot = undefined;
+    this.aimed = false;
     if (!kept) this.drop();
   }
 
   drop() {
     this.orientation = this.#aim = null;
+    this.aimed = false;
     this.spot = undefined;
     this.#spots = [];
   }
@@ -52,12 +56,13 @@ export class Hand {
     this.orientation = orientation;
     this.#spots = await this.#list(orientation);
     const corner = this.#spots.find((spot) => !spot.reason);
-    this.aimAt(this.#aim ?? (corner ?? this.#spots[this.#spots.length >> 1])?.at ?? null);
+    this.#snap(this.#aim ?? (corner ?? this.#spots[this.#spots.length >> 1])?.at ?? null);
   }
 
   /** Takes a piece from the tray, the way up that it lies there. */
   async pick(piece) {
     if (this.client.state.hands[this.color]?.[piece] && piece !== this.piece) {
+      this.aimed = false;
       await this.hold(this.client.layout.pieces[piece].orientation);
     }
   }
@@ -78,6 +83,11 @@ export class Hand {
 
   /** Chooses the nearest spot. One that fits counts as nearer by `pull`. */
   aimAt(point, pull = 0) {
+    this.#snap(point, pull);
+    this.aimed = Boolean(this.spot);
+  }
+
+  #snap(point, pull = 0) {
     if (!point || this.orientation === null) return;
     const cost = (spot) => distance(spot.at, point) - (spot.reason ? 0 : pull);
     this.#aim = point;
@@ -93,7 +103,7 @@ export class Hand {
   }
 
   #settle(spot) {
-    if (spot) [this.spot, this.#aim] = [spot, spot.at];
+    if (spot) [this.spot, this.#aim, this.aimed] = [spot, spot.at, true];
   }
 
   async show({ orientation, action }) {

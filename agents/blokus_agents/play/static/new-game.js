@@ -2,7 +2,7 @@
 
 import { showDialog } from "./dialog.js";
 import { button, capital, html, refill, select } from "./elements.js";
-import { seatChoices } from "./scores.js";
+import { seatChoices, seatName } from "./scores.js";
 import { badge } from "./tiles.js";
 
 const FIELDS = { variant: "Game", board: "Board", seating: "Players", start: "First piece" };
@@ -49,10 +49,21 @@ export function showNewGame(app, { games, current }) {
   function start() {
     const chosen = { game: games.indexOf(game), seats: game.players.map((_, player) => seatOf(player)) };
     dialog.close();
-    app.run(() => app.client.ask("new", chosen).then(() => app.client.resume()));
+    app.run(() => app.client.ask("new", chosen));
+  }
+
+  function earlier({ game: number, title, plies, seats: players }) {
+    const reopen = () => {
+      dialog.close();
+      app.commands.reopen(number);
+    };
+    const words = [html("b", {}, `${title}, ${plies} ${plies === 1 ? "move" : "moves"}`), html("small", {}, players.map(seatName).join(", "))];
+    return html("li", {}, html("span", {}, words), button("Go back", reopen));
   }
 
   draw();
   const buttons = [button("Cancel", () => dialog.close()), button("Start", start, { kind: "primary" })];
-  const dialog = showDialog(app, "New game", form, html("div", { class: "buttons" }, buttons));
+  const { aside } = app.client.state;
+  const list = aside.length > 0 && html("section", { class: "aside" }, html("h3", {}, "Games put aside"), html("ol", {}, aside.map(earlier)));
+  const dialog = showDialog(app, "New game", form, html("div", { class: "buttons" }, buttons), list);
 }

@@ -1,8 +1,9 @@
 // Short messages that float over the board.
 
-import { capital, html } from "./elements.js";
+import { button, capital, html } from "./elements.js";
 
 const SHOWN_MS = 4000;
+const OFFERED_MS = 12_000;
 const MOST = 3;
 
 export class Notices {
@@ -13,11 +14,21 @@ export class Notices {
     setTimeout(() => notice.remove(), SHOWN_MS);
   }
 
+  /** A message with a button. */
+  offer(text, label, action) {
+    const notice = this.#add(html("p", { class: "notice" }, html("span", {}, text), button(label, action)));
+    setTimeout(() => notice.remove(), OFFERED_MS);
+  }
+
   /** An error stays until it is dismissed, or the game moves on. */
   fail(error) {
-    const close = html("button", { type: "button", "aria-label": "Dismiss", onclick: () => this.clearErrors() }, "×");
+    const close = html("button", { type: "button", class: "dismiss", "aria-label": "Dismiss", onclick: () => this.clearErrors() }, "×");
     this.clearErrors();
     this.#add(html("p", { class: "notice error", role: "alert" }, html("span", {}, capital(error.message)), close));
+  }
+
+  clear() {
+    this.element.replaceChildren();
   }
 
   clearErrors() {

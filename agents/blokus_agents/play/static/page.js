@@ -8,29 +8,29 @@ async function post(address, body, signal) {
   const response = await fetch(address, request).catch(() => {
     throw new Error("The server does not answer. Is blokus play still running?");
   });
-  const reply = await response.json().catch(() => ({ error: `The server answered with status ${response.status}.` }));
-  return { ...reply, unknown: response.status === 404 };
+  return response.json().catch(() => ({ error: `The server answered with status ${response.status}.` }));
 }
 
-let table = location.hash.slice(1);
-const app = new App((request, signal) => post(`api/games/${encodeURIComponent(table)}`, request, signal));
+let table = null;
+const app = new App((request, signal) => post(`api/games/${table}`, request, signal));
 document.body.append(app.element);
 listenToKeys(document, app);
 
 app.run(async () => {
-  const lost = table && (await app.client.send({ type: "state" })).unknown;
-  if (!table || lost) {
-    const { id, error } = await post("api/games", {});
-    if (error) throw new Error(error);
-    table = id;
-    history.replaceState(null, "", `#${id}`);
-  }
+  const wanted = location.hash.slice(1);
+  const { id, known, error } = await post("api/games", { id: wanted });
+  if (error) throw new Error(error);
+  table = id;
+  history.replaceState(null, "", `#${id}`);
   await app.client.ask("state");
-  if (lost) app.notices.show("The server no longer has that game, so this is a new one.");
+  if (wanted && !known) app.notices.show("The server no longer has that game, so this is a new one.");
 });
 
+// The server tells a reload from a duplicated tab, which gets a copy, by whether this one has left.
+addEventListener("pagehide", () => table && navigator.sendBeacon(`api/games/${table}/leave`, new Blob(["{}"], { type: "application/json" })));
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 addEventListener("hashchange", () => location.reload());
-// Another tab may have moved in the same game.
+// A full server lets two tabs share a game, so another may have moved.
 addEventListener("focus", () => app.board && app.commands.refresh());
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {

@@ -9,47 +9,55 @@ const WHEEL_MS = 160;
 export function listenToPointers(surface, app) {
   const { hand } = app;
   let touch = null;
-  let tapped = null;
   let lastWheel = 0;
   const holding = () => hand.orientation !== null;
   const fingerPull = () => (app.client.layout.stacked ? 0 : FINGER_PULL);
 
-  /** The first tap aims, and a second at the same spot places. */
-  function tap(point) {
+  /** A tap on a ghost that has been aimed, and fits, places it. Any other only moves it. */
+  function tap(point, touched) {
     const before = hand.spot;
+    const onGhost = Boolean(touched) && touched === before;
+    if (onGhost && hand.aimed && !before.reason) return void app.commands.place();
     hand.aimAt(point, fingerPull());
-    if (hand.spot === before && before === tapped) app.commands.place();
-    tapped = hand.spot;
+    if (hand.spot === before && !onGhost) hand.aimAt(point); // the pull must not hold it there
   }
+
+  /** A click places the ghost only where it was seen, which keys or the wheel may have changed. */
+  function click(point, touched) {
+    const before = hand.spot;
+    if (!touched || touched !== before) hand.aimAt(point, MOUSE_PULL);
+    if (hand.spot === before) app.commands.place();
+  }
+
+  const spotUnder = (event) => (app.board.onGhost(event) ? hand.spot : null);
 
   surface.addEventListener("pointerdown", (event) => {
     if (event.pointerType === "mouse" || !holding()) return;
-    const point = app.board.locate(event);
+    const point = app.board.locate(event, true);
     if (!point) return;
     // The views redraw under the finger, so the events must go to something that stays.
     event.target.closest("svg")?.setPointerCapture(event.pointerId);
     // A finger that lands near the ghost drags it from there, and so does not hide it.
     const offset = (hand.spot?.at ?? point).map((value, axis) => value - point[axis]);
     const grabbed = Math.hypot(...offset) < GRAB_REACH;
-    touch = { x: event.clientX, y: event.clientY, point, offset: grabbed ? offset : [0, 0], moved: false };
+    touch = { x: event.clientX, y: event.clientY, point, spot: spotUnder(event), offset: grabbed ? offset : [0, 0], moved: false };
   });
 
   surface.addEventListener("pointermove", (event) => {
+    if (touch) touch.moved ||= Math.hypot(event.clientX - touch.x, event.clientY - touch.y) > TAP_PIXELS;
     const point = holding() && app.board.locate(event);
     if (!point) return;
     if (event.pointerType === "mouse") app.aim(point, MOUSE_PULL);
-    else if (touch && (touch.moved ||= Math.hypot(event.clientX - touch.x, event.clientY - touch.y) > TAP_PIXELS)) {
-      app.aim(point.map((value, axis) => value + touch.offset[axis]), fingerPull() / 2);
-    }
+    else if (touch?.moved) app.aim(point.map((value, axis) => value + touch.offset[axis]), fingerPull() / 2);
   });
 
   surface.addEventListener("pointerup", (event) => {
     if (event.pointerType === "mouse") {
-      const point = event.button === 0 && app.board?.locate(event);
-      if (point) app.run(() => hand.aimAt(point, MOUSE_PULL)).then(app.commands.place);
+      const [point, spot] = event.button === 0 && app.board ? [app.board.locate(event), spotUnder(event)] : [];
+      if (point || spot) app.run(() => click(point, spot));
     } else if (touch && !touch.moved) {
-      const { point } = touch;
-      app.run(() => tap(point));
+      const { point, spot } = touch;
+      app.run(() => tap(point, spot));
     }
     touch = null;
   });

@@ -6,7 +6,7 @@ import { badge } from "./tiles.js";
 
 function title(layout, player) {
   const name = playerName(layout, player);
-  return player.seat === null || player.name ? name : `${name} (${player.seat})`;
+  return player.seat === null ? name : `${name} (${player.seat})`;
 }
 
 export function verdict(layout, { players }) {
@@ -24,12 +24,13 @@ export function resultCard(app) {
   const { layout, state } = app.client;
   const row = (player) => {
     const left = player.colors.flatMap((color) => state.hands[color]).reduce((sum, count) => sum + count);
+    const bonus = player.bonus ? `${player.score - player.bonus} + ${player.bonus} bonus` : "";
     return html(
       "li",
       { class: player.winner ? "winner" : "" },
       html("span", { class: "who" }, player.colors.map((color) => badge(layout, color)), html("b", {}, title(layout, player))),
-      html("small", {}, left ? `${left} left` : "all placed"),
-      html("span", { class: "score" }, scoreText(player)),
+      html("small", {}, left ? `${left} left` : "all placed", bonus && html("br"), bonus),
+      html("span", { class: "score" }, scoreText(player.score)),
     );
   };
   const dismiss = () => {
@@ -42,6 +43,7 @@ export function resultCard(app) {
     html("small", {}, "Game over"),
     html("h2", {}, verdict(layout, state)),
     html("ol", {}, state.players.toSorted((a, b) => b.score - a.score).map(row)),
+    html("p", {}, html("small", {}, layout.scoring.join(" "))),
     html(
       "div",
       { class: "buttons" },

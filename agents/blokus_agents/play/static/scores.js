@@ -1,49 +1,72 @@
 // A card for each player: colours, score and who sits there.
 
-import { capital, html, refill, select } from "./elements.js";
+import { capital, html, say, select } from "./elements.js";
 import { badge, tint } from "./tiles.js";
 
-export const seatChoices = (agents) => [[null, "Person"], ...agents.map((name) => [name, name])];
+export const seatName = (seat) => seat ?? "Person";
+
+export const seatChoices = (agents) => [null, ...agents].map((seat) => [seat, seatName(seat)]);
 
 /** A name from the record, or else the player's only colour, or else a number. */
 export const playerName = (layout, { name, colors: [first, second] }) =>
   name ?? (second === undefined ? capital(layout.colors[first].name) : `Player ${first + 1}`);
 
-export const scoreText = (player) => String(player.score).replace("-", "−");
+export const scoreText = (score) => String(score).replace("-", "−");
 
+/** The cards last as long as the game, because a list closes if it is replaced while it is open. */
 export class Scores {
   element = html("section", { class: "scores", "aria-label": "Scores" });
+  #game = null;
+  #cards = [];
 
   constructor(app) {
     this.app = app;
   }
 
   show(layout, state) {
-    const owned = state.players.flatMap((player) => player.colors);
-    const spare = [...layout.colors.keys()].filter((color) => !owned.includes(color));
-    const card = (colors, active, name, score, seat, notes = []) => {
+    if (state.game !== this.#game) {
+      const owned = state.players.flatMap((player) => player.colors);
+      const spare = [...layout.colors.keys()].filter((color) => !owned.includes(color));
+      this.#game = state.game;
+      this.#cards = [
+        ...state.players.map((player, number) => this.#card(layout, player.colors, number, this.#list(state, number))),
+        ...spare.map((color) => this.#card(layout, [color])),
+      ];
+      this.element.replaceChildren(...this.#cards.map((card) => card.element));
+    }
+    for (const card of this.#cards) card.show(state);
+  }
+
+  #list({ agents }, number) {
+    return select(`Who plays seat ${number + 1}`, seatChoices(agents), null, (seat) => {
+      this.app.focusBoard();
+      this.app.commands.seat(number, seat);
+    });
+  }
+
+  /** A colour that is nobody's own has neither a number nor a list. */
+  #card(layout, colors, number = undefined, list = undefined) {
+    const [name, score, seat, note] = [html("b"), html("span", { class: "score" }), html("span", { class: "seat" }), html("small")];
+    const who = html("div", { class: "who" }, colors.map((color) => badge(layout, color)), name);
+    const element = html("div", { class: "player" }, who, score, seat, note, list);
+    let seated;
+
+    function show(state) {
+      const player = state.players[number];
+      const { name: own, neutral } = layout.colors[colors[0]];
+      const active = player ? state.player === number : state.color === colors[0];
+      element.setAttribute("aria-current", String(active));
+      element.style.setProperty("--color", tint(layout, colors.includes(state.color) ? state.color : colors[0])["--color"]);
+      say(name, player ? playerName(layout, player) : capital(own));
+      say(score, player ? scoreText(player.score) : "–");
+      say(seat, player ? seatName(player.seat) : neutral ? "At random" : "Shared");
+      element.title = `${name.textContent}: ${seat.textContent}`;
       const blocked = state.over ? [] : colors.filter((color) => state.blocked[color]);
-      const words = blocked.map((color) => (colors.length > 1 ? `${layout.colors[color].name} blocked` : "blocked"));
-      return html(
-        "div",
-        { class: "player", "aria-current": active && "true", ...tint(layout, colors.includes(state.color) ? state.color : colors[0]) },
-        html("div", { class: "who" }, colors.map((color) => badge(layout, color)), html("b", { title: name }, name)),
-        html("span", { class: "score" }, score),
-        html("div", { class: "seat" }, seat, html("small", {}, [...notes, ...words].join(" · "))),
-      );
-    };
-    refill(
-      this.element,
-      state.players.map((player, number) => {
-        const onpick = (seat) => this.app.commands.seat(number, seat);
-        const seat = select(`Who plays seat ${number + 1}`, seatChoices(state.agents), player.seat, onpick);
-        const team = player.team === null ? [] : [`team ${player.team + 1}`];
-        return card(player.colors, state.player === number, playerName(layout, player), scoreText(player), seat, team);
-      }),
-      spare.map((color) => {
-        const role = layout.colors[color].neutral ? "at random" : "shared";
-        return card([color], state.color === color, capital(layout.colors[color].name), "–", null, [role]);
-      }),
-    );
+      const team = player?.team == null ? "" : `team ${player.team + 1}`;
+      say(note, blocked.length === colors.length ? "blocked" : blocked.length ? `${layout.colors[blocked[0]].name} blocked` : team);
+      if (list && player.seat !== seated) list.selectedIndex = state.agents.indexOf((seated = player.seat)) + 1;
+    }
+
+    return { element, show };
   }
 }

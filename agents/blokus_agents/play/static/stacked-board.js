@@ -2,17 +2,9 @@
 
 import { Camera, added, turned } from "./cubes.js";
 import { html, svg } from "./elements.js";
-import { bounds, ghostKind, path, pointIn, shrunk, square, tiles } from "./tiles.js";
+import { bounds, ghostKind, inside, path, pointIn, shrunk, square, tiles } from "./tiles.js";
 
 const TURN_MS = 280;
-
-function inside([x, y], outline) {
-  const sides = outline.map(([ax, ay], k) => {
-    const [bx, by] = outline[(k + 1) % outline.length];
-    return (bx - ax) * (y - ay) - (by - ay) * (x - ax);
-  });
-  return sides.every((side) => side >= 0) || sides.every((side) => side <= 0);
-}
 
 export class StackedBoard {
   quarters = 0;
@@ -20,6 +12,7 @@ export class StackedBoard {
   #cubes = [];
   #ghost = {};
   #targets = [];
+  #ghostFaces = [];
 
   constructor(layout) {
     this.layout = layout;
@@ -28,11 +21,11 @@ export class StackedBoard {
     this.columns = limits
       .flatMap((line, row) => line.map((limit, column) => ({ row, column, limit })))
       .filter(({ limit }) => limit);
-    const half = Math.max(...this.middle) + 0.75;
+    const half = Math.max(...this.middle) + 0.85;
     this.depth = svg("svg", { class: "picture", "aria-hidden": "true" });
     this.plan = svg("svg", { class: "picture", viewBox: `${-half} ${-half} ${2 * half} ${2 * half}`, "aria-hidden": "true" });
-    const caption = html("figcaption", {}, "From above, and free levels");
-    this.element = html("div", { class: half > 4 ? "stacked wide" : "stacked" }, this.depth, html("figure", {}, this.plan, caption));
+    const caption = html("figcaption", {}, "From above, with free levels");
+    this.element = html("div", { class: "stacked", "--span": 4 * half }, this.depth, html("figure", {}, this.plan, caption));
   }
 
   show(state) {
@@ -73,14 +66,12 @@ export class StackedBoard {
     const ghost = (spot?.cells ?? []).map((cube) => ({ color, cube, kind: ghostKind(spot) }));
     const ground = this.columns.map(({ row, column }) => ({ cube: [-1, row, column] }));
     const floor = ground.map(({ cube }) => camera.outline(cube));
-    this.#targets = [
-      ...ground.map(({ cube }, k) => ({ cube, outline: floor[k] })),
-      ...camera.backToFront(this.#cubes).flatMap(({ cube }) =>
-        camera.near.map((face) => ({ cube, outline: camera.outline(cube, face) })),
-      ),
-    ].reverse();
+    const faces = (cubes) =>
+      camera.backToFront(cubes).flatMap(({ cube }) => camera.near.map((face) => ({ cube, outline: camera.outline(cube, face) })));
+    this.#targets = [...ground.map(({ cube }, k) => ({ cube, outline: floor[k] })), ...faces(this.#cubes)].reverse();
     // The ghost's edges are drawn again on top, so that it shows behind a tall stack.
-    const edges = ghost.flatMap(({ cube }) => camera.near.map((face) => camera.outline(cube, face)));
+    this.#ghostFaces = faces(ghost).reverse();
+    const edges = this.#ghostFaces.map(({ outline }) => outline);
     const roofs = this.columns.flatMap(({ row, column, limit }) => camera.outline([limit - 1, row, column]));
     this.depth.setAttribute("viewBox", bounds([...floor.flat(), ...roofs], 0.45).join(" "));
     this.depth.replaceChildren(
@@ -129,14 +120,19 @@ export class StackedBoard {
     );
   }
 
-  /** The point of the ground under a pointer, in either view, or null. */
-  locate(event) {
+  /** The point of the ground under a pointer, in either view, or null. It sees through the ghost, unless that is `solid`. */
+  locate(event, solid = false) {
     if (this.plan.contains(event.target)) {
       return added(turned(pointIn(this.plan, event), -this.#angle), this.middle);
     }
     const point = pointIn(this.depth, event);
-    const target = this.#targets.find(({ outline }) => inside(point, outline));
+    const target = [...(solid ? this.#ghostFaces : []), ...this.#targets].find(({ outline }) => inside(point, outline));
     return target ? [target.cube[2] + 0.5, target.cube[1] + 0.5] : null;
+  }
+
+  onGhost(event) {
+    if (!this.plan.contains(event.target)) return this.#ghostFaces.some(({ outline }) => inside(pointIn(this.depth, event), outline));
+    return this.#ghostFaces.some(({ cube: [, row, column] }) => inside(this.locate(event), square(column, row)));
   }
 
   sketch(color, orientation, quarters = this.quarters) {

@@ -5,20 +5,20 @@ import { verdict } from "./result.js";
 import { playerName } from "./scores.js";
 
 /** [mood, headline, detail, and optionally a button's label and action]. */
-function wording({ client, hand, hinting, commands }) {
+function wording({ client, hand, hinting, commands, tray }) {
   const { layout, state } = client;
   const color = layout.colors[state.color]?.name;
   const latest = state.latest ? `${capital(layout.colors[state.latest.color].name)} played ${state.latest.move}` : "";
-  if (state.over) return ["", verdict(layout, state), latest];
+  if (state.over) return ["", verdict(layout, state), latest, "Result", () => commands.result()];
   if (state.turn === null) {
     return ["", `Move ${state.ply} of ${state.plies}`, latest || "The start", "Play from here", () => commands.branch()];
   }
   const mover = state.players[state.player];
   const people = state.players.filter((player) => player.seat === null).length;
   if (state.turn === "agent") {
-    if (client.failure) return ["refused", "No move was made", capital(client.failure), "Try again", () => client.resume()];
-    if (client.paused) return ["", "Paused", latest, "Resume", () => client.resume()];
-    const pause = people ? [] : ["Pause", () => client.resume(true)];
+    if (client.failure) return ["refused", "No move was made", capital(client.failure), "Try again", () => client.proceed()];
+    if (state.paused) return ["", "Paused", latest, "Resume", () => commands.branch()];
+    const pause = people ? [] : ["Pause", () => commands.pause()];
     return ["busy", mover ? `${mover.seat} is thinking for ${color}` : `${capital(color)} plays at random`, latest, ...pause];
   }
   if (hinting) return ["busy", "Looking for a good move", ""];
@@ -26,6 +26,7 @@ function wording({ client, hand, hinting, commands }) {
   if (hand.spot) return ["fits", "Fits", hand.spot.move];
   const shared = mover.colors.includes(state.color) ? "" : `, placed by ${playerName(layout, mover)}`;
   const headline = people === 1 ? `Your move, with ${color}` : `${capital(color)} to move${shared}`;
+  if (!tray.element.offsetParent) return ["", headline, latest, "Pieces", () => commands.review(false)];
   return ["", headline, state.corners.length ? "Pick a piece, and cover one of the dots" : "Pick a piece, and drop it on the board"];
 }
 

@@ -15,6 +15,15 @@ export function shrunk(outline, scale) {
   return outline.map(([px, py]) => [x + (px - x) * scale, y + (py - y) * scale]);
 }
 
+/** Whether a point lies in a convex outline. */
+export function inside([x, y], outline) {
+  const sides = outline.map(([ax, ay], k) => {
+    const [bx, by] = outline[(k + 1) % outline.length];
+    return (bx - ax) * (y - ay) - (by - ay) * (x - ax);
+  });
+  return sides.every((side) => side >= 0) || sides.every((side) => side <= 0);
+}
+
 /** [left, top, width, height] around some points. */
 export function bounds(points, margin = 0) {
   const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]));

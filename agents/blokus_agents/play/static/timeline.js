@@ -1,11 +1,9 @@
-// Undo and hint, stepping through the moves, and what a record says about each.
+// Undo and hint, and stepping through the moves.
 
-import { button, html, refill, say } from "./elements.js";
+import { button, html, say } from "./elements.js";
 
 export class Timeline {
   #count = html("small", { class: "count" });
-  #comment = html("p", { class: "comment", tabindex: 0 });
-  #variations = html("div", { class: "variations" });
 
   constructor(app) {
     this.app = app;
@@ -27,8 +25,6 @@ export class Timeline {
       { class: "timeline", "aria-label": "Moves" },
       html("div", { class: "buttons" }, this.undo, this.hint),
       html("div", { class: "steps" }, this.back, this.slider, this.forward, this.#count),
-      this.#variations,
-      this.#comment,
     );
   }
 
@@ -51,12 +47,5 @@ export class Timeline {
     this.slider.max = state.plies;
     if (!this.scrubbing) this.slider.value = state.ply;
     say(this.#count, `${state.ply} / ${state.plies}`);
-    say(this.#comment, state.comment);
-    const choice = (_, number) => {
-      const element = button(String(number + 1), () => this.app.commands.vary(number));
-      element.setAttribute("aria-pressed", String(number === state.variation));
-      return element;
-    };
-    refill(this.#variations, state.variations > 1 && [html("small", {}, "Variations"), ...Array.from({ length: state.variations }, choice)]);
   }
 }

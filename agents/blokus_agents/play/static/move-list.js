@@ -1,0 +1,65 @@
+// A record's moves as a tree, with its comments and marks.
+
+import { html } from "./elements.js";
+import { badge } from "./tiles.js";
+
+const DEEPEST = 8;
+const MARKS = { "!": "Good", "!!": "Very good", "?": "Bad", "??": "Very bad", "!?": "Interesting", "?!": "Doubtful" };
+
+export class MoveList {
+  element = html("ol", { class: "moves", "aria-label": "Move list" });
+  #rows = new Map();
+  #current = null;
+
+  constructor(app) {
+    this.app = app;
+  }
+
+  /** Rows that are as they were stay in place, so that a click lands while agents play. */
+  show(layout, state) {
+    const kept = this.#rows;
+    this.#rows = new Map(
+      state.tree.map((row) => {
+        const key = JSON.stringify([state.game, row]);
+        return [key, kept.get(key) ?? this.#row(layout, row)];
+      }),
+    );
+    for (const [key, item] of kept) if (!this.#rows.has(key)) item.remove();
+    let next = this.element.firstChild;
+    for (const item of this.#rows.values()) {
+      if (item === next) next = next.nextSibling;
+      else this.element.insertBefore(item, next);
+    }
+    this.#point(this.element.querySelector(`[data-step="${state.step}"]`));
+  }
+
+  #point(row) {
+    const { element } = this;
+    const moved = row.dataset.step !== this.#current?.dataset.step || !element.scrollTop;
+    this.#current?.removeAttribute("aria-current");
+    this.#current?.setAttribute("tabindex", -1);
+    this.#current = row;
+    row.setAttribute("aria-current", "step");
+    row.setAttribute("tabindex", 0);
+    // Not scrollIntoView, which would move the page or the notebook as well.
+    const lowest = row.offsetTop + row.offsetHeight - element.clientHeight;
+    if (moved) element.scrollTop = Math.min(Math.max(element.scrollTop, lowest + 26), row.offsetTop - 26);
+  }
+
+  #row(layout, { step, ply, depth, branches, folded, onLine, color, move, mark, comment }) {
+    return html(
+      "li",
+      { class: branches ? "branches" : "", "aria-level": depth + 1, "--depth": Math.min(depth, DEEPEST) },
+      html(
+        "button",
+        { type: "button", class: onLine ? "" : "off-line", "data-step": step, tabindex: -1, onclick: () => this.app.commands.visit(step) },
+        html("small", { class: "ply" }, ply ? String(ply) : ""),
+        move && badge(layout, color),
+        html("span", { class: "move", title: move }, move ?? (ply ? "Note" : "The start")),
+        mark && html("b", { class: "verdict", "data-mark": mark, title: `${MARKS[mark]} move` }, mark),
+        folded && html("small", { title: "This variation goes on" }, "…"),
+        comment && html("small", { class: "remark" }, comment),
+      ),
+    );
+  }
+}

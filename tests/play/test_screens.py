@@ -1,0 +1,96 @@
+"""The page fits the screens that people have."""
+
+import itertools
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+BOXES = """(elements) => elements
+    .filter((element) => element.checkVisibility())
+    .map((element) => ({ ...element.getBoundingClientRect().toJSON(), name: element.ariaLabel }))"""
+OVERFLOWING = """(elements) => elements
+    .filter((box) => box.scrollWidth > box.clientWidth || box.scrollHeight > box.clientHeight + 2)
+    .map((each) => each.textContent)"""
+LETTER_PIXELS = "(text) => parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a"
+
+
+def boxes(page, selector):
+    return page.locator(selector).evaluate_all(BOXES)
+
+
+def out_of_view(page, selector):
+    size, found = page.viewport_size, boxes(page, selector)
+    assert found
+    return [
+        box
+        for box in found
+        if min(
+            box["left"], box["top"], size["width"] - box["right"], size["height"] - box["bottom"]
+        )
+        < 0
+    ]
+
+
+def overlapping(found):
+    def shared(a, b, low, high):
+        return min(a[high], b[high]) - max(a[low], b[low]) > 0.5
+
+    pairs = itertools.combinations(found, 2)
+    return [
+        (a, b) for a, b in pairs if shared(a, b, "left", "right") and shared(a, b, "top", "bottom")
+    ]
+
+
+def resize(page, width, height):
+    page.set_viewport_size({"width": width, "height": height})
+    page.wait_for_function("([w, h]) => innerWidth === w && innerHeight === h", arg=[width, height])
+
+
+def test_on_phones_the_board_the_tools_and_the_tray_are_in_view_and_nothing_overlaps(visit):
+    player = visit(phone=(390, 720))
+    page, solids = (
+        player.page,
+        [[("Game", "3D"), ("Board", b)] for b in ("Steps", "Pyramid", "Corner")],
+    )
+    for choices in [[("Game", "Classic"), ("Seat 3", "Network")], [("Game", "Trigon")], *solids]:
+        player.start(*choices)
+        for size in [(390, 720), (360, 640), (320, 568), (667, 375)]:
+            resize(page, *size)
+            assert not out_of_view(page, ".picture, .tools button, .pieces button, .player")
+            assert min(box["width"] for box in boxes(page, ".picture")) >= 150
+            assert not overlapping(
+                boxes(page, "main :is(button, select, input, .picture:not(.stacked *))")
+            )
+            assert not page.locator(".seat, .player .who, .tools button, .tray").evaluate_all(
+                OVERFLOWING
+            )
+            assert page.locator(".blokus").evaluate("(page) => page.scrollWidth") == size[0]
+            assert min(box["height"] for box in boxes(page, ".player select")) >= 44
+
+
+def test_on_a_laptop_the_slider_is_in_view_with_and_without_the_review(visit):
+    player = visit(window=(1366, 650))
+    for variant in ("Classic", "Trigon", "3D"):
+        player.start(("Game", variant))
+        assert not out_of_view(player.page, ".picture, .tray, .timeline")
+        player.press("Review")
+        player.page.locator(".review").wait_for()
+        assert not out_of_view(player.page, ".picture, .tray, .timeline, .review")
+
+
+def test_on_a_phone_trigons_letters_can_be_read_and_help_is_for_fingers(visit, expect):
+    player = visit(phone=(360, 640))
+    page = player.page
+    player.start(("Game", "Trigon"), ("Players", "Two, two colours each"))
+    assert page.locator(".label").last.evaluate(LETTER_PIXELS) >= 9
+    resize(page, 320, 480)
+    player.press("Help")
+    dialog = page.get_by_role("dialog")
+    expect(dialog.locator("h2")).to_be_in_viewport(ratio=1)
+    assert dialog.evaluate("(box) => [box.scrollTop, box.scrollHeight > box.clientHeight]") == [
+        0,
+        True,
+    ]
+    expect(dialog).to_contain_text("One player has blue and red, the other yellow and green.")
+    assert not {"mouse", "click", "Shift", "Enter"} & set(dialog.inner_text().split())
