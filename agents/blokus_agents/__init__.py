@@ -11,7 +11,7 @@ from blokus_env.agent import Agent, Forfeit
 if TYPE_CHECKING:
     from blokus_agents.arena import play_match
     from blokus_agents.play.widget import BoardWidget as BoardWidget
-    from blokus_agents.ratings import climb_ladder, fit_ratings, round_robin
+    from blokus_agents.ratings import benchmark, climb_ladder, fit_ratings, round_robin
     from blokus_agents.training import train
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Forfeit",
     "FunctionAgent",
     "Line",
+    "benchmark",
     "climb_ladder",
     "fit_ratings",
     "load",
@@ -28,6 +29,7 @@ __all__ = [
 ]
 
 _IMPORTED_ON_USE = {
+    "benchmark": "ratings",
     "climb_ladder": "ratings",
     "fit_ratings": "ratings",
     "play_match": "arena",

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
-COMMANDS = ("train", "arena", "ladder", "rate", "show", "gtp", "play")
+COMMANDS = ("train", "arena", "ladder", "rate", "benchmark", "show", "gtp", "play")
 
 
 def build_app() -> typer.Typer:

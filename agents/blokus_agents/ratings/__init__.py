@@ -1,7 +1,18 @@
-"""Many agents on one scale: round robins, fitted ratings, and the ladder of Pentobi's levels."""
+"""Agents on one scale: round robins, fitted ratings, Pentobi's ladder and the benchmark."""
 
+from blokus_agents.ratings.benchmarking import Benchmark, benchmark
 from blokus_agents.ratings.elo import Ratings, fit_ratings
 from blokus_agents.ratings.ladder import Ladder, climb_ladder
+from blokus_agents.ratings.tasks import TASKS
 from blokus_agents.ratings.tournament import round_robin
 
-__all__ = ["Ladder", "Ratings", "climb_ladder", "fit_ratings", "round_robin"]
+__all__ = [
+    "TASKS",
+    "Benchmark",
+    "Ladder",
+    "Ratings",
+    "benchmark",
+    "climb_ladder",
+    "fit_ratings",
+    "round_robin",
+]

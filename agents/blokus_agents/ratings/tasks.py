@@ -1,0 +1,144 @@
+"""What the benchmark's tasks fix: the game, the openings, the opponents and the solved endgames.
+
+People cite these, so a released task never changes: add one with the next number. The opponents
+are held to recorded games by `tests/ratings/test_tasks.py`.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from blokus_agents import specs
+from blokus_agents.search.forest import TreeSettings
+from blokus_env import Game, Rules, get_rules
+from blokus_env.agent import Agent
+
+ENDGAMES = Path(__file__).with_name("endgames")
+ENDGAMES_FORMAT = {"format": "blokus-endgames", "version": 1}
+_TREE_V1 = {"exploration": 10.0, "softening": 2.0, "caution": 2.0, "pending_loss": 2.0}
+_SEEDS_APART = 1000  # more than all the tasks have opponents
+
+
+class Endgame(NamedTuple):
+    """A position, and by legal action the mover's final margin if both then play perfectly."""
+
+    game: Game
+    margins: dict[int, float]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One task of the benchmark.
+
+    Attributes:
+        name: With its version, such as "duo-v1".
+        options: The game, as keyword arguments for `Game`. Starts are fixed, as GTP needs.
+        games: By opponent, weakest first, how many games are played against it.
+        opening: How many random moves start each game.
+        first_seed: That of the match against the first opponent. The others count on from it.
+        tree: The `TreeSettings` of an opponent that searches with a network.
+    """
+
+    name: str
+    options: Mapping[str, Any]
+    games: Mapping[str, int]
+    opening: int
+    first_seed: int
+    tree: Mapping[str, float]
+
+    @property
+    def rules(self) -> Rules:
+        """The task's game."""
+        return get_rules(**self.options)
+
+    def match_seed(self, opponent: str, seed: int = 0) -> int:
+        """The arena's seed against `opponent`, for the benchmark's `seed`.
+
+        No two matches share their openings, so their results are independent.
+        """
+        return _SEEDS_APART * seed + self.first_seed + list(self.games).index(opponent)
+
+    def opponent(self, name: str) -> str | Agent:
+        """The opponent of this `name`, for `play_match`.
+
+        A network comes as an object, out of reach of new defaults and of the temperature and
+        the device that the agent under test is given.
+        """
+        spec = specs.parse(name)
+        if not spec.is_trained:
+            return name
+        from blokus_agents.network import PolicyAgent, open_models
+        from blokus_agents.search.guided import SearchAgent
+
+        models = open_models(spec.source, "cpu")
+        if spec.budget is None:
+            return PolicyAgent(models)
+        return SearchAgent(models, spec.budget, settings=TreeSettings(**self.tree))
+
+    def endgames(self) -> list[Endgame]:
+        """The solved positions. Only a game with two sides has any."""
+        if self.rules.seating.num_sides != 2:
+            return []
+        _, *lines = (ENDGAMES / f"{self.name}.jsonl").read_text("utf-8").splitlines()
+        endgames = []
+        for stored in map(json.loads, lines):
+            game = Game(self.rules)
+            for action in stored["actions"]:
+                game.play(action)
+            legal = sorted(game.legal_actions().tolist())
+            endgames.append(Endgame(game, dict(zip(legal, stored["margins"], strict=True))))
+        return endgames
+
+
+def _untrained(games: int) -> dict[str, int]:
+    return dict.fromkeys(("random", "greedy", "heuristic"), games)
+
+
+TASKS = {
+    task.name: task
+    for task in (
+        Task(
+            "small-v1",
+            {"variant": "custom:size=8:pieces=4", "start": "fixed"},
+            _untrained(100) | {"mcts:100": 100, "mcts:1000": 100, "mcts:10000": 100},
+            opening=2,
+            first_seed=100,
+            tree=_TREE_V1,
+        ),
+        Task(
+            "duo-v1",
+            {"variant": "duo", "start": "fixed"},
+            _untrained(100)
+            | {"mcts:500": 60, "pretrained@1": 100, "pretrained@1:32": 48, "pretrained@1:400": 24},
+            opening=2,
+            first_seed=110,
+            tree=_TREE_V1,
+        ),
+        Task(
+            "classic2-v1",
+            {"variant": "classic", "players": 2, "start": "fixed"},
+            _untrained(64) | {"mcts:200": 48, "pretrained@1": 64, "pretrained@1:32": 32},
+            opening=4,
+            first_seed=120,
+            tree=_TREE_V1,
+        ),
+        Task(
+            "classic4-v1",
+            {"variant": "classic", "players": 4, "start": "fixed"},
+            _untrained(96) | {"mcts:50": 64, "pretrained@1": 96, "pretrained@1:16": 32},
+            opening=4,
+            first_seed=130,
+            tree=_TREE_V1,
+        ),
+        Task(
+            "trigon4-v1",
+            {"variant": "trigon", "players": 4, "start": "fixed"},
+            _untrained(96) | {"pretrained@1": 96, "pretrained@1:16": 32, "mcts:100": 48},
+            opening=4,
+            first_seed=140,
+            tree=_TREE_V1,
+        ),
+    )
+}

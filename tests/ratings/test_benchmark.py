@@ -1,0 +1,276 @@
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+
+import blokus_agents
+from blokus_agents import Forfeit, benchmark
+from blokus_agents.arena.intervals import share_interval
+from blokus_agents.commands import main
+from blokus_agents.network import Network, NetworkSettings, save_network
+from blokus_agents.ratings import TASKS
+from blokus_agents.ratings.benchmarking import mean_of
+
+SMALL, DUO = "small-v1", "duo-v1"
+
+
+@pytest.fixture(autouse=True)
+def short_tasks(monkeypatch):
+    """The real tasks, with few games and opponents."""
+    for name, task in TASKS.items():
+        games = {"random": 8, "heuristic": 8} | ({"pretrained@1": 4} if name == DUO else {})
+        monkeypatch.setitem(TASKS, name, dataclasses.replace(task, games=games))
+
+
+@pytest.fixture
+def blokus(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(["benchmark", *map(str, arguments)])
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def save_untrained(path, task):
+    save_network(Network(TASKS[task].rules, NetworkSettings(width=8, depth=1)), path)
+    return path
+
+
+class Last:
+    """Deterministic, and without `act_batch`."""
+
+    def __init__(self):
+        self.moves = 0
+
+    def act(self, game):
+        self.moves += 1
+        return game.legal_actions()[-1]
+
+
+class LastOfEach(Last):
+    def act_batch(self, games):
+        return [Last.act(self, game) for game in games]
+
+
+class Knows(Last):
+    """Plays the best or the worst move of each endgame."""
+
+    def __init__(self, choose):
+        super().__init__()
+        self.known = {game.key: choose(own, key=own.get) for game, own in TASKS[SMALL].endgames()}
+
+    def act(self, game):
+        return self.known.get(game.key, game.legal_actions()[0])
+
+
+def test_the_json_has_the_score_the_opponents_and_the_endgames(blokus):
+    status, out, err = blokus("heuristic", "--task", SMALL, "--task", "classic4-v1", "--json")
+    summary = json.loads(out)
+    assert (status, summary["format"], summary["version"]) == (0, "blokus-benchmark", 1)
+    assert list(summary["tasks"]) == [SMALL, "classic4-v1"]
+    for task in summary["tasks"].values():
+        shares = [own["win_share"]["value"] for own in task["opponents"].values()]
+        assert list(task["opponents"]) == ["random", "heuristic"]
+        assert task["score"]["low"] < task["score"]["value"] < task["score"]["high"]
+        assert task["score"]["value"] == pytest.approx(np.mean(shares))
+        assert shares[0] > shares[1]
+    assert summary["tasks"][SMALL]["endgames"]["positions"] == 300
+    assert summary["tasks"]["classic4-v1"]["endgames"] is None
+    assert "small-v1: against heuristic (2 of 2)" in err
+
+
+def test_the_table_ends_with_the_score(blokus):
+    status, out, err = blokus("greedy", "--task", SMALL, "--quiet")
+    score = benchmark("greedy", SMALL).tasks[SMALL].score
+    assert (status, err) == (0, "")
+    assert out.splitlines()[-1].startswith(f"Score on small-v1: {score.value:.1%} (")
+
+
+def test_a_seed_decides_everything_and_only_zero_is_the_task():
+    first, again, other = (benchmark("mcts:20", SMALL, seed=seed).to_dict() for seed in (0, 0, 1))
+    assert first == again
+    assert first["tasks"] != other["tasks"]
+    assert (first["notes"], len(other["notes"])) == ([], 1)
+
+
+@pytest.mark.slow
+def test_workers_change_nothing(blokus, monkeypatch):
+    games = {"heuristic": 40, "pretrained@1:8": 10}
+    monkeypatch.setitem(TASKS, DUO, dataclasses.replace(TASKS[DUO], games=games))
+    arguments = "pretrained@1", "--task", DUO, "--temperature", 0.5, "--json", "--workers"
+    one, two = (blokus(*arguments, workers) for workers in (1, 2))
+    assert one[:2] == two[:2]
+    assert json.loads(one[1])["tasks"][DUO]["opponents"]["heuristic"]["games"] == 40
+
+
+def test_batches_change_nothing():
+    assert (
+        benchmark(Last(), SMALL).to_dict()["tasks"]
+        == benchmark(LastOfEach(), SMALL).to_dict()["tasks"]
+    )
+
+
+def test_the_temperature_does_not_reach_the_opponents():
+    result = benchmark("pretrained@1", DUO, temperature=5.0).tasks[DUO]
+    match, plain = result.matches["pretrained@1"], blokus_agents.load("pretrained@1")
+    seats = {row["game"]: row["seat"] for row in match.rows() if row["agent"] == match.names[1]}
+    agreed = {True: [], False: []}
+    for index, seat in seats.items():
+        game = match.game(index)
+        while len(game.history) > TASKS[DUO].opening:
+            action = game.history[-1]
+            game.undo()
+            agreed[game.player == seat].append(plain.act(game) == action)
+    assert np.mean(agreed[True]) > 0.95
+    assert np.mean(agreed[False]) < 0.6
+
+
+def test_endgames_are_graded_by_their_margins():
+    best, worst = (benchmark(Knows(c), SMALL).tasks[SMALL].endgames for c in (max, min))
+    spans = [np.ptp(list(margins.values())) for _, margins in TASKS[SMALL].endgames()]
+    assert (best["best_moves"]["value"], best["points_lost"]["value"]) == (1, 0)
+    assert best["best_moves"]["low"] < 1
+    assert worst["best_moves"]["value"] == 0
+    assert worst["points_lost"]["value"] == pytest.approx(np.mean(spans))
+
+
+def test_an_agent_with_state_is_seated_for_each_endgame():
+    class Seated:
+        def reset(self, player, seed):
+            assert not hasattr(self, "player")
+            self.player = player
+
+        def act(self, game):
+            assert game.player == self.player
+            return game.legal_actions()[0]
+
+    assert benchmark(Seated(), SMALL).tasks[SMALL].endgames["positions"] == 300
+
+
+class Illegal:
+    def act(self, game):
+        return -1
+
+
+class IllegalInBatches(Illegal):
+    def act_batch(self, games):
+        return [None] * len(games)
+
+
+class Resigns:
+    def act(self, game):
+        raise Forfeit("[bold]no")
+
+    def act_batch(self, games):
+        raise Forfeit("[bold]no")
+
+
+@pytest.mark.parametrize(
+    ("agent", "reason"),
+    [(Illegal(), "illegal move"), (IllegalInBatches(), "illegal move"), (Resigns(), "[bold]no")],
+)
+def test_a_forfeit_is_counted_and_shown(agent, reason):
+    result = benchmark(agent, SMALL)
+    summary = result.to_dict()["tasks"][SMALL]
+    assert summary["score"]["value"] == 0 < summary["score"]["high"]
+    assert [own["forfeits"] for own in summary["opponents"].values()] == [8, 8]
+    assert summary["endgames"]["forfeits"] == 300
+    worst = benchmark(Knows(min), SMALL).tasks[SMALL].endgames
+    assert summary["endgames"]["points_lost"] == worst["points_lost"]
+    assert f"8 forfeits against random. The first: {reason}" in str(result)
+    assert f"300 forfeits in the endgames. The first: {reason}" in str(result)
+
+
+class Breaks(Last):
+    def __init__(self, after):
+        super().__init__()
+        self.after = after
+
+    def act(self, game):
+        if self.moves == self.after:
+            raise ZeroDivisionError("in the agent")
+        return super().act(game)
+
+
+@pytest.mark.parametrize("left", [330, 100], ids=["in a match", "in the endgames"])
+def test_an_exception_stops_the_task_which_then_resumes(tmp_path, left):
+    whole, rest, idle = Breaks(None), Breaks(None), Breaks(0)
+    expected = benchmark(whole, SMALL).to_dict()
+    with pytest.raises(ZeroDivisionError, match="in the agent"):
+        benchmark(Breaks(whole.moves - left), SMALL, out=tmp_path)
+    assert benchmark(rest, SMALL, out=tmp_path).to_dict() == expected
+    assert left <= rest.moves <= left + 32
+    assert benchmark(idle, SMALL, out=tmp_path).to_dict() == expected
+    assert json.loads((tmp_path / "benchmark.json").read_text()) == expected
+
+
+@pytest.mark.parametrize("damage", [b"", b"[]", b'{"answers": [[1]]}', b"\xff", None])
+def test_damaged_answers_are_asked_for_again(tmp_path, damage):
+    expected, file = benchmark(Last(), SMALL, out=tmp_path), tmp_path / SMALL / "endgames.json"
+    file.write_bytes(file.read_bytes().replace(b"[", b"[-1, ") if damage is None else damage)
+    assert benchmark(Last(), SMALL, out=tmp_path).to_dict() == expected.to_dict()
+
+
+def test_another_agents_folder_is_refused(tmp_path):
+    benchmark("greedy", SMALL, out=tmp_path)
+    with pytest.raises(ValueError, match="holds another match"):
+        benchmark("random", SMALL, out=tmp_path)
+
+
+def test_weights_that_change_between_matches_are_refused(tmp_path, monkeypatch):
+    from blokus_agents.ratings import benchmarking
+
+    weights = save_untrained(tmp_path / "own.safetensors", SMALL)
+
+    def play_and_train_on(*arguments, **settings):
+        result = blokus_agents.play_match(*arguments, **settings)
+        save_untrained(weights, SMALL)
+        return result
+
+    monkeypatch.setattr(benchmarking, "play_match", play_and_train_on)
+    with pytest.raises(ValueError, match="changed during the benchmark"):
+        benchmark(weights, SMALL)
+
+
+@pytest.mark.parametrize("task", ["duo", "", 3, [], [DUO, None]])
+def test_an_unknown_task_lists_the_known_ones(task):
+    with pytest.raises(ValueError, match=r"small-v1.*duo-v1.*classic2-v1.*classic4-v1.*trigon4-v1"):
+        benchmark("random", task)
+
+
+def test_an_agent_is_refused_before_any_game(tmp_path, blokus):
+    out = tmp_path / "out"
+    status, printed, err = blokus("pretrained@1", "--task", DUO, "--task", SMALL, "--out", out)
+    assert (status, printed, out.exists()) == (1, "", False)
+    assert err.startswith("error: pretrained@1 cannot play small-v1")
+    assert "it can play duo-v1, classic2-v1" in err
+
+
+def test_the_default_is_every_task_that_the_agent_can_play(tmp_path):
+    result = benchmark(save_untrained(tmp_path / "own.safetensors", SMALL))
+    assert list(result.tasks) == [SMALL]
+    assert "Left out, since it cannot play them: duo-v1, classic2-v1" in str(result)
+    with pytest.raises(ValueError, match=r"cannot play small-v1.*trigon4-v1"):
+        benchmark(blokus_agents.FunctionAgent(lambda _, mask: mask.argmax(), "junior"))
+
+
+@pytest.mark.parametrize(
+    "chances", [[0.99, 0.9, 0.5, 0.1, 0.02], [0.999, 0.99, 0.99, 0.98, 0.95], [0.5] * 5]
+)
+@pytest.mark.parametrize("opening_decides", [0.0, 0.7])
+def test_the_scores_interval_holds_the_truth(chances, opening_decides):
+    """Blocks of two games, of which some share their result."""
+    rng, held, widths = np.random.default_rng(0), [], []
+    for _ in range(400):
+        shares = []
+        for chance, blocks in zip(chances, [50, 50, 30, 24, 12], strict=True):
+            wins = rng.random((blocks, 2)) < chance
+            alike = rng.random(blocks) < opening_decides
+            shares.append(share_interval(np.where(alike, wins[:, 0], wins.mean(1)), 2, blocks))
+        _, low, high = mean_of(shares)
+        held.append(low <= np.mean(chances) <= high)
+        widths.append(high - low)
+    assert np.mean(held) >= 0.93
+    assert np.mean(widths) < 0.15
