@@ -57,6 +57,15 @@ def test_a_pickled_batch_and_game_carry_on(v1):
     assert (step.rewards.tolist(), step.observation.sum()) == ([[2, 0], [1, 0]], 174)
 
 
+def test_pickled_environments_play_on(v1):
+    aec, single, vector = pickle.loads((v1 / "environments.pickle").read_bytes())
+    aec.step(aec.game.legal_actions()[0])
+    single.step(single.action_masks().argmax())
+    vector.step(vector.action_masks().argmax(1))
+    games = aec.game, single.game, vector.game(0), vector.game(1)
+    assert [game.history for game in games] == [[0], [193, 0, 85], [193, 0, 104], [0, 218]]
+
+
 def test_a_record_keeps_its_options(v1):
     game = blokus_env.load_record(v1 / "teams.blksgf").game()
     assert game.rules is blokus_env.get_rules("classic", teams=True, bonus=(20, 15))

@@ -45,8 +45,8 @@ __all__ = ["BlokusVecEnv", "BoardPolicy", "PackedMaskBuffer", "SavedModelAgent",
 class BlokusVecEnv(VecEnv):
     """The native vector environment, as Stable-Baselines3 wants it.
 
-    The last `info` of a game has "is_success" if the learner's side won alone, which is logged
-    as the success rate.
+    Every `info` has "illegal_move" and "opponents". The last of a game also has "seat", "scores"
+    and "is_success": whether the learner's side won alone, which is logged as the success rate.
 
     Args:
         num_envs: How many games run side by side.
@@ -79,21 +79,25 @@ class BlokusVecEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, terminated, _, info = self._env.step(self._actions)
-        infos: list[dict[str, Any]] = [{"illegal_move": False} for _ in range(self.num_envs)]
-        for index in terminated.nonzero()[0]:
-            seat, scores, illegal = (
-                info["final_info"][key][index] for key in ("seat", "scores", "illegal_move")
+        observations, rewards, terminated, truncated, info = self._env.step(self._actions)
+        dones = terminated | truncated
+        infos = [{"illegal_move": False, "opponents": drawn} for drawn in info["opponents"]]
+        for index in dones.nonzero()[0]:
+            seat, scores, illegal, drawn = (
+                info["final_info"][key][index]
+                for key in ("seat", "scores", "illegal_move", "opponents")
             )
+            played_out = terminated[index] and not illegal
             infos[index] = {
                 "illegal_move": bool(illegal),
+                "opponents": drawn,
                 "seat": int(seat),
                 "scores": scores,
-                "is_success": bool(not illegal and win_shares(self.rules, scores)[seat] == 1),
+                "is_success": bool(played_out and win_shares(self.rules, scores)[seat] == 1),
                 "terminal_observation": info["final_obs"][index],
-                "TimeLimit.truncated": False,
+                "TimeLimit.truncated": not terminated[index],
             }
-        return observations, rewards.astype(np.float32), terminated, infos
+        return observations, rewards.astype(np.float32), dones, infos
 
     def has_attr(self, attr_name: str) -> bool:
         return attr_name == "seat" or hasattr(self._env, attr_name)

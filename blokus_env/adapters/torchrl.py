@@ -21,7 +21,7 @@ __all__ = ["BlokusTorchEnv", "as_function"]
 
 
 class BlokusTorchEnv(EnvBase):  # type: ignore[misc]
-    """The native vector environment, with the keys "observation" and "action_mask".
+    """The native vector environment, with the keys "observation", "action_mask" and "opponents".
 
     Its random actions, as in `rollout` without a policy, are legal ones.
 
@@ -47,11 +47,14 @@ class BlokusTorchEnv(EnvBase):  # type: ignore[misc]
         self.observation_spec = Composite(
             observation=Unbounded((num_envs, *self.rules.observation_shape), dtype=torch.int8),
             action_mask=Binary(shape=(num_envs, actions), dtype=torch.bool),
+            opponents=Unbounded((num_envs, self.rules.num_players), dtype=torch.int64),
             shape=(num_envs,),
         )
         self.action_spec = Categorical(actions, (num_envs,))
         self.reward_spec = Unbounded((num_envs, 1))
-        self.done_spec = Categorical(2, (num_envs, 1), dtype=torch.bool)
+        self._ends = ["done", "terminated"] + ["truncated"] * ("max_episode_steps" in options)
+        flag = Categorical(2, (num_envs, 1), dtype=torch.bool)
+        self.done_spec = Composite({key: flag.clone() for key in self._ends}, shape=(num_envs,))
 
     def set_opponent(self, opponent: Opponent) -> None:
         """Change the opponent in every game, from its next move on."""
@@ -66,20 +69,22 @@ class BlokusTorchEnv(EnvBase):  # type: ignore[misc]
             options["reset_mask"] = tensordict["_reset"].reshape(-1).cpu().numpy()
         observations, info = self._env.reset(seed=self._next_seed, options=options)
         self._next_seed = None
-        return self._tensors(observations, info, ~info["action_mask"].any(1))
+        over = ~info["action_mask"].any(1)
+        return self._tensors(observations, info, over, np.zeros_like(over))
 
     def _step(self, tensordict: Any) -> Any:
         actions = tensordict["action"].cpu().numpy()
-        observations, rewards, terminated, _, info = self._env.step(actions)
+        observations, rewards, terminated, truncated, info = self._env.step(actions)
         column = rewards.astype(np.float32)[:, None]
-        return self._tensors(observations, info, terminated, reward=column)
+        return self._tensors(observations, info, terminated, truncated, reward=column)
 
-    def _tensors(self, observations: Any, info: Any, over: Any, **more: Any) -> Any:
+    def _tensors(self, observations: Any, info: Any, over: Any, cut: Any, **more: Any) -> Any:
+        ends = {"done": over | cut, "terminated": over, "truncated": cut}
         arrays = {
             "observation": observations,
             "action_mask": info["action_mask"].view(bool),
-            "done": over[:, None],
-            "terminated": over[:, None].copy(),
+            "opponents": info["opponents"],
+            **{key: ends[key][:, None] for key in self._ends},
         }
         return TensorDict(arrays | more, self.batch_size, device=self.device)
 

@@ -1,6 +1,6 @@
 """The PettingZoo AEC environment."""
 
-import warnings
+import threading
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -11,6 +11,7 @@ from pettingzoo import AECEnv
 
 from blokus_env.engine import seed_streams, single
 from blokus_env.envs import spaces
+from blokus_env.envs.locking import Lockable, serialised
 from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display, Frame, check_on_illegal
 from blokus_env.envs.rewards import Reward, RewardFunction
 from blokus_env.envs.starts import reset_options, starting_game
@@ -20,11 +21,11 @@ from blokus_env.rules import Rules, VariantLike, checks
 Observation = dict[str, NDArray[np.int8]]
 
 
-class BlokusEnv(AECEnv):  # type: ignore[misc]
+class BlokusEnv(Lockable, AECEnv):  # type: ignore[misc]
     """Agents are players, not colours. Blocked colours are skipped, and all agents end together.
 
     It makes the checks of PettingZoo's standard wrappers itself, since they would cost several
-    times a step.
+    times a step. Calls from several threads take turns.
 
     Args:
         variant: As for `Game`.
@@ -51,6 +52,7 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
         **options: Any,
     ) -> None:
         super().__init__()
+        self._lock = threading.RLock()  # the methods of every step take it without a decorator
         self.rules = rules = as_rules(variant, **options)
         self.on_illegal = check_on_illegal(on_illegal)
         self._display = Display(render_mode)
@@ -77,8 +79,14 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
     def action_space(self, agent: str) -> spaces.ActionSpace:
         return self.action_spaces[agent]
 
+    @serialised
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Start a game: from a copy of `options["game"]`, if there is one."""
+        """Start a game.
+
+        Args:
+            seed: For a neutral colour's moves.
+            options: `{"game": game}` starts from a copy of that position.
+        """
         start = reset_options(options).get("game")
         game = Game(self.rules) if start is None else starting_game(self.rules, start)
         if seed is not None:
@@ -96,40 +104,54 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
             self.render()
 
     def observe(self, agent: str) -> Observation:
-        """Any agent's view at any time. The mask is all zero unless it is that agent's turn."""
+        """The view of `agent`, at any time.
+
+        Returns:
+            "observation", of `rules.observation_shape`, and "action_mask", of shape (actions,),
+            which is all zero unless it is that agent's turn.
+        """
         player = self._players.get(agent)
         if player is None:
             return self.observe(checks.one_of("agent", agent, self.possible_agents))
         if not self._was_reset:
             raise _not_reset("observe")
-        game, rules = self.game, self.rules
-        observation = np.empty(rules.observation_shape, np.int8)
-        mask = np.zeros(rules.num_actions, np.int8)
-        if self._playing and agent == self.agent_selection:
-            single.observe_turn(game.tables, game.state, player, observation, mask)
-        else:
-            single.observe(game.tables, game.state, player, observation)
+        observation = np.empty(self.rules.observation_shape, np.int8)
+        mask = np.zeros(self.rules.num_actions, np.int8)
+        with self._lock:
+            game = self.game
+            if self._playing and player == game.player:
+                single.observe_turn(game.tables, game.state, player, observation, mask)
+            else:
+                single.observe(game.tables, game.state, player, observation)
         return {"observation": observation, "action_mask": mask}
 
+    @serialised
     def state(self) -> NDArray[np.int8]:
-        """The whole position, for a centralised critic: player 0's view, as nothing is hidden."""
+        """The whole position, for a centralised critic: player 0's view, as nothing is hidden.
+
+        Returns:
+            An array of `rules.observation_shape`.
+        """
         if not self._was_reset:
             raise _not_reset("state")
         return self.game.observe(0)
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if not self.agents:
-            raise self._no_agents("last")
-        agent = self.agent_selection
-        return (
-            self.observe(agent) if observe else None,
-            self._cumulative_rewards[agent],
-            self.terminations[agent],
-            self.truncations[agent],
-            self.infos[agent],
-        )
+        """The selected agent's observation (if `observe`), reward, two end flags and info."""
+        with self._lock:
+            if not self.agents:
+                raise self._no_agents("last")
+            agent = self.agent_selection
+            return (
+                self.observe(agent) if observe else None,
+                self._cumulative_rewards[agent],
+                self.terminations[agent],
+                self.truncations[agent],
+                self.infos[agent],
+            )
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
+        """The selected agent, until none is left or `max_iter` times."""
         if not self._was_reset:
             raise _not_reset("agent_iter")
         while self.agents and max_iter > 0:
@@ -137,9 +159,33 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
             yield self.agent_selection
 
     def step(self, action: Any) -> None:
-        if not self._playing:
-            self._leave(action)
-            return
+        """Play the selected agent's `action`, which is None once it is terminated or truncated.
+
+        If the reward function fails, nothing changes.
+        """
+        with self._lock:
+            if not self.agents:
+                raise self._no_agents("step")
+            agent = self.agent_selection
+            if self.terminations[agent] or self.truncations[agent] or not self._playing:
+                self._leave(action)
+            elif callable(self._reward.kind):
+                self._play_or_undo(action)
+            else:
+                self._play(action)
+            if self.render_mode == "human" and action is not None:
+                self.render()
+
+    def _play_or_undo(self, action: Any) -> None:
+        position, stream, attributes = self.game.copy(), self._stream.copy(), vars(self).copy()
+        try:
+            self._play(action)
+        except BaseException:
+            self.game.state.view(np.uint8)[:] = position.state.view(np.uint8)
+            self.__dict__.update(attributes, _stream=stream)
+            raise
+
+    def _play(self, action: Any) -> None:
         game, agent = self.game, self.agent_selection
         before = None if self._reward.only_at_end else game.scores[None]
         try:
@@ -153,8 +199,6 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
             flags = np.array([[not self._playing], [self._first_step]])
             self._pay(agent, self._reward(after if before is None else before, after, *flags))
         self._first_step = False
-        if self.render_mode == "human":
-            self.render()
 
     def _pass_turn(self) -> None:
         game = self.game
@@ -178,17 +222,18 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
     def _forfeit(self, agent: str, action: Any, error: IllegalMoveError) -> None:
         if self.on_illegal == "raise" or not self.rules.actions.in_range(action):
             raise error
-        warnings.warn(f"{agent} forfeits the game: {error}", stacklevel=3)
+        checks.warn(f"{agent} forfeits the game: {error}")
         offender, first = np.array([self._players[agent]]), np.array([self._first_step])
         self._pay(agent, self._reward.forfeit(self.game.scores[None], offender, first))
         self.infos[agent] = {"illegal_move": True}
         self._terminate()
 
     def _leave(self, action: Any) -> None:
-        if not self.agents:
-            raise self._no_agents("step")
         if action is not None:
             raise ValueError(f"the game is over, so the only valid action is None, not {action!r}")
+        if self._playing:  # a wrapper has ended this agent's game, and the others cannot play on
+            self._playing = False
+            self.truncations.update({a: True for a in self.agents if not self.terminations[a]})
         self._was_dead_step(None)
 
     def _no_agents(self, method: str) -> RuntimeError:
@@ -196,9 +241,11 @@ class BlokusEnv(AECEnv):  # type: ignore[misc]
             return _not_reset(method)
         return RuntimeError(f"{method}() was called after the game was over; call reset()")
 
+    @serialised
     def render(self) -> Frame:
         return self._display.render(self.game, self.metadata["render_fps"])
 
+    @serialised
     def close(self) -> None:
         self._display.close()
 

@@ -1,10 +1,9 @@
 """Many games stepped at once by compiled code."""
 
-import functools
 import math
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from blokus_env.engine import LIST_SLACK, STATE, batched, check_states, seed_streams, tables_for
 from blokus_env.engine.threads import MAX_THREADS, run_parts, split_evenly
 from blokus_env.envs import per_game
+from blokus_env.envs.locking import Lockable, serialised
 from blokus_env.envs.recycling import Recycler
 from blokus_env.envs.rewards import Reward, RewardFunction
 from blokus_env.envs.starts import reset_options, starting_game
@@ -21,24 +21,8 @@ from blokus_env.rules import Rules, VariantLike, checks
 
 _BYTES = np.dtype((np.void, STATE.itemsize))  # copies in one go, where STATE goes field by field
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def _serialised(
-    method: Callable[Concatenate["BatchEnv", P], T],
-) -> Callable[Concatenate["BatchEnv", P], T]:
-    """Kernels release the GIL, so a batch's lock is all that keeps its callers' threads apart."""
-
-    @functools.wraps(method)
-    def locked(self: "BatchEnv", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with self._lock:
-            return method(self, *args, **kwargs)
-
-    return locked
-
-
-class BatchEnv:
+class BatchEnv(Lockable):
     """Games of one variant. Results depend on the seed, never on the number of threads.
 
     Calls from several threads of your own take turns.
@@ -88,7 +72,7 @@ class BatchEnv:
         self._streams = streams[::2].copy()
         self._games["random"][:, 0] = streams[1::2]
 
-    @_serialised
+    @serialised
     def reset(
         self,
         seed: int | None = None,
@@ -129,7 +113,7 @@ class BatchEnv:
             return new
         return np.where(chosen, new.view(_BYTES), self._origins.view(_BYTES)).view(STATE)
 
-    @_serialised
+    @serialised
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> Step:
         """Play one action in every game, or in those in the boolean mask `where`.
 
@@ -215,7 +199,7 @@ class BatchEnv:
         shape = (self.num_games, *self.rules.observation_shape)
         return self._observations.take(math.prod(shape)).reshape(shape)
 
-    @_serialised
+    @serialised
     def sample(self) -> NDArray[np.int64]:
         """One uniformly random legal action for each game, or -1 for a game that waits."""
         self._require_reset("sample()")
@@ -224,7 +208,7 @@ class BatchEnv:
             batched.sample(self._reports[part], legal, self._streams[part], actions[part])
         return actions
 
-    @_serialised
+    @serialised
     def greedy(self) -> NDArray[np.int64]:
         """Like `sample`, among the moves of the largest pieces that can be played."""
         self._require_reset("greedy()")
@@ -232,7 +216,7 @@ class BatchEnv:
         batched.choose(self._tables, self._games, True, self._streams, actions)
         return actions
 
-    @_serialised
+    @serialised
     def observe(self, players: ArrayLike) -> NDArray[np.int8]:
         """Each game as one of its players sees it, whether or not that player is to move."""
         self._require_reset("observe()")
@@ -243,13 +227,13 @@ class BatchEnv:
         batched.observe(self._tables, self._games, seats, observations)
         return observations
 
-    @_serialised
+    @serialised
     def get_state(self, indices: ArrayLike | None = None) -> NDArray[np.void]:
         """Copies of some games (by default all), as a structured array of `engine.STATE`."""
         self._require_reset("get_state()")
         return self._games.view(_BYTES)[self._indices(indices)].view(STATE)
 
-    @_serialised
+    @serialised
     def set_state(self, states: NDArray[np.void], indices: ArrayLike | None = None) -> Step:
         """Overwrite some games with one state each, or all with the same one.
 
@@ -266,7 +250,7 @@ class BatchEnv:
         self._was_reset = True
         return self._refresh()
 
-    @_serialised
+    @serialised
     def game(self, index: int) -> Game:
         """A copy of one game, with its history."""
         self._require_reset("game()")
@@ -286,7 +270,7 @@ class BatchEnv:
         if not self._was_reset:
             raise RuntimeError(f"call reset() before {method}")
 
-    @_serialised
+    @serialised
     def __getstate__(self) -> dict[str, Any]:
         # Copies, since they are written out after the lock is released.
         return vars(self) | {

@@ -1,5 +1,6 @@
 """The Gymnasium environment: one learner, with its opponents as part of the world."""
 
+import threading
 from typing import Any
 
 import gymnasium
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blokus_env.envs import spaces
+from blokus_env.envs.locking import serialised
 from blokus_env.envs.matches import Matches, States, SwappableOpponent
 from blokus_env.envs.opponents import Opponent
 from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display
@@ -21,12 +23,14 @@ Observation = NDArray[np.int8]
 class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
     """`Blokus-v0`. A step is the learner's move and every other move up to its next turn.
 
-    `info` holds "action_mask", "illegal_move", "seat" and every player's "scores".
+    `info` holds "action_mask", "illegal_move", "seat", and for every player "scores" and
+    "opponents": the place in the list or dict of the opponent that it drew, or -1 for the learner.
+    Calls from several threads take turns.
 
     Args:
         variant: As for `Game`.
-        opponent: "random", "greedy", any agent, or a list from which each other seat draws one
-            for each game.
+        opponent: "random", "greedy", any agent, or a list or a dict of weights from which each
+            other seat draws one for each game.
         seat: The player that the learner is. None draws one for each game.
         reward: "outcome", "margin", "score" or `f(scores_before, scores_after, terminated)`.
         on_illegal: "forfeit" ends the game against the learner, "raise" raises.
@@ -47,6 +51,7 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
+        self._lock = threading.RLock()
         self.rules = rules = as_rules(variant, **options)
         self.game = Game(rules)
         self.observation_space = spaces.observation_space(rules)
@@ -63,20 +68,31 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
     def _states(self) -> States:
         return self.game.state
 
+    @serialised
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        """Start a game: from a copy of `options["game"]`, if there is one."""
+        """Start a game, and return the learner's first observation and `info`.
+
+        Args:
+            seed: For the seat, the opponents that are drawn, and their random moves.
+            options: `{"game": game}` starts from a copy of that position.
+        """
         start = reset_options(options).get("game")
         origin = Game(self.rules) if start is None else starting_game(self.rules, start)
         super().reset(seed=checks.seed(seed))
-        self._matches.origins, self._matches.generators = [origin], [self.np_random]
         self.game = self.game.copy()  # whoever holds the last game keeps it
-        self._matches.start(self.game.state, [0])
+        self._matches.atomically(self.game.state, self._start, origin)
         return self._report(False)
 
+    def _start(self, origin: Game) -> None:
+        self._matches.origins, self._matches.generators = [origin], [self.np_random]
+        self._matches.start(self.game.state, [0])
+
+    @serialised
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        matches = self._matches
+        """Play `action`. If that raises for its illegality or its reward, nothing changes."""
+        matches, games = self._matches, self.game.state
         matches.require_ready("step")
         if matches.over[0]:
             raise RuntimeError("step() was called after the game was over; call reset()")
@@ -84,12 +100,13 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
             number = self.rules.actions.checked(action)
         except ValueError as error:
             raise IllegalMoveError(str(error)) from None
-        rewards, illegal = matches.step(self.game.state, np.array([number]))
+        rewards, illegal = matches.atomically(games, matches.step, games, np.array([number]))
         observation, info = self._report(bool(illegal[0]))
         return observation, float(rewards[0]), bool(matches.over[0]), False, info
 
+    @serialised
     def action_masks(self) -> NDArray[np.int8]:
-        """1 for each of the learner's legal actions. All zero once the game is over."""
+        """(actions,), with 1 for each legal action. All zero once the game is over."""
         self._matches.require_ready("action_masks")
         if self._matches.over[0]:
             return np.zeros(self.rules.num_actions, np.int8)
@@ -103,11 +120,14 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
             "illegal_move": illegal,
             "seat": seat,
             "scores": self._matches.scores[0],
+            "opponents": self._matches.entries[0].copy(),
         }
 
+    @serialised
     def render(self) -> Any:
         return self._display.render(self.game, self.metadata["render_fps"])
 
+    @serialised
     def close(self) -> None:
         self._matches.close(self.game.state)
         self._display.close()

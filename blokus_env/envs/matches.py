@@ -1,7 +1,7 @@
 """Games of one learner against opponents: what the two Gymnasium environments have in common."""
 
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from blokus_env.engine import tables_for
 from blokus_env.engine.threads import run_parts, split_evenly
 from blokus_env.envs.kernels.matches import LEARNER, NO_ACTION, OVER, mark_illegal, play_on
+from blokus_env.envs.locking import Lockable, serialised
 from blokus_env.envs.opponents import Opponent, Opponents
 from blokus_env.envs.options import check_on_illegal
 from blokus_env.envs.rewards import Reward, RewardFunction
@@ -17,7 +18,13 @@ from blokus_env.rules import Rules, checks
 
 States = NDArray[np.void]
 Flags = NDArray[np.bool_]
+T = TypeVar("T")
 _MAX_DEALS = 200
+_PROGRESS = (
+    *("seats", "entries", "over", "origins", "generators"),
+    *("_steps", "_movers", "_seeds", "_streams", "_scores", "_unplayed", "_owed"),
+)
+"""The arrays and lists of `Matches` that one call leaves to the next."""
 
 
 class Matches:
@@ -28,10 +35,11 @@ class Matches:
 
     Attributes:
         seats: The player that the learner is, in each game.
+        entries: (games, players): which of the opponents each seat drew, or -1 for the learner's.
         over: The games that have ended, by the rules or by forfeit.
         origins: The position that each game starts from.
         generators: Each game's source of seats, opponents and their random moves.
-        ready: False before the first start, and after an error in the middle of a step.
+        ready: False before the first start, and after an opponent's error in the middle of a step.
     """
 
     def __init__(
@@ -43,6 +51,7 @@ class Matches:
         reward: str | RewardFunction,
         on_illegal: str,
         threads: int = 1,
+        max_steps: int | None = None,
     ) -> None:
         players = rules.num_players
         self.rules = rules
@@ -50,6 +59,7 @@ class Matches:
         self.on_illegal = check_on_illegal(on_illegal)
         self.opponents = Opponents(opponent, rules)
         self.seats = np.zeros(count, np.int64)
+        self.entries = np.full((count, players), -1, np.int64)
         self.over = np.ones(count, bool)
         self.origins = [Game(rules)] * count
         self.generators: list[np.random.Generator] = []
@@ -57,17 +67,51 @@ class Matches:
         self._reward = Reward(rules, reward)
         self._parts = split_evenly(count, threads)
         self._movers = np.full((count, players), LEARNER, np.int64)
+        self._seeds = np.zeros((count, players), np.int64)
+        self._steps, self._max_steps = (
+            np.zeros(count, np.int64),
+            max_steps or np.iinfo(np.int64).max,
+        )
         self._streams = np.zeros(count, np.uint64)
         self._scores = np.zeros((2, count, players))
         self._turns = np.zeros(count, np.int64)
         self._moved = np.zeros(count, bool)
         self._unplayed = np.zeros(count, bool)
         self._owed = np.zeros(count)
+        self._before_draws: dict[np.random.Generator, Any] | None = None
+        self._paying = False
 
     @property
     def scores(self) -> NDArray[np.float64]:
         """(games, players)."""
         return np.array(self._scores[1])
+
+    @property
+    def truncated(self) -> Flags:
+        """The games in which the learner has had its `max_steps`."""
+        return self._steps >= self._max_steps
+
+    def atomically(self, games: States, change: Callable[..., T], *arguments: Any) -> T:
+        """`change(*arguments)`. If the reward function fails in it, everything is as it was."""
+        if not callable(self._reward.kind):
+            return change(*arguments)
+        saved = {name: getattr(self, name).copy() for name in _PROGRESS} | {"ready": self.ready}
+        positions, self._before_draws = games.view(np.uint8).copy(), {}
+        self._paying = False
+        try:
+            return change(*arguments)
+        except BaseException:
+            if self._paying:
+                self._dismiss(games, range(len(games)))  # they cannot be told to forget moves
+                games.view(np.uint8)[:] = positions
+                vars(self).update(saved)
+                for generator, state in self._before_draws.items():
+                    generator.bit_generator.state = state
+                for index in (~self.over).nonzero()[0].tolist():
+                    self._seat_agents(index)
+            raise
+        finally:
+            self._before_draws = None
 
     def require_ready(self, method: str) -> None:
         if not self.ready:
@@ -84,11 +128,12 @@ class Matches:
     ) -> tuple[NDArray[np.float64], Flags]:
         """The learner's rewards up to its next turn, and the games that it has forfeited.
 
-        Games that are over ignore their actions, and with `restart` begin again.
+        Games that are over or truncated ignore their actions, and with `restart` begin again.
         """
-        playing, illegal = ~self.over, np.empty(len(games), bool)
+        idle = self.over | self.truncated
+        playing, illegal = ~idle, np.empty(len(games), bool)
         actions = np.where(playing, actions, NO_ACTION)
-        restarting = self.over.nonzero()[0].tolist() if restart else []
+        restarting = idle.nonzero()[0].tolist() if restart else []
         if mark_illegal(tables_for(self.rules), games, actions, playing, illegal):
             self._forfeit(games, actions, illegal.nonzero()[0])
         self.ready = False
@@ -96,6 +141,7 @@ class Matches:
         self.ready = True
         rewards = np.where(playing, self._owed, 0.0)
         self._owed[playing] = 0.0
+        self._steps += playing
         return rewards, illegal
 
     def set_opponent(self, games: States, opponent: Opponent) -> None:
@@ -105,7 +151,7 @@ class Matches:
         self.close(games)
         self.opponents = opponents
         for index in (~self.over).nonzero()[0].tolist() if ready else ():
-            self._seat_opponents(index)
+            self._draw_opponents(index)
         self.ready = ready
 
     def close(self, games: States) -> None:
@@ -129,11 +175,15 @@ class Matches:
         if len(outside) or self.on_illegal == "raise":
             raise IllegalMoveError(reason)
         what = f"{len(rows)} games; " if len(rows) > 1 else "the game: "
-        warnings.warn(f"the learner forfeits {what}{reason}", stacklevel=4)
-        seats = self.seats[rows]
-        paid = self._reward.forfeit(self._scores[1, rows], seats, self._unplayed[rows])
-        self._owed[rows] += paid[np.arange(len(rows)), seats]
+        checks.warn(f"the learner forfeits {what}{reason}")
+        self._pay(rows, self._reward.forfeit, self._scores[1, rows], self.seats[rows])
         self.over[rows], actions[rows] = True, NO_ACTION
+
+    def _pay(self, rows: NDArray[np.int64], reward: Callable[..., Any], *arguments: Any) -> None:
+        self._paying = True
+        paid = reward(*arguments, self._unplayed[rows])
+        self._paying = False
+        self._owed[rows] += paid[np.arange(len(rows)), self.seats[rows]]
 
     def _play(self, games: States, actions: NDArray[np.int64], restarting: Sequence[int]) -> None:
         # An episode needs a first step, so a game that ends without one is dealt again.
@@ -156,21 +206,29 @@ class Matches:
     def _deal(self, games: States, index: int) -> None:
         # As bytes, since a record is copied field by field.
         games[index : index + 1].view(np.uint8)[:] = self.origins[index].state.view(np.uint8)
-        stream, draw = self.generators[index].bit_generator.random_raw(2).tolist()
+        generator = self.generators[index]
+        if self._before_draws is not None:
+            self._before_draws.setdefault(generator, generator.bit_generator.state)
+        stream, draw = generator.bit_generator.random_raw(2).tolist()
         self.seats[index] = draw % self.rules.num_players if self.seat is None else self.seat
-        self._streams[index], self._owed[index] = stream, 0.0
+        self._streams[index], self._owed[index], self._steps[index] = stream, 0.0, 0
         self.over[index], self._unplayed[index] = False, True
-        self._seat_opponents(index)
+        self._draw_opponents(index)
 
-    def _seat_opponents(self, index: int) -> None:
-        choices, seat = self.opponents.movers, int(self.seats[index])
+    def _draw_opponents(self, index: int) -> None:
         draws = self.generators[index].bit_generator.random_raw(self.rules.num_players).tolist()
-        movers = [choices[draw % len(choices)] for draw in draws]
-        movers[seat] = LEARNER
-        self._movers[index] = movers
-        for player, mover in enumerate(movers):
+        entries = [self.opponents.entry(draw) for draw in draws]
+        entries[self.seats[index]] = -1
+        movers = [LEARNER if entry < 0 else self.opponents.movers[entry] for entry in entries]
+        self.entries[index], self._movers[index] = entries, movers
+        if max(movers) >= 0:
+            self._seeds[index] = [draw >> 33 for draw in draws]
+            self._seat_agents(index)
+
+    def _seat_agents(self, index: int) -> None:
+        for player, mover in enumerate(self._movers[index].tolist()):
             if mover >= 0:
-                self.opponents.seat(index, player, mover, draws[player] >> 33)
+                self.opponents.seat(index, player, mover, int(self._seeds[index, player]))
 
     def _advance(self, games: States, actions: NDArray[np.int64]) -> bool:
         """Play as far as compiled code can. True if some game waits for an opponent."""
@@ -187,9 +245,7 @@ class Matches:
         ended = self._turns == OVER
         rows = (self._moved & ended if self._reward.only_at_end else self._moved).nonzero()[0]
         if len(rows):
-            before, after = self._scores[:, rows]
-            paid = self._reward(before, after, ended[rows], self._unplayed[rows])
-            self._owed[rows] += paid[np.arange(len(rows)), self.seats[rows]]
+            self._pay(rows, self._reward, *self._scores[:, rows], ended[rows])
         self._unplayed[self._moved] = False
         self.over |= ended
         return any(waiting)
@@ -201,8 +257,17 @@ class Matches:
                 copies = [Game.from_state(self.rules, games[index]) for index in indices]
                 actions[indices] = self.opponents.ask(number, indices, copies)
 
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        if "entries" not in saved:  # as version 0.1 pickled it
+            Matches.__init__(
+                self, saved["rules"], len(saved["seats"]), "random", None, "score", "raise"
+            )
+            for entry, mover in enumerate(saved["opponents"].movers):
+                self.entries[saved["_movers"] == mover] = entry
+        vars(self).update(saved)
 
-class SwappableOpponent:
+
+class SwappableOpponent(Lockable):
     """The part of an environment by which its opponent is read and changed."""
 
     _matches: Matches
@@ -218,6 +283,7 @@ class SwappableOpponent:
     def opponent(self, opponent: Opponent) -> None:
         self.set_opponent(opponent)
 
+    @serialised
     def set_opponent(self, opponent: Opponent) -> None:
-        """Change the opponent in every game, from its next move on."""
+        """Change the `opponent` in every game, from its next move on. Each seat draws again."""
         self._matches.set_opponent(self._states(), opponent)

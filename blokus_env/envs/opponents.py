@@ -1,16 +1,25 @@
 """The opponents of a single learner: which there are, and how to ask those that are agents."""
 
-from collections.abc import Sequence
+import bisect
+import itertools
+import math
+import multiprocessing
+from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, TypeAlias
 
-from blokus_env.agent import Agent, Seat, Supply, act_batch, keeps_state
+from blokus_env.agent import Agent, Seat, Supply, act_batch, keeps_state, supports
 from blokus_env.envs.kernels.matches import GREEDY, RANDOM
-from blokus_env.game import Game, IllegalMoveError
-from blokus_env.rules import Rules
+from blokus_env.game import Game, IllegalMoveError, as_rules
+from blokus_env.rules import VARIANTS, Rules, get_rules
 
-Opponent: TypeAlias = str | Agent | Sequence[str | Agent]
+Opponent: TypeAlias = str | Agent | Sequence[str | Agent] | Mapping[Any, float]
 _COMPILED = {"random": RANDOM, "greedy": GREEDY}
-_ALLOWED = "choose 'random', 'greedy', an object with act(game), or a list of those"
+_ALLOWED = (
+    "choose 'random', 'greedy', an object with act(game), a list of those, "
+    "or a dict of their weights"
+)
+_LOW_BITS = 2**33  # of a draw; the rest seed the agent
 
 
 class Opponents:
@@ -21,31 +30,48 @@ class Opponents:
     """
 
     def __init__(self, opponent: Opponent, rules: Rules) -> None:
-        entries = list(opponent) if isinstance(opponent, list | tuple) else [opponent]
+        self._take(opponent)
+        for supply in self._supplies:
+            if not supports(supply.sample, rules):
+                cure = _cure(supply.sample, rules)
+                raise ValueError(f"{supply.name} cannot play a game with {rules}; {cure}")
+
+    def _take(self, opponent: Opponent) -> None:
+        entries = list(opponent) if isinstance(opponent, list | tuple | Mapping) else [opponent]
         if not entries:
             raise ValueError(f"opponent={opponent!r} is not allowed; {_ALLOWED}")
         self.given = opponent
         self.movers: list[int] = []
         self._supplies: list[Supply] = []
         for entry in entries:
-            if isinstance(entry, str) and entry in _COMPILED:
-                self.movers.append(_COMPILED[entry])
+            if isinstance(entry, str) and entry.lower() in _COMPILED:
+                self.movers.append(_COMPILED[entry.lower()])
                 continue
             if not any(entry is supply.sample for supply in self._supplies):
                 self._supplies.append(_supply_of(entry))
-                self._supplies[-1].admit(rules)
             self.movers.append([supply.sample is entry for supply in self._supplies].index(True))
+        self._bounds = _bounds(opponent) if isinstance(opponent, Mapping) else None
         self._seated: dict[int, dict[int, Seat]] = {}
+        self._twins: dict[int, Agent] = {}
 
     @property
     def any_seated(self) -> bool:
         return bool(self._seated)
 
+    def entry(self, draw: int) -> int:
+        """The entry that 64 random bits pick."""
+        if self._bounds is None:
+            return draw % len(self.movers)
+        return bisect.bisect(self._bounds, draw % _LOW_BITS / _LOW_BITS)
+
     def seat(self, index: int, player: int, number: int, seed: int) -> None:
         """Begin a game. A stateful agent that already has a seat somewhere is copied."""
-        if keeps_state(self._supplies[number].sample):
-            seat = self._seated.setdefault(index, {})[player] = Seat(self._supplies[number], seed)
+        supply = self._supplies[number]
+        if keeps_state(supply.sample):
+            seat = self._seated.setdefault(index, {})[player] = Seat(supply, seed)
             seat.begin(player)
+        elif hasattr(supply.sample, "with_seed") and _in_a_vector_worker():
+            self._twins[number] = supply.sample.with_seed(seed)
 
     def dismiss(self, index: int, game: Game) -> None:
         """Tell the stateful agents of a game that it is finished or abandoned."""
@@ -59,7 +85,7 @@ class Opponents:
 
     def ask(self, number: int, indices: list[int], games: list[Game]) -> list[int]:
         """A legal action for each game, in one call if the agent can do that."""
-        agent = self._supplies[number].sample
+        agent = self._twins.get(number, self._supplies[number].sample)
         if keeps_state(agent):
             actions = [
                 self._seated[index][game.player or 0].act(game)
@@ -81,6 +107,48 @@ class Opponents:
                     f"returned an illegal action: {error}"
                 ) from None
         return [int(action) for action in actions]
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        if "_agents" in saved:  # as version 0.1 pickled it
+            self._take(saved["given"])
+        else:
+            vars(self).update(saved)
+
+
+def _in_a_vector_worker() -> bool:
+    """Whether each process may hold a copy of one agent, and so of one random generator.
+
+    Every library runs its environments in daemon processes. Those of a pool run whole programs,
+    whose agents keep their own seeds, as they would in the main process.
+    """
+    process = multiprocessing.current_process()
+    return (process.daemon or "VectorEnv" in process.name) and "PoolWorker" not in process.name
+
+
+def _bounds(weights: Mapping[Any, Any]) -> list[float]:
+    """Where each entry's share of [0, 1) ends and the next one's begins."""
+    for entry, weight in weights.items():
+        number = isinstance(weight, Real) and not isinstance(weight, bool)
+        if not (number and 0 < weight < math.inf):
+            raise ValueError(
+                f"the opponent {entry if isinstance(entry, str) else _name(entry)} has the weight "
+                f"{weight!r}, but a weight must be a finite number above zero; leave out an "
+                "opponent that is not to play"
+            )
+    largest = max(weights.values())  # so that the sum is finite too
+    *sums, total = itertools.accumulate(float(weight / largest) for weight in weights.values())
+    return [partial / total for partial in sums]
+
+
+def _cure(agent: Agent, rules: Rules) -> str:
+    """What to change so that the agent can play."""
+    if not rules.geometry.stacked and supports(agent, as_rules(rules, start="fixed")):
+        return 'it needs start="fixed"'
+    if isinstance(own := getattr(agent, "rules", None), Rules):
+        return f"it was made for {own}"
+    if names := [name for name in VARIANTS if supports(agent, get_rules(name))]:
+        return f"it plays variant={' or '.join(map(repr, names))}"
+    return "choose another variant, other options or another opponent"
 
 
 def _supply_of(entry: Any) -> Supply:

@@ -1,6 +1,5 @@
 """The options `on_illegal` and `render_mode`, which several environments take."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -28,7 +27,7 @@ class Display:
 
     def render(self, game: Game, fps: float) -> Frame:
         if self.mode is None:
-            warnings.warn("render() needs a render_mode, such as 'ansi'", stacklevel=3)
+            checks.warn("render() needs a render_mode, such as 'ansi'")
             return None
         if self._renderer is None:
             from blokus_env.render import Renderer

@@ -1,5 +1,6 @@
 """The PettingZoo Parallel environment, for libraries that accept nothing else."""
 
+import threading
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
 from blokus_env.envs.aec import BlokusEnv, Observation
+from blokus_env.envs.locking import Lockable, serialised
 from blokus_env.envs.options import Frame
 from blokus_env.envs.spaces import ActionSpace
 from blokus_env.game import Game
@@ -18,7 +20,7 @@ Observations = dict[str, Observation]
 Infos = dict[str, dict[str, bool]]
 
 
-class BlokusParallelEnv(ParallelEnv):  # type: ignore[misc]
+class BlokusParallelEnv(Lockable, ParallelEnv):  # type: ignore[misc]
     """Every agent observes at every step, but only the one with `info["to_move"]` plays.
 
     The actions of the others are ignored, and may be left out.
@@ -39,6 +41,7 @@ class BlokusParallelEnv(ParallelEnv):  # type: ignore[misc]
         idle_action: int | None = None,
         **options: Any,
     ) -> None:
+        self._lock = threading.RLock()
         self._env = env = BlokusEnv(variant, **options)
         if idle_action is not None:
             idle_action = checks.integer("idle_action", idle_action, 0, env.rules.num_actions - 1)
@@ -61,17 +64,20 @@ class BlokusParallelEnv(ParallelEnv):  # type: ignore[misc]
     def action_space(self, agent: str) -> ActionSpace:
         return self.action_spaces[agent]
 
+    @serialised
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, Infos]:
-        """Start a game: from a copy of `options["game"]`, if there is one."""
+        """Start a game, with `seed` and `options` as for the AEC environment."""
         self._env.reset(seed, options)
         self.agents = self.possible_agents[:]
         return self._report()
 
+    @serialised
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        """Play the entry in `actions` of the agent to move. Each result is a dict by agent."""
         env = self._env
         if not self.agents:
             raise RuntimeError("no game is under way; call reset() before step()")

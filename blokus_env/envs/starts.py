@@ -1,12 +1,11 @@
 """Starting an environment from a position."""
 
 import difflib
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from blokus_env.game import Game
-from blokus_env.rules import Rules
+from blokus_env.rules import Rules, checks
 
 
 def reset_options(options: object) -> Mapping[str, Any]:
@@ -15,7 +14,7 @@ def reset_options(options: object) -> Mapping[str, Any]:
     # Libraries pass keys of their own, so only what looks like a slip of the finger is pointed out.
     for key in options or ():
         if key != "game" and difflib.get_close_matches(str(key).lower(), ["game"], cutoff=0.7):
-            warnings.warn(f"reset ignores the option {key!r}; did you mean 'game'?", stacklevel=3)
+            checks.warn(f"reset ignores the option {key!r}; did you mean 'game'?")
     return options or {}
 
 

@@ -1,6 +1,7 @@
 """The native Gymnasium vector environment, on `BatchEnv`."""
 
 import inspect
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from blokus_env.engine import single, tables_for
 from blokus_env.envs import per_game, spaces
 from blokus_env.envs.batch import BatchEnv
+from blokus_env.envs.locking import serialised
 from blokus_env.envs.matches import Flags, Matches, States, SwappableOpponent
 from blokus_env.envs.opponents import Opponent
 from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display
@@ -34,6 +36,8 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         autoreset_mode: Gymnasium's "NextStep", "SameStep" or "Disabled". With the last, a finished
             game waits, and ignores its actions.
         threads: How many threads share the games.
+        max_episode_steps: Truncates a game after this many of the learner's steps. None or -1 sets
+            no limit.
         render_mode: As for `Blokus-v0`. "human" shows the first game.
         variant, opponent, seat, reward, on_illegal, **options: As for `Blokus-v0`.
     """
@@ -56,12 +60,16 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         render_mode: str | None = None,
         autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
         threads: int = 1,
+        max_episode_steps: int | None = None,
         **options: Any,
     ) -> None:
+        self._lock = threading.RLock()
+        limit = max_episode_steps
+        limit = None if limit in (None, -1) else checks.integer("max_episode_steps", limit, 1)
         self.num_envs = count = checks.integer("num_envs", num_envs, 1)
         self._batch = BatchEnv(count, variant, threads=threads, autoreset=False, **options)
         self.rules = rules = self._batch.rules
-        self._matches = Matches(rules, count, opponent, seat, reward, on_illegal, threads)
+        self._matches = Matches(rules, count, opponent, seat, reward, on_illegal, threads, limit)
         self._display = Display(render_mode)
         self.render_mode = self._display.mode
         mode = getattr(autoreset_mode, "value", autoreset_mode)
@@ -77,6 +85,7 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
     def _states(self) -> States:
         return self._batch.get_state()
 
+    @serialised
     def reset(
         self,
         *,
@@ -96,17 +105,22 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
             raise RuntimeError("reset every game before resetting some")
         seeds, origins = self._seeds(seed), self._origins(given.get("game"))
         super().reset(seed=seeds[0])
-        indices = chosen.nonzero()[0].tolist()
+        games = self._batch.get_state()
+        matches.atomically(games, self._start, games, chosen.nonzero()[0].tolist(), seeds, origins)
+        observations = self._observe(games)
+        return observations, self._info(self.action_masks(), np.zeros_like(chosen), chosen)
+
+    def _start(
+        self, games: States, indices: list[int], seeds: list[int | None], origins: list[Game]
+    ) -> None:
+        matches = self._matches
         if not matches.generators:
             matches.generators = self.np_random.spawn(self.num_envs)
         for index in indices:
             matches.origins[index] = origins[index]
             if seeds[index] is not None:
                 matches.generators[index] = seeding.np_random(seeds[index])[0]
-        games = self._batch.get_state()
         matches.start(games, indices)
-        observations = self._observe(games)
-        return observations, self._info(self.action_masks(), np.zeros_like(chosen), chosen)
 
     def _forget_starts(self) -> None:
         """Finished games restart from the opening."""
@@ -131,32 +145,41 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
             raise ValueError(f"expected one {name} or {self.num_envs}, not {len(values)}")
         return values
 
+    @serialised
     def step(self, actions: Any) -> tuple[Observations, NDArray[np.float64], Flags, Flags, Info]:
-        matches, mode = self._matches, self.autoreset_mode
-        matches.require_ready("step")
+        """Play `actions`, of shape (games,). If the reward function fails, no game changes."""
+        self._matches.require_ready("step")
         numbers = per_game.integers("actions", actions, self.num_envs)
         games = self._batch.get_state()
-        rewards, illegal = matches.step(games, numbers, restart=mode is AutoresetMode.NEXT_STEP)
-        terminated, final = matches.over.copy(), {}
-        if mode is AutoresetMode.SAME_STEP and terminated.any():
-            final = self._final_info(games, illegal)
-            illegal = np.zeros_like(illegal)
-            matches.start(games, terminated.nonzero()[0].tolist())
+        outcome = self._matches.atomically(games, self._play, games, numbers)
+        rewards, terminated, truncated, illegal, final = outcome
         observations = self._observe(games)
         info = self._info(self.action_masks(), illegal, np.ones_like(illegal)) | final
-        return observations, rewards, terminated, np.zeros_like(terminated), info
+        return observations, rewards, terminated, truncated, info
+
+    def _play(
+        self, games: States, actions: NDArray[np.int64]
+    ) -> tuple[NDArray[np.float64], Flags, Flags, Flags, Info]:
+        matches, mode = self._matches, self.autoreset_mode
+        rewards, illegal = matches.step(games, actions, restart=mode is AutoresetMode.NEXT_STEP)
+        terminated, truncated, final = matches.over.copy(), matches.truncated, {}
+        if mode is AutoresetMode.SAME_STEP and (ended := terminated | truncated).any():
+            final = self._final_info(games, illegal, ended)
+            illegal = np.zeros_like(illegal)
+            matches.start(games, ended.nonzero()[0].tolist())
+        return rewards, terminated, truncated, illegal, final
 
     def _observe(self, games: States) -> Observations:
         self._step = self._batch.set_state(games)
-        self._observe_ends(games, self._step.observation)
+        self._observe_ends(games, self._step.observation, self._matches.over)
         if self.render_mode == "human":
             self.render()
         return self._step.observation
 
-    def _observe_ends(self, games: States, out: Any) -> None:
+    def _observe_ends(self, games: States, out: Any, ended: Flags) -> None:
         """A batch shows a finished game to player 0, who may not be the learner."""
         tables, seats = tables_for(self.rules), self._matches.seats
-        for index in self._matches.over.nonzero()[0].tolist():
+        for index in ended.nonzero()[0].tolist():
             single.observe(tables, games[index : index + 1], int(seats[index]), out[index])
 
     def _info(self, masks: NDArray[np.int8], illegal: Flags, present: Flags) -> Info:
@@ -165,23 +188,26 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
             "illegal_move": illegal,
             "seat": self._matches.seats.copy(),
             "scores": self._matches.scores,
+            "opponents": self._matches.entries.copy(),
         }
         return info | {f"_{key}": present.copy() for key in info}
 
-    def _final_info(self, games: States, illegal: Flags) -> Info:
-        over = self._matches.over
+    def _final_info(self, games: States, illegal: Flags, ended: Flags) -> Info:
         observations = np.full(self.num_envs, None, object)
-        for index in over.nonzero()[0]:
+        for index in ended.nonzero()[0]:
             observations[index] = np.empty(self.rules.observation_shape, np.int8)
-        self._observe_ends(games, observations)
+        self._observe_ends(games, observations, ended)
         masks = np.zeros((self.num_envs, self.rules.num_actions), np.int8)
+        for index in (ended & ~self._matches.over).nonzero()[0]:
+            masks[index] = Game.from_state(self.rules, games[index]).action_mask()
         return {
             "final_obs": observations,
-            "_final_obs": over.copy(),
-            "final_info": self._info(masks, illegal, over),
-            "_final_info": over.copy(),
+            "_final_obs": ended.copy(),
+            "final_info": self._info(masks, illegal, ended),
+            "_final_info": ended.copy(),
         }
 
+    @serialised
     def action_masks(self) -> NDArray[np.int8]:
         """(games, actions), with 1 for each legal action. A game that is over has none."""
         self._matches.require_ready("action_masks")
@@ -189,10 +215,12 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         masks[self._matches.over] = 0
         return masks
 
+    @serialised
     def game(self, index: int) -> Game:
         """A copy of one game, with its history."""
         return self._batch.game(index)
 
+    @serialised
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """A method's result or an attribute for each game, as `SyncVectorEnv.call` gives it."""
         if name == "action_masks":
@@ -212,9 +240,10 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Only "opponent" can be set. A list is one to draw from, as for `set_opponent`."""
+        """Only "opponent" can be set. `values` goes whole to `set_opponent`, even a list."""
         setattr(self, checks.one_of("name", name, ["opponent"], " in set_attr"), values)
 
+    @serialised
     def render(self) -> tuple[Any, ...]:
         shown = 1 if self.render_mode in (None, "human") else self.num_envs
         fps = self.metadata["render_fps"]
@@ -223,5 +252,6 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
 
     def close_extras(self, **kwargs: Any) -> None:
         if hasattr(self, "_step"):  # older Gymnasium also closes what it failed to construct
-            self._matches.close(self._batch.get_state())
-            self._display.close()
+            with self._lock:
+                self._matches.close(self._batch.get_state())
+                self._display.close()

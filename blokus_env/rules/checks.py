@@ -1,6 +1,8 @@
 """Checks of option values, whose errors list what is allowed."""
 
 import difflib
+import inspect
+import warnings
 from collections.abc import Collection, Iterable
 from numbers import Integral
 from typing import Any, TypeVar
@@ -65,3 +67,11 @@ def known_keywords(names: Iterable[str], allowed: Collection[str]) -> None:
             known_names("option", [name], allowed)
         except ValueError as error:  # TorchRL looks for Python's words too
             raise UnknownOptionError(f"{error} (unexpected keyword argument {name!r})") from None
+
+
+def warn(message: str) -> None:
+    """Warn at the line that called into this package, however many calls lie between."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("blokus_env."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, stacklevel=level)

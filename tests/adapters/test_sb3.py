@@ -14,7 +14,7 @@ from stable_baselines3.common import evaluation
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
 
-from blokus_agents import FunctionAgent
+from blokus_agents import FunctionAgent, load
 from blokus_env import BatchEnv, BlokusGymEnv, Game, get_rules
 from blokus_env.adapters.sb3 import BlokusVecEnv, BoardPolicy, PackedMaskBuffer, as_function
 
@@ -167,5 +167,27 @@ def test_a_model_becomes_its_own_opponent_in_other_processes(small, scrambled):
         env.env_method("set_opponent", agent)
         env.reset()
         assert [game.history for game in env.get_attr("game")] == [[agent.act(Game(rules))]] * 2
+        env.env_method("set_opponent", load("random", seed=0))
+        env.seed(0), env.reset()
+        assert len({game.history[0] for game in env.get_attr("game")}) == 2
     finally:
         env.close()
+
+
+def test_weights_and_a_time_limit_work_as_in_dummy_vec_env(small):
+    settings = {"variant": small, "opponent": {"random": 1, "greedy": 2}, "max_episode_steps": 4}
+    ours = BlokusVecEnv(4, **settings)
+    theirs = DummyVecEnv([lambda: gymnasium.make("Blokus-v0", **settings)] * 4)
+    for env in (ours, theirs):
+        env.seed(0), env.reset()
+    seen = set()
+    for _ in range(20):
+        actions = get_action_masks(ours).argmax(1)
+        (*arrays, infos), (*expected, others) = ours.step(actions), theirs.step(actions)
+        assert all(map(np.array_equal, arrays, expected))
+        for info, other in zip(infos, others, strict=True):
+            assert np.array_equal(info["opponents"], other["opponents"])
+            assert info.get("TimeLimit.truncated", False) == other["TimeLimit.truncated"]
+            assert not (other["TimeLimit.truncated"] and info["is_success"])
+            seen.add((info["opponents"].max(), other["TimeLimit.truncated"]))
+    assert len(seen) == 4

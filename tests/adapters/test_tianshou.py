@@ -73,3 +73,8 @@ def test_tianshous_own_wrapper_plays_the_aec_environment(small):
         seen, rewards, terminated, _, _ = env.step(np.argmax(seen["mask"]))
         totals += rewards
     assert totals.tolist() == inner.game.scores.tolist()
+
+
+def test_weighted_opponents_reach_the_info(small):
+    env = BlokusTianshouEnv(small, opponent={"random": 1, "greedy": 2}, seat=0)
+    assert {tuple(env.reset(seed=seed)[1]["opponents"]) for seed in range(9)} == {(-1, 0), (-1, 1)}

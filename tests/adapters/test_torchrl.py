@@ -7,7 +7,8 @@ from blokus_env.adapters.network import BoardNetwork
 pytest.importorskip("torchrl")
 
 from tensordict.nn import TensorDictModule
-from torchrl.envs import PettingZooWrapper, check_env_specs
+from torchrl.collectors import Collector
+from torchrl.envs import GymEnv, PettingZooWrapper, check_env_specs
 from torchrl.modules import MaskedCategorical, ProbabilisticActor
 
 from blokus_env.adapters.torchrl import BlokusTorchEnv, as_function
@@ -70,3 +71,31 @@ def test_torchrls_own_wrapper_plays_the_pettingzoo_environments(small, parallel)
     totals = torch.cat([data["next", group, "reward"].sum(0)[:, 0] for group in env.group_map])
     assert inner.game.is_over
     assert totals.tolist() == inner.game.scores.tolist()
+
+
+def test_weights_and_a_time_limit_reach_the_rollout():
+    env = BlokusTorchEnv(8, "duo", opponent={"random": 1, "greedy": 2}, max_episode_steps=3)
+    check_env_specs(env)
+    env.set_seed(0)
+    data = env.rollout(7, break_when_any_done=False)
+    assert set(data["opponents"].flatten().tolist()) == {-1, 0, 1}
+    assert data["next", "truncated"][0, :, 0].tolist() == [False, False, True] * 2 + [False]
+    assert torch.equal(data["next", "done"], data["next", "truncated"])
+
+
+def test_torchrls_own_gym_env_plays_a_masked_game(small):
+    env = GymEnv("Blokus-v0", variant=small, on_illegal="raise", categorical_action_encoding=True)
+
+    masks = env.unwrapped.action_masks
+    policy = TensorDictModule(lambda: torch.tensor(masks().argmax()), [], ["action"])
+    assert env.rollout(30, policy)["next", "terminated"][-1]
+
+
+def test_a_collector_plays_legal_random_moves_only_with_the_environments_own_policy():
+    def collect(policy):
+        return next(iter(Collector(env, policy, frames_per_batch=80, total_frames=80)))
+
+    env = BlokusTorchEnv(4, "duo", on_illegal="raise")
+    assert collect(env.rand_action)["next", "terminated"].any()
+    with pytest.raises(blokus_env.IllegalMoveError):
+        collect(None)

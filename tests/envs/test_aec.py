@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
+from pettingzoo.utils import BaseWrapper
 
 from blokus_env import IllegalMoveError, env
 
@@ -159,3 +160,36 @@ def test_an_unknown_agent_and_a_bad_seed_are_refused():
     with pytest.raises(ValueError, match="seed must be"):
         environment.reset(seed=-1)
     assert len(environment.game.history) == 3
+
+
+class Truncating(BaseWrapper):
+    """Ends some agents' game after two moves, as PettingZoo's wrappers do it."""
+
+    def __init__(self, inner, chosen):
+        super().__init__(inner)
+        self.chosen = chosen
+
+    def step(self, action):
+        super().step(action)
+        if action is not None and len(self.unwrapped.game.history) == 2:
+            self.unwrapped.truncations = {agent: agent in self.chosen for agent in self.agents}
+            self.unwrapped._deads_step_first()
+
+
+@pytest.mark.parametrize("players", [(0, 1, 2, 3), (2,), (1,)], ids=str)
+def test_after_a_wrapper_truncates_the_game_every_agent_leaves_with_none(players):
+    environment = Truncating(env("classic"), [f"player_{player}" for player in players])
+    for _ in range(2):
+        environment.reset()
+        left = []
+        for agent in environment.agent_iter(20):
+            seen, _, terminated, truncated, _ = environment.last()
+            assert not terminated
+            assert not seen["action_mask"].any() or agent == f"player_{environment.game.player}"
+            if truncated:
+                left.append(agent)
+                with pytest.raises(ValueError, match="only valid action is None"):
+                    environment.step(environment.game.legal_actions()[0])
+            environment.step(None if truncated else seen["action_mask"].argmax())
+        assert sorted(left) == environment.possible_agents
+        assert not environment.agents

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from blokus_env import BatchEnv, Game, env, get_rules
+from blokus_env import BatchEnv, BlokusVectorEnv, Game, env, get_rules
 
 GOLDEN = json.loads((Path(__file__).parents[1] / "data" / "golden_v0.json").read_text())
 
@@ -68,3 +68,18 @@ def test_a_seed_always_gives_the_same_neutral_moves():
     for _ in range(9):
         environment.step(environment.game.legal_actions()[0])
     assert environment.game.history[3::4] == [30357, 23518, 19074]
+
+
+def test_a_seed_always_gives_the_same_seats_and_opponents():
+    class Seeded:
+        def reset(self, player, seed):
+            self.seed = seed
+
+        def act(self, game):
+            return game.legal_actions()[self.seed % len(game.legal_actions())]
+
+    envs = BlokusVectorEnv(3, "classic", opponent=["random", "greedy", Seeded()], reward="score")
+    seen = [envs.reset(seed=0)[0]]
+    for _ in range(40):
+        seen += envs.step(envs.action_masks().argmax(1))[:4]
+    assert digest(*seen) == "f7fff0ad5a95"

@@ -1,9 +1,11 @@
+import multiprocessing
 import threading
 
 import gymnasium
 import numpy as np
 import pytest
 
+from blokus_agents import load
 from blokus_env import BlokusGymEnv, BlokusVectorEnv, IllegalMoveError
 
 
@@ -197,3 +199,89 @@ def test_an_opponent_for_another_variant_is_refused_at_construction(build):
         build("Blokus-v0", variant="junior", opponent=["random", DuoOnly()])
     with pytest.raises(ValueError, match="a class, not an instance"):
         build("Blokus-v0", variant="duo", opponent=DuoOnly)
+
+
+def drawn_in(envs, resets):
+    """For each seat but the learner's, the entry that it drew."""
+    infos = [envs.reset(seed=1000 * seed)[1] for seed in range(resets)]
+    for info in infos:
+        assert np.array_equal(np.argwhere(info["opponents"] == -1)[:, 1], info["seat"])
+    drawn = np.concatenate([info["opponents"] for info in infos])
+    return drawn[drawn >= 0]
+
+
+@pytest.mark.parametrize("scale", [1, 1e-3, 2e307, np.float32(1)])
+def test_each_seat_draws_from_a_dict_by_weight(scale):
+    weights = {"random": 1 * scale, "Greedy": 7 * scale, Lowest(): 2 * scale}
+    envs = BlokusVectorEnv(100, "custom:size=6:pieces=2:colors=4", opponent=weights)
+    drawn = drawn_in(envs, 5)
+    assert np.bincount(drawn) / len(drawn) == pytest.approx([0.1, 0.7, 0.2], abs=0.03)
+
+
+@pytest.mark.parametrize("kind", [list, lambda agents: dict.fromkeys(agents, 0.5)])
+def test_info_tells_which_entry_plays_each_seat(kind):
+    agents = [Lowest(), Lowest(), Lowest()]
+    env = BlokusGymEnv("classic", opponent="greedy", seat=0)
+    assert env.reset(seed=0)[1]["opponents"].tolist() == [-1, 0, 0, 0]
+    for seed in range(12):
+        env.set_opponent(kind(agents)) if seed % 2 == 0 else env.reset(seed=seed)
+        for agent in agents:
+            agent.players = []
+        drawn = env.step(env.action_masks().argmax())[-1]["opponents"]
+        assert [agent.players for agent in agents] == [
+            np.flatnonzero(drawn == entry).tolist() for entry in range(3)
+        ]
+
+
+@pytest.mark.parametrize("weight", [0, -1, 0.0, np.nan, np.inf, "2", None, True])
+@pytest.mark.parametrize("build", [gymnasium.make, gymnasium.make_vec])
+def test_a_weight_must_be_a_number_above_zero(build, weight):
+    with pytest.raises(ValueError, match=f"greedy has the weight {weight!r}, .* above zero"):
+        build("Blokus-v0", variant="duo", opponent={"random": 1, "greedy": weight})
+
+
+def test_a_refusal_names_its_cure():
+    class Picky(Lowest):
+        def __init__(self, **needed):
+            self.needed = needed
+
+        def supports(self, rules):
+            return self.needed.items() <= rules.options.items()
+
+    with pytest.raises(ValueError, match='it needs start="fixed"'):
+        BlokusGymEnv("duo", opponent=Picky(start="fixed"))
+    with pytest.raises(ValueError, match="it plays variant='duo'"):
+        BlokusGymEnv("3d", opponent=Picky(variant="duo"))
+
+
+def openings(envs, seed):
+    envs.reset(seed=seed)
+    return [game.history[0] for game in envs.get_attr("game")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("daemon", [True, False])
+def test_an_agents_copies_in_other_processes_follow_their_environments_seeds(daemon):
+    options = {"variant": "duo", "seat": 1, "opponent": load("random", seed=0)}
+    envs = gymnasium.make_vec("Blokus-v0", 3, "async", {"daemon": daemon}, **options)
+    try:
+        first = openings(envs, 0)
+        assert len(set(first)) == 3
+        assert openings(envs, 0) == first
+        envs.call("set_opponent", load("pretrained", seed=0, temperature=9.0))
+        assert len(set(openings(envs, 0))) == 3
+    finally:
+        envs.close()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_an_agent_keeps_its_own_seed_in_a_whole_program_wherever_that_runs():
+    program = """[
+        (env := __import__("blokus_env").BlokusGymEnv("duo", seat=1, opponent=agent)).reset(),
+        env.game.history,
+    ][1]"""
+    expected = [load("random", seed=0).act(BlokusGymEnv("duo").game)]
+    assert eval(program, {"agent": load("random", seed=0)}) == expected
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply(eval, (program, {"agent": load("random", seed=0)})) == expected

@@ -41,6 +41,8 @@ SETTINGS = [
     {"variant": "trigon", "teams": True, "reward": "margin", "seat": 3},
     {"variant": "3d", "opponent": ["random", Highest()], "reward": lambda b, a, _: (a - b) ** 2},
     {"variant": custom(3, colors=4), "reward": "score"},
+    {"variant": "junior", "opponent": {"greedy": 3, Highest(): 1}, "max_episode_steps": 5},
+    {"variant": custom(5, colors=4), "players": 2, "reward": "score", "max_episode_steps": 3},
 ]
 
 
@@ -62,7 +64,7 @@ def test_it_equals_the_sync_vector_environment_seed_for_seed(settings, mode):
             actions[1] = ours[-1]["action_mask"][1].argmin()
         assert_same(ours := native.step(actions), sync.step(actions))
         assert np.array_equal(native.action_masks(), sync.call("action_masks"))
-        ended += (done := ours[2]).sum()
+        ended += (done := ours[2] | ours[3]).sum()
         if mode is AutoresetMode.DISABLED and done.any():
             ours = native.reset(options={"reset_mask": done})
             assert_same(ours, sync.reset(options={"reset_mask": done}))
@@ -161,3 +163,13 @@ def test_it_renders_every_game():
     envs.reset(seed=0)
     first, second = envs.render()
     assert first != second
+
+
+def test_a_truncated_game_waits_when_nothing_resets_it():
+    envs = BlokusVectorEnv(2, "duo", autoreset_mode="disabled", max_episode_steps=2, seat=0)
+    envs.reset(seed=0)
+    flags = [envs.step(envs.action_masks().argmax(1))[3].all() for _ in range(4)]
+    assert flags == [False, True, True, True]
+    assert len(envs.game(0).history) == 4
+    with pytest.raises(ValueError, match="max_episode_steps must be an integer of at least 1"):
+        BlokusVectorEnv(2, "duo", max_episode_steps=0)
