@@ -46,7 +46,7 @@ OTHER_NAMES = [
     "blokus_env.adapters.network.BoardNetwork",
 ]
 # Adapters whose library `make test` does not install. They are held to the list where it is.
-ADAPTERS = {"rllib": "ray", "tianshou": "tianshou", "torchrl": "torchrl"}
+ADAPTERS = {"openspiel": "pyspiel", "rllib": "ray", "tianshou": "tianshou", "torchrl": "torchrl"}
 ABSENT = [name for name, library in ADAPTERS.items() if not importlib.util.find_spec(library)]
 ALGORITHMS = {"ppo": {}, "alphazero": {}}
 PROTOCOLS = {"__len__", "__getitem__", "__iter__", "__fspath__", "__enter__", "__call__"}

@@ -5,7 +5,13 @@ from pathlib import Path
 
 import pytest
 
-PACKAGES = {"sb3": "sb3_contrib", "torchrl": "tensordict", "tianshou": "tianshou", "rllib": "ray"}
+PACKAGES = {
+    "sb3": "sb3_contrib",
+    "torchrl": "tensordict",
+    "tianshou": "tianshou",
+    "rllib": "ray",
+    "openspiel": "pyspiel",
+}
 
 
 @pytest.mark.parametrize("extra", PACKAGES)

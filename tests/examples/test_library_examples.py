@@ -38,6 +38,14 @@ def test_the_example_learns(name, package, steps, percent, tmp_path):
     assert float(re.search(r"trained +([0-9.]+)%", result.stdout)[1]) >= percent
 
 
+@pytest.mark.slow
+def test_openspiels_bot_beats_random_in_the_arena(capsys):
+    pytest.importorskip("pyspiel")
+    example = runpy.run_path(str(EXAMPLES / "openspiel_mcts.py"))
+    example["main"]("custom:size=6:pieces=4", "random", simulations=100, games=20)
+    assert float(re.search(r"OpenSpielMcts +([0-9.]+)%", capsys.readouterr().out)[1]) >= 80
+
+
 @pytest.fixture(scope="module")
 def single_file():
     return runpy.run_path(str(EXAMPLES / "selfplay_ppo.py"))
