@@ -1,5 +1,6 @@
-"""Game records in the `.blksgf` format, and arrays for learning from them."""
+"""Game records in the `.blksgf` format and as contest codes, and arrays for learning from them."""
 
+from blokus_env.records.codes import to_codes
 from blokus_env.records.errors import RecordError
 from blokus_env.records.examples import Examples, load_examples
 from blokus_env.records.files import load_record, read_record, save_record, write_record
@@ -15,5 +16,6 @@ __all__ = [
     "load_record",
     "read_record",
     "save_record",
+    "to_codes",
     "write_record",
 ]

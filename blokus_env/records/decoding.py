@@ -1,11 +1,13 @@
 """The text of a record, in the character set that its `CA` property declares."""
 
 import codecs
+import itertools
 import re
 
 import webencodings
 
 from blokus_env.records.errors import RecordError
+from blokus_env.records.sgf import MAX_RECORDS
 from blokus_env.text import decode_text
 
 _DECLARATION = re.compile(rb"\bCA\s{0,9}\[\s{0,9}([-\w]{1,30})\s{0,9}\]", re.IGNORECASE)
@@ -21,8 +23,13 @@ _CURE = "Save the file as UTF-8, with CA[UTF-8]"
 
 def decode(data: bytes) -> str:
     """A byte-order mark comes before the declaration, and an unknown name counts as none."""
-    declared = _DECLARATION.search(data)
-    label = declared[1].decode() if declared else ""
+    declared = itertools.islice(_DECLARATION.finditer(data), MAX_RECORDS)
+    labels = [match[1].decode() for match in declared]
+    known = {each.name for each in map(webencodings.lookup, set(labels)) if each}
+    if len(known) > 1 and not known.issubset(_INTERCHANGED) and not _is_utf8(data):
+        reason = f"the games of this file declare different character sets. {_CURE}"
+        raise RecordError(reason, line=1)
+    label = labels[0] if labels else ""
     encoding = _encoding(label)
     if encoding and encoding.name not in _INTERCHANGED and not data.startswith(codecs.BOM_UTF8):
         return _as_declared(data, label, encoding.codec_info)

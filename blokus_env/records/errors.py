@@ -18,6 +18,8 @@ class RecordError(ValueError):
         move_number: If that is a move, its number within its variation, from 1.
     """
 
+    _advice = ""
+
     def __init__(
         self,
         reason: str,
@@ -34,7 +36,19 @@ class RecordError(ValueError):
         move = f"move {self.move_number}, {self.move}" if self.move_number else self.move
         line = f"line {self.line}" if self.line else None
         place = ", ".join(filter(None, (self.path, line, move)))
-        return f"{place}: {self.reason}" if place else self.reason
+        return (f"{place}: {self.reason}" if place else self.reason) + self._advice
+
+
+def naming_leniency(error: RecordError) -> RecordError:
+    """For a fault that a lenient reading would get past."""
+    error._advice = ". To read what can be read, use lenient=True or blokus show --lenient"
+    return error
+
+
+def with_outcome(error: RecordError, outcome: str) -> RecordError:
+    """For a fault that a lenient reading got past."""
+    reason = f"{error.reason}{' So' if error.reason.endswith('?') else ';'} {outcome}"
+    return RecordError(reason, line=error.line, move=error.move, move_number=error.move_number)
 
 
 @dataclass(eq=False)

@@ -1,5 +1,6 @@
 """Records as arrays, for imitation learning."""
 
+import itertools
 import os
 import reprlib
 import warnings
@@ -12,15 +13,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from blokus_env.atomic import expanded
 from blokus_env.game import Game, as_rules
 from blokus_env.records.errors import RecordError
-from blokus_env.records.files import load_record
+from blokus_env.records.files import holds_log, load_each
 from blokus_env.records.record import Record, drawn_at_random
 from blokus_env.rules import GAME_OPTIONS, Rules, checks
 from blokus_env.rules.options import find_variant
 from blokus_env.rules.planes import OBSERVATIONS
 
 _PathLike = str | os.PathLike[str]
+_LOGS = (".txt", ".log")
 _BY_ROW = ("observations", "actions", "final_scores", "players", "games", "colors", "color_scores")
 
 
@@ -40,8 +43,8 @@ class Examples:
         legal_actions: The legal actions of every row, end to end.
         legal_offsets: (rows + 1,): row i has `legal_actions[legal_offsets[i]:legal_offsets[i+1]]`.
         games: (rows,): each row's place in `files` and `final_boards`.
-        files: Each game's file.
-        skipped: The files that were left out, each with the reason.
+        files: Each game's file. One that holds several games is listed for each.
+        skipped: By file, a line for each game or part of a game that was left out, and why.
         rules: The game that the rows belong to.
         colors: (rows,): the colour to move.
         color_scores: (rows, colours): the scores before the move, with colour 0 first.
@@ -130,12 +133,22 @@ class _Source(NamedTuple):
     """For each move of its history, whether a player chose it."""
 
 
+class _Omission(NamedTuple):
+    """A game that gives no rows, or a part of one."""
+
+    path: Path
+    reason: str
+    whole: bool = True
+    asked_for: bool = False
+
+
 def load_examples(
     source: _PathLike | Iterable[_PathLike],
     *,
     observation: str = "default",
     on_error: str = "raise",
     unfinished: str = "skip",
+    lenient: bool = False,
     **options: Any,
 ) -> Examples:
     """The main lines of some records as arrays of observations, actions and final scores.
@@ -143,11 +156,13 @@ def load_examples(
     Moves that a record marks as random, and a neutral colour's, have no rows.
 
     Args:
-        source: A folder, searched at every depth for `.blksgf` files; a file; or a list of either.
+        source: A file, which may hold several games; a folder, searched at every depth for
+            `.blksgf` files and for contest logs named `.txt` or `.log`; or a list of either.
         observation: "default" or "rich".
-        on_error: For a file that cannot be read: "raise", or "skip" it with a warning.
+        on_error: For a game that cannot be read: "raise", or "skip" it with a warning.
         unfinished: For a game that was not played to its end: "skip" it with a warning,
             or "keep" its moves with NaN as the final scores.
+        lenient: Read what can be read of a bad record, as `load_record` does.
         **options: Game options, such as `variant="duo"`, that choose among the records. Those
             that remain must be of one game, although they may differ in `start`.
     """
@@ -156,32 +171,57 @@ def load_examples(
     unfinished = checks.one_of("unfinished", unfinished, ("skip", "keep"))
     wanted = _wanted(options)
     games: list[_Source] = []
-    others: dict[Path, str] = {}
-    unusable: dict[Path, str] = {}
+    omissions: list[_Omission] = []
     for path in dict.fromkeys(_find_files(source)):
-        try:
-            record = load_record(path)
-        except (RecordError, OSError) as error:
-            if on_error == "raise":
-                raise
-            unusable[path] = str(error).removeprefix(str(path)).lstrip(",: ")
-            continue
-        game = record.game()
-        if any(game.rules.options.get(name) != value for name, value in wanted.items()):
-            others[path] = f"it is another game, {game.rules}"
-        elif game.is_over or unfinished == "keep":
-            games.append(_Source(path, game.with_observation(observation), _chosen(record, game)))
-        else:
-            unusable[path] = "the game is unfinished; unfinished='keep' takes its moves anyway"
+        for place, record in _records(path, lenient):
+            if not isinstance(record, Record):
+                if on_error == "raise":
+                    raise record
+                reason = str(record).removeprefix(str(path)).lstrip(",: ")
+                omissions.append(_Omission(path, place + reason))
+                continue
+            game = record.game()
+            if any(game.rules.options.get(name) != value for name, value in wanted.items()):
+                reason = f"it is another game, {game.rules}"
+                omissions.append(_Omission(path, place + reason, asked_for=True))
+                continue
+            omissions += [
+                _Omission(path, f"{place}{part}", whole=False) for part in record.left_out
+            ]
+            if game.is_over or unfinished == "keep":
+                final = game.with_observation(observation)
+                games.append(_Source(path, final, _chosen(record, game)))
+            else:
+                reason = "the game is unfinished; unfinished='keep' takes its moves anyway"
+                omissions.append(_Omission(path, place + reason))
 
-    skipped = unusable | others
+    unasked = [omission for omission in omissions if not omission.asked_for]
     if not games:
-        raise ValueError(f"found no usable .blksgf record in {source}{_first_reason(skipped)}")
+        whole = [omission for omission in unasked if omission.whole]
+        raise ValueError(f"found no usable .blksgf record in {source}{_first(whole or omissions)}")
     rules = _common_rules(games)
-    if unusable:
-        message = f"left out {len(unusable)} record(s), listed in .skipped{_first_reason(unusable)}"
+    if unasked:
+        count = sum(omission.whole for omission in unasked)
+        parts = f" and {len(unasked) - count} part(s)" if count < len(unasked) else ""
+        message = f"left out {count} record(s){parts}, listed in .skipped{_first(unasked)}"
         warnings.warn(message, stacklevel=2)
+    by_file = itertools.groupby(omissions, lambda omission: omission.path)
+    skipped = {path: "\n".join(omission.reason for omission in own) for path, own in by_file}
     return _tabulate(games, skipped, rules)
+
+
+def _records(path: Path, lenient: bool) -> Iterator[tuple[str, Record | RecordError | OSError]]:
+    """Each game of a file or its error, after words that say which it is if there are several."""
+    try:
+        records = load_each(path, lenient)
+        leading = list(itertools.islice(records, 2))
+    except OSError as error:
+        yield "", error
+        return
+    for number, record in enumerate(itertools.chain(leading, records), 1):
+        if isinstance(record, RecordError):
+            record.path = str(path)
+        yield f"game {number}: " if len(leading) > 1 else "", record
 
 
 def _wanted(options: dict[str, Any]) -> dict[str, Any]:
@@ -196,19 +236,21 @@ def _wanted(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _find_files(source: _PathLike | Iterable[_PathLike]) -> Iterator[Path]:
-    for path in map(Path, [source] if isinstance(source, str | os.PathLike) else source):
+    for path in map(expanded, [source] if isinstance(source, str | os.PathLike) else source):
         path.stat()  # a mistyped folder is an error even if bad files are skipped
         if not path.is_dir():
             yield path
             continue
         for file in sorted(path.rglob("*")):
-            hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
-            if file.suffix.lower() == ".blksgf" and not hidden and not file.is_dir():
+            if any(part.startswith(".") for part in file.relative_to(path).parts) or file.is_dir():
+                continue
+            suffix = file.suffix.lower()
+            if suffix == ".blksgf" or (suffix in _LOGS and file.is_file() and holds_log(file)):
                 yield file
 
 
-def _first_reason(skipped: dict[Path, str]) -> str:
-    return next((f" ({path}: {reason})" for path, reason in skipped.items()), "")
+def _first(omissions: list[_Omission]) -> str:
+    return f" ({omissions[0].path}: {omissions[0].reason})" if omissions else ""
 
 
 def _common_rules(games: list[_Source]) -> Rules:

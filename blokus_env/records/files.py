@@ -1,62 +1,121 @@
-"""Reading and writing `.blksgf`. Both check every variation, so what is saved can be loaded."""
+"""Reading and writing records. Both check every variation, so what is saved can be loaded."""
 
+import contextlib
 import os
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
-from blokus_env.atomic import write_atomically
-from blokus_env.game import Game, as_rules
-from blokus_env.records import header, sgf
+from blokus_env.atomic import expanded, write_atomically
+from blokus_env.game import Game
+from blokus_env.records import checking, codes, sgf
 from blokus_env.records.decoding import decode
-from blokus_env.records.errors import Fault, RecordError
-from blokus_env.records.node import Node, Properties
+from blokus_env.records.errors import Fault, RecordError, naming_leniency, with_outcome
+from blokus_env.records.node import MOVES, Node
 from blokus_env.records.record import Record
-from blokus_env.records.replay import MOVES, Replay
-from blokus_env.rules import Rules
+from blokus_env.text import decode_text
 
 MAX_BYTES = 50_000_000
+_HEAD = 4096
 
 
-def load_record(path: str | os.PathLike[str]) -> Record:
-    """The record in a file. `RecordError` gives the line, the move and the reason if it is bad."""
-    try:
-        with Path(path).open("rb") as file:
-            _check_size(os.fstat(file.fileno()).st_size)
-            data = file.read(MAX_BYTES + 1)  # a pipe has no size to ask for
-        return read_record(data)
-    except RecordError as error:
-        error.path = os.fspath(path)
-        raise
+def load_record(path: str | os.PathLike[str], *, lenient: bool = False) -> Record:
+    """The record in a file. `RecordError` gives the line, the move and the reason if it is bad.
+
+    Args:
+        path: A `.blksgf` file or a log of contest codes, whatever its name. It may start with `~`.
+        lenient: Read what can be read of a bad record. A warning and `record.left_out` say what
+            could not.
+    """
+    with _naming(path):
+        record = _only(_text(_contents(expanded(path))), lenient)
+    for omission in record.left_out:
+        omission.path = os.fspath(path)
+    _warn(record)
+    return record
 
 
-def read_record(source: str | bytes) -> Record:
-    """The record in the contents of a file, with old and untidy forms brought up to date."""
+def read_record(source: str | bytes, *, lenient: bool = False) -> Record:
+    """The record in the contents of a file, with old and untidy forms brought up to date.
+
+    Args:
+        source: What a `.blksgf` file or a log of contest codes holds.
+        lenient: As for `load_record`.
+    """
     if not isinstance(source, str | bytes | bytearray):
         raise TypeError(f"expected text or bytes, not {source!r}; load_record() takes a path")
-    _check_size(len(source))
-    text = source if isinstance(source, str) else decode(bytes(source))
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    root = sgf.parse(text, unrepeatable=MOVES)
+    record = _only(_text(source), lenient)
+    _warn(record)
+    return record
+
+
+def load_before(path: str | os.PathLike[str], number: int) -> Game:
+    """The game before a move of the main line, counted from 1 at the root, or else at its end.
+
+    As in Pentobi, only what leads there has to be legal.
+    """
+    with _naming(path):
+        text = _text(_contents(expanded(path)))
+        try:
+            record = _only(text, lenient=False)  # later moves can tell which starts were allowed
+        except RecordError:
+            record = _only(text, lenient=False, before=number)
+    played = (game for node, game in record.positions() if node.has_move)
+    for count, game in enumerate(played, 1):
+        if count == number:
+            game.undo()  # which also gives the mover a turn that a set-up left open
+            return game
+    return record.game()
+
+
+def load_each(path: Path, lenient: bool) -> Iterator[Record | RecordError]:
+    """Each game of a file in turn, or why it cannot be read."""
     try:
-        _standardize(root)
-    except Fault as fault:
-        raise fault.error(sgf.find_line(text, root, fault)) from None
-    return Record(root)
+        text = _text(_contents(path))
+        if _is_log(text):
+            yield _from_log(text, lenient)
+            return
+        for tree in sgf.parse(text, unrepeatable=MOVES):
+            try:
+                yield _from_tree(text, tree, lenient)
+            except RecordError as error:
+                yield error
+    except RecordError as error:
+        yield error
+
+
+def holds_log(path: Path) -> bool:
+    """Whether a file starts like a log of contest codes."""
+    try:
+        with path.open("rb") as file:
+            return _is_log(_text(decode_text(file.read(_HEAD))))
+    except OSError:
+        return False
 
 
 def save_record(game_or_record: Game | Record, path: str | os.PathLike[str]) -> None:
-    """Write a game or a record as UTF-8. If that fails, an old file there stays whole."""
+    """Write a game or a record as UTF-8. If that fails, an old file there stays whole.
+
+    Args:
+        game_or_record: What to save. A record is checked first.
+        path: Where to write. It may start with `~`.
+    """
     write_atomically(path, write_record(game_or_record).encode())
 
 
 def write_record(game_or_record: Game | Record) -> str:
-    """The text of a `.blksgf` file."""
+    """The text of a `.blksgf` file.
+
+    Args:
+        game_or_record: What to write. A record is checked first.
+    """
     if isinstance(game_or_record, Game):
         return sgf.serialize(Record.from_game(game_or_record).root)
     if not isinstance(game_or_record, Record):
         raise TypeError(f"expected a Game or a Record, not {type(game_or_record).__name__}")
     root = sgf.checked_copy(game_or_record.root)
     try:
-        _standardize(root)
+        checking.standardize(root)
     except Fault as fault:
         raise fault.error() from None
     text = sgf.serialize(root)
@@ -67,37 +126,96 @@ def write_record(game_or_record: Game | Record) -> str:
     return text
 
 
+@contextlib.contextmanager
+def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except RecordError as error:
+        error.path = os.fspath(path)
+        raise
+
+
 def _check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise RecordError(f"the record is larger than the limit of {MAX_BYTES // 10**6} MB")
 
 
-def _standardize(root: Node) -> None:
-    """Check every variation, and then put the tree into the form that Pentobi writes."""
-    rules = header.read_header(root)
-    readings = [rules]
-    if header.leaves_start_open(root):
-        # Pentobi assumes fixed starts, yet it opens a game from the table that began elsewhere.
-        readings.append(as_rules(rules, start="any"))
-    failures: list[tuple[int, Fault]] = []
-    for rules in readings:
-        checked: list[Properties] = []
-        try:
-            _check(root, rules, checked)
-            break
-        except Fault as fault:
-            failures.append((len(checked), fault))
-    else:
-        raise max(failures, key=lambda failure: failure[0])[1]  # of the reading that got furthest
-    for node, properties in zip(root.walk(), checked, strict=True):
-        node.properties = properties
-    own = ("GM", "CA", header.PRIVATE)
-    rest = {name: values for name, values in root.properties.items() if name not in own}
-    root.properties = header.write_header(rules) | rest
+def _contents(path: Path) -> bytes:
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        _check_size(size)
+        return file.read() if size else file.read(MAX_BYTES + 1)  # a pipe has no size to ask for
 
 
-def _check(root: Node, rules: Rules, checked: list[Properties]) -> None:
-    """Add each node's standard properties to a list, as far as the nodes are sound."""
-    replay = Replay(rules)
-    for node, _ in replay.walk(root, variations=True):
-        checked.append(replay.standard(node.properties))
+def _text(source: str | bytes) -> str:
+    _check_size(len(source))
+    text = source if isinstance(source, str) else decode(bytes(source))
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _is_log(text: str) -> bool:
+    return sgf.find_opening(text) is None and codes.is_log(text)
+
+
+def _only(text: str, lenient: bool, before: int | None = None) -> Record:
+    if _is_log(text):
+        return _from_log(text, lenient)
+    tree = next(sgf.parse(text, unrepeatable=MOVES))
+    if tree.next_line is not None:
+        reason = "a second record starts here, and only load_examples reads several from a file"
+        tree = tree._replace(damage=RecordError(reason, line=tree.next_line))
+    if before is not None:
+        _keep_main_line(tree.root, before)
+    return _from_tree(text, tree, lenient)
+
+
+def _keep_main_line(node: Node, before: int) -> None:
+    moves = int(node.has_move)
+    while node.children and (moves := moves + node.children[0].has_move) < before:
+        del node.children[1:]
+        node = node.children[0]
+    node.children = []
+
+
+def _from_log(text: str, lenient: bool) -> Record:
+    game, damage = codes.play_log(text)  # a log names no colours, so nothing after a fault is sure
+    return Record(Record.from_game(game).root, left_out=_tolerated(damage, lenient))
+
+
+def _from_tree(text: str, tree: sgf.Tree, lenient: bool) -> Record:
+    root, rest = tree.root, _tolerated(tree.damage, lenient)
+    try:
+        checking.standardize(root)
+        return Record(root, left_out=rest)
+    except Fault as fault:
+        if not lenient:
+            error = fault.error(*sgf.find_lines(text, tree, [fault]))
+            raise (error if fault.node is root else naming_leniency(error)) from None
+    try:
+        repairs = checking.find_repairs(root)
+    except Fault as fault:
+        raise fault.error(*sgf.find_lines(text, tree, [fault])) from None
+    lines = sgf.find_lines(text, tree, [repair.fault for repair in repairs])
+    left_out = [
+        with_outcome(repair.fault.error(line), repair.outcome)
+        for repair, line in zip(repairs, lines, strict=True)
+    ]
+    checking.mend(repairs)
+    checking.standardize(root)
+    return Record(root, left_out=(*left_out, *rest))
+
+
+def _tolerated(damage: RecordError | None, lenient: bool) -> tuple[RecordError, ...]:
+    """What `left_out` says of an error that ended the reading."""
+    if damage is None:
+        return ()
+    if not lenient:
+        raise naming_leniency(damage)
+    return (with_outcome(damage, "the file is left out from here on"),)
+
+
+def _warn(record: Record) -> None:
+    if record.left_out:
+        count, first = len(record.left_out), record.left_out[0]
+        message = f"passed over {count} fault(s), listed in .left_out ({first})"
+        warnings.warn(message, stacklevel=3)

@@ -5,6 +5,9 @@ from typing import Any
 
 Properties = dict[str, list[str]]
 
+OLD_COLORS = ("BLUE", "YELLOW", "RED", "GREEN")
+MOVES = frozenset([*"BW1234", *OLD_COLORS])
+
 
 class Node:
     """One step of a record: a move, a set-up position or only remarks.
@@ -19,6 +22,11 @@ class Node:
     def __init__(self, properties: Properties | None = None, children: Iterable["Node"] = ()):
         self.properties = {} if properties is None else properties
         self.children = list(children)
+
+    @property
+    def has_move(self) -> bool:
+        """Whether a piece is played here, and not only set up or remarked on."""
+        return not MOVES.isdisjoint(self.properties)
 
     @property
     def comment(self) -> str | None:

@@ -3,14 +3,14 @@
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from blokus_env.game import Game
 from blokus_env.records import header
-from blokus_env.records.errors import Fault
+from blokus_env.records.errors import Fault, RecordError
 from blokus_env.records.node import Node
-from blokus_env.records.replay import MOVES, Replay
+from blokus_env.records.replay import Replay
 from blokus_env.rules import Rules, checks
 
 # Not a setting of the header's property, since earlier releases refuse one that they don't know.
@@ -20,9 +20,15 @@ _RANDOM_IN_WORDS = re.compile(r"The first ([0-9]{1,9}) moves are random\.")
 
 @dataclass
 class Record:
-    """The tree is all there is to a record, and it may be edited. Saving checks it again."""
+    """The tree is all there is to a record, and it may be edited. Saving checks it again.
+
+    Attributes:
+        root: The first node.
+        left_out: What a lenient reading passed over, as one `RecordError` for each fault.
+    """
 
     root: Node
+    left_out: tuple[RecordError, ...] = field(default=(), compare=False, kw_only=True)
 
     @classmethod
     def from_game(
@@ -109,7 +115,7 @@ def drawn_at_random(record: Record) -> list[bool]:
     line = [record.root]
     while line[-1].children:
         line.append(line[-1].children[0])
-    moves = [node for node in line if not MOVES.isdisjoint(node.properties)]
+    moves = [node for node in line if node.has_move]
     # The first release's arena said so only in its comment.
     said = _RANDOM_IN_WORDS.search(record.comment or "")
     if said and not any(_RANDOM in node.properties for node in record.root.walk()):

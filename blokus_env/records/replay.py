@@ -1,5 +1,6 @@
 """What the nodes of a record mean: their moves and set-ups, played on a `Game`."""
 
+import contextlib
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,11 +10,10 @@ from blokus_env.engine import log
 from blokus_env.game import Game
 from blokus_env.records.errors import Fault, excerpt
 from blokus_env.records.header import letters
-from blokus_env.records.node import Node, Properties
+from blokus_env.records.node import MOVES as MOVES
+from blokus_env.records.node import OLD_COLORS, Node, Properties
 from blokus_env.rules import Rules
 
-_OLD_NAMES = ("BLUE", "YELLOW", "RED", "GREEN")
-MOVES = frozenset([*"BW1234", *_OLD_NAMES])
 _ADDITIONS = frozenset(f"A{letter}" for letter in "BW1234")
 _SETUP = _ADDITIONS | {"AE", "PL"}
 _LONGEST_MOVE = 1000
@@ -39,7 +39,7 @@ class Replay:
         self.start = Line(Game(rules))
         count = rules.num_colors
         self._letters = letters(count)
-        old_names = ("BLUE", "GREEN") if count == 2 else _OLD_NAMES[:count]
+        old_names = ("BLUE", "GREEN") if count == 2 else OLD_COLORS[:count]
         spellings = self._letters, "1234"[:count], old_names
         self._movers = {name: color for names in spellings for color, name in enumerate(names)}
         self._colors = {"B": 0, "W": 1, **self._movers}  # as set-ups may name them
@@ -67,6 +67,25 @@ class Replay:
             return self._move(line, name, ",".join(node.properties[name]))
         except ValueError as error:
             raise Fault(excerpt(str(error), 300), node, name, 0, line.moves + 1) from None
+
+    def force(self, line: Line, node: Node) -> tuple[Properties, Line] | None:
+        """A set-up that does what an illegal move does, and the line after it, if there is one.
+
+        A move that is only out of turn stays a move, and is given the turn.
+        """
+        names = [name for name in node.properties if name in MOVES]
+        if len(names) != 1 or names[0] not in self._movers:
+            return None
+        color, move = self._movers[names[0]], ",".join(node.properties[names[0]])
+        letter, following = self._letters[color], self._letters[(color + 1) % len(self._letters)]
+        placed = {name: values for name, values in node.properties.items() if name != names[0]}
+        if not _is_pass(move):
+            placed[f"A{letter}"] = [*placed.get(f"A{letter}", []), move]
+        for properties in (node.properties | {"PL": [letter]}, placed | {"PL": [following]}):
+            with contextlib.suppress(Fault):
+                after = self.after(line, Node(properties))
+                return properties, after._replace(moves=line.moves + (not _is_pass(move)))
+        return None
 
     def standard(self, properties: Properties) -> Properties:
         """The properties of a node that has been played, as they are written today."""

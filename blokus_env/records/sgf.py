@@ -3,13 +3,19 @@
 import itertools
 import re
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from blokus_env.records.errors import Fault, RecordError, excerpt
 from blokus_env.records.node import Node, Properties
 
 MAX_DEPTH = 10_000
 """How deep variations may nest inside the record's own parentheses."""
+MAX_NODES = 500_000
+MAX_VALUES = 1_000_000
+"""A node or a value takes up to 250 bytes, however few it has in the file."""
+MAX_RECORDS = 100_000
+"""In one text. The other limits hold for each record."""
 
 _NAME = r"[A-Za-z0-9_]++"
 _VALUE = r"\[((?:[^\]\\]++|\\.)*+)\]"
@@ -17,22 +23,81 @@ _TOKEN = re.compile(rf"\s*+(?:([(;)])|(?:({_NAME})\s*+)?{_VALUE}|(.|\Z))", re.DO
 _MARK, _NAMED, _TEXT, _OTHER = 1, 2, 3, 4
 # A title may hold parentheses and semicolons too, so a property is looked for first.
 _OPENINGS = re.compile(rf"\(\s*+;\s*+(?:{_NAME}\s*+\[|[(;])"), re.compile(r"\(\s*+(?:;|\Z)")
-_MORE_MOVES = re.compile(rf"\A[\s)]*+(?:{_NAME})?\[|;\s*+{_NAME}\s*+\[")
+_MORE_VALUES = re.compile(rf"[\s)]*+(?:{_NAME})?\[")
+_MORE_NODES = re.compile(rf";\s*+{_NAME}\s*+\[")
+_GAME = re.compile(r"[Gg][Mm]\s*+\[")
+_ROOT = re.compile(
+    rf"\(\s*+;(?:\s*+(?!{_GAME.pattern})(?:{_NAME}\s*+)?{_VALUE})*+\s*+{_GAME.pattern}", re.DOTALL
+)
 _UNFINISHED = re.compile(rf"(?:{_NAME})?\s*+(?:\[|\Z)")
 _WRITABLE_NAME = re.compile(r"[A-Z0-9_]+")
 _TOO_DEEP = f"variations nest more than {MAX_DEPTH:,} deep, which is the limit"
+_TOO_MANY_NODES = f"the record has more than {MAX_NODES:,} nodes, which is the limit"
+_TOO_MANY_VALUES = f"the record has more than {MAX_VALUES:,} values, which is the limit"
 
 
-def parse(text: str, unrepeatable: Collection[str]) -> Node:
-    """The tree in a text whose lines end in "\\n". Words before and after it are ignored.
+class Tree(NamedTuple):
+    """One record of a text."""
+
+    root: Node
+    start: int
+    """Its offset in the text."""
+    line: int
+    damage: RecordError | None = None
+    """Bad syntax. The tree holds what came before it, and nothing after it is read."""
+    next_line: int | None = None
+    """Where another record follows."""
+
+
+class _TooLarge(Exception):
+    """Past a limit, which is refused however leniently the text is read."""
+
+
+def find_opening(text: str) -> int | None:
+    opening = _OPENINGS[0].search(text) or _OPENINGS[1].search(text)
+    return None if opening is None else opening.start()
+
+
+def parse(text: str, unrepeatable: Collection[str]) -> Iterator[Tree]:
+    """The trees in a text whose lines end in "\\n". Words around them are ignored.
 
     Names are read in capitals. A repeated one gathers all its values, unless `unrepeatable`.
     """
-    node = above_root = Node()
+    start = find_opening(text)
+    if start is None:
+        what = "it has neither a '(;' nor a line of contest codes"
+        what = what if text.strip() else "it is empty"
+        raise RecordError(f"this is not a .blksgf record: {what}", line=1)
+    line, first = _line(text, start), start
+    while True:
+        above_root = Node()
+        try:
+            end = _grow(above_root, text, start, unrepeatable)
+            following = _following(text, end)
+        except _TooLarge as limit:
+            raise limit.args[0] from None
+        except RecordError as damage:
+            if not above_root.children or not above_root.children[0].children:
+                raise
+            yield _salvaged(text, Tree(above_root.children[0], start, line, damage))
+            return
+        tree = Tree(above_root.children[0], start, line)
+        if following is None:
+            yield tree
+            return
+        if start == first and any(itertools.islice(_GAME.finditer(text), MAX_RECORDS, None)):
+            raise RecordError(f"the file has more than {MAX_RECORDS:,} games, which is the limit")
+        yield tree._replace(next_line=line + text.count("\n", start, following.end()))
+        line, start = line + text.count("\n", start, following.start()), following.start()
+
+
+def _grow(node: Node, text: str, start: int, unrepeatable: Collection[str]) -> int:
+    """Hang the tree that opens at an offset below a node. Returns the offset of its end."""
     forks: list[Node] = []
     values: list[str] | None = None
     name, last_mark = "", ""
-    for token in _tokens(text):
+    num_nodes = num_values = 0
+    for token in _TOKEN.finditer(text, start):
         mark, new_name, value, _ = token.groups()
         if value is not None and last_mark == ";":
             if new_name:
@@ -43,38 +108,46 @@ def parse(text: str, unrepeatable: Collection[str]) -> Node:
             if values is None:
                 raise _error(text, token, "this value has no property name before it")
             values.append(_unescaped(value) if "\\" in value else value)
+            if (num_values := num_values + 1) > MAX_VALUES:
+                raise _TooLarge(_error(text, token, _TOO_MANY_VALUES))
         elif mark == ";" and last_mark != ")":
             parent, node, values, last_mark = node, Node(), None, mark
             parent.children.append(node)
+            if (num_nodes := num_nodes + 1) > MAX_NODES:
+                raise _TooLarge(_error(text, token, _TOO_MANY_NODES))
         elif mark == "(" and last_mark != "(":
             if len(forks) > MAX_DEPTH:
-                raise _error(text, token, _TOO_DEEP)
+                raise _TooLarge(_error(text, token, _TOO_DEEP))
             forks.append(node)
             last_mark = mark
         elif mark == ")" and last_mark != "(":
             node, last_mark = forks.pop(), mark
             if not forks:
-                _check_rest(text, token.end())
                 break
         else:
             latest = f"{name}[{values[-1]}]" if values else None
+            if values and last_mark == ";" and token[_OTHER] == "[":
+                del node.properties[name]  # a part of a list of points would be another piece
             raise _unexpected(text, token, last_mark, latest)
-    return above_root.children[0]
+    return token.end()
 
 
-def _tokens(text: str) -> Iterator[re.Match[str]]:
-    opening = _OPENINGS[0].search(text) or _OPENINGS[1].search(text)
-    if opening is None:
-        what = (
-            "a game record starts with '(;', and this has none" if text.strip() else "it is empty"
-        )
-        raise RecordError(f"this is not a .blksgf record: {what}", line=1)
-    return _TOKEN.finditer(text, opening.start())
+def _salvaged(text: str, tree: Tree) -> Tree:
+    """The games after one that is cut off look like its variations, and must not pass for them."""
+    for node in tree.root.walk():
+        for index, child in enumerate(node.children):
+            if "GM" in child.properties:
+                fault = Fault("a game is cut off: the next starts before its closing ')'", child)
+                damage = fault.error(*find_lines(text, tree, [fault]))
+                del node.children[index:]
+                return tree._replace(damage=damage)
+    return tree
 
 
 def _unescaped(value: str) -> str:
     """A backslash protects the next character, and removes a line break."""
-    return "\\".join(part.replace("\\\n", "").replace("\\", "") for part in value.split("\\\\"))
+    marked = value.replace("\\\\", "\r")  # the text has none of its own
+    return marked.replace("\\\n", "").replace("\\", "").replace("\r", "\\")
 
 
 def _start(token: re.Match[str]) -> int:
@@ -105,27 +178,39 @@ def _unexpected(text: str, token: re.Match[str], last_mark: str, latest: str | N
     return _error(text, token, f"expected {expected[last_mark]}, but found {rest!r}")
 
 
-def _check_rest(text: str, end: int) -> None:
-    """Whatever looks like more of a game must not be dropped in silence."""
-    rest = text[end:]
-    if more := _MORE_MOVES.search(rest):
-        reason = f"the record ends on line {_line(text, end)}, but more follows; is a ')' too many?"
-        if "GM[" in rest.upper():
-            reason = "a second record starts here; a file holds one game, so split this one"
-        raise RecordError(reason, line=_line(text, end + more.end()))
+def _following(text: str, end: int) -> re.Match[str] | None:
+    """The next record's start. Whatever else looks like more of a game must not be dropped."""
+    more = _MORE_VALUES.match(text, end) or _MORE_NODES.search(text, end)
+    if more is None:
+        return None
+    opening = text.rfind("(", end, more.start())
+    if opening >= 0 and (root := _ROOT.match(text, opening)):
+        return root
+    reason = f"the record ends on line {_line(text, end)}, but more follows; is a ')' too many?"
+    raise RecordError(reason, line=_line(text, more.end()))
 
 
-def find_line(text: str, root: Node, fault: Fault) -> int:
-    """The line of a fault in the text that its tree was parsed from."""
-    number = next(n for n, node in enumerate(root.walk()) if node is fault.node)
-    tokens = _tokens(text)
-    found = next(itertools.islice((t for t in tokens if t[_MARK] == ";"), number, None))
-    name, earlier = "", 0
-    for token in itertools.takewhile(lambda t: t[_TEXT] is not None, tokens):
-        name = (token[_NAMED] or name).upper()
-        if name == fault.name and earlier <= fault.index:
-            found, earlier = token, earlier + 1
-    return _line(text, _start(found))
+def find_lines(text: str, tree: Tree, faults: Sequence[Fault]) -> list[int]:
+    """The lines of faults in the text of their tree. They are of different nodes, in its order."""
+    tokens, nodes = _TOKEN.finditer(text, tree.start), tree.root.walk()
+    token, lines = next(tokens), []
+    offset, line = tree.start, tree.line
+    for fault in faults:
+        for node in nodes:
+            while token[_MARK] != ";":
+                token = next(tokens)
+            found, token = token, next(tokens)
+            if node is fault.node:
+                break
+        name, earlier = "", 0
+        while token[_TEXT] is not None:
+            name = (token[_NAMED] or name).upper()
+            if name == fault.name and earlier <= fault.index:
+                found, earlier = token, earlier + 1
+            token = next(tokens)
+        offset, line = _start(found), line + text.count("\n", offset, _start(found))
+        lines.append(line)
+    return lines
 
 
 def serialize(root: Node) -> str:
@@ -158,7 +243,8 @@ def _written(properties: Properties) -> str:
 
 def checked_copy(root: Node) -> Node:
     """A copy of a tree that a program may have edited, if SGF can hold it."""
-    for node in root.walk():
+    num_values = 0
+    for num_nodes, node in enumerate(root.walk(), 1):
         for name, values in node.properties.items():
             if not isinstance(name, str) or not _WRITABLE_NAME.fullmatch(name):
                 raise RecordError(f"a property's name is capitals and digits, not {name!r}")
@@ -166,6 +252,9 @@ def checked_copy(root: Node) -> Node:
                 isinstance(values, list) and values and all(isinstance(v, str) for v in values)
             ):
                 raise RecordError(f"{name} must be a list of one or more strings, not {values!r}")
+            num_values += len(values)
+        if num_nodes > MAX_NODES or num_values > MAX_VALUES:
+            raise RecordError(_TOO_MANY_NODES if num_nodes > MAX_NODES else _TOO_MANY_VALUES)
     top = Node()
     waiting = [(root, top)]
     while waiting:

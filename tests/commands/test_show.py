@@ -73,3 +73,21 @@ def test_mistakes_get_one_line_and_lose_nothing(show, record, tmp_path):
         assert (code, out, error.count("\n")) == (1, "", 1)
         assert reason in error
     assert len(load_record(record).game().moves) == 2
+
+
+def test_a_bad_record_is_shown_leniently_with_all_that_was_left_out(show, record):
+    record.write_text("(;GM[Blokus Duo];B[e10](;W[j5])(;W[e10])(;W[z1]))")
+    code, _, error = show(record)
+    assert (code, "--lenient" in error) == (1, True)
+    code, out, error = show(record, "--lenient")
+    assert (code, "Move 2: orange j5" in out) == (0, True)
+    assert [line.split(": ")[1][-5:] for line in error.splitlines()] == ["[e10]", "W[z1]"]
+
+
+def test_it_shows_a_contest_log_and_knows_the_home_folder(show, tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "log.txt").write_text("55a0\n")
+    assert show("~/log.txt", "--out=~/board.txt") == (0, "", "")
+    assert "Move 1: purple e10" in (tmp_path / "board.txt").read_text(encoding="utf-8")
+    assert "the record itself" in show(tmp_path / "log.txt", "--out=~/log.txt")[2]

@@ -6,7 +6,7 @@ import pytest
 
 from blokus_agents.arena.entrants import EntrantSupply, enter
 from blokus_agents.gtp.server import Engine
-from blokus_env import get_rules
+from blokus_env import get_rules, load_record
 
 
 def session(script, agent="greedy", **options):
@@ -84,6 +84,29 @@ def test_games_are_saved_loaded_and_taken_back(tmp_path):
     )
     assert all(reply.startswith("=") for reply in replies)
     assert replies[1] == replies[3] == replies[7] == replies[10] != replies[12]
+
+
+@pytest.mark.parametrize(
+    ("added", "number", "pieces"),
+    [
+        ("n1,n2,n3", 1, ""),
+        ("n1,n2,n3", 2, "e10"),
+        ("n1,n2,n3", 3, "e10 j5 n1,n2,n3"),
+        ("n1,n2,n3", 4, "e10 j5 n1,n2,n3 f9,g9"),
+        ("n1", 2, "e10"),  # a piece used twice, but later
+    ],
+)
+def test_loadsgf_counts_moves_from_the_root_across_a_set_up(tmp_path, added, number, pieces):
+    path, saved = tmp_path / "game.blksgf", tmp_path / "saved.blksgf"
+    path.write_text(f"(;GM[Blokus Duo];B[e10];W[j5];AB[{added}]PL[B];B[f9,g9])")
+    assert session(f'loadsgf "{path}" {number}\nsavesgf "{saved}"') == ["=", "="]
+    game = load_record(saved).game()
+    assert {move for _, move in game.setup + game.moves} == set(pieces.split())
+
+
+def test_loadsgf_refuses_a_fault_on_the_way_to_its_move(tmp_path):
+    (path := tmp_path / "game.blksgf").write_text("(;GM[Blokus Duo];B[e10]\n;W[e10];B[f9,g9])")
+    assert session(f'loadsgf "{path}" 3')[0].startswith(f"? {path}, line 2, move 2, W[e10]")
 
 
 def test_a_neutral_colour_is_moved_at_random():

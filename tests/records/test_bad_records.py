@@ -111,21 +111,23 @@ def valid_files(annotated, random_positions, named_rules):
     stacked = random_positions(named_rules("3d-corner-2"))[4]
     games.append(Game.from_setup(stacked.moves, 1, variant=stacked.rules))
     return [
+        b"66r0\n99r0\n69l2\n6al7\n",
         annotated.encode(),
         annotated.encode("utf-16"),
         *(write_record(g).encode() for g in games),
     ]
 
 
+@pytest.mark.filterwarnings("ignore:passed over")
 @settings(max_examples=1000, derandomize=True, database=None, deadline=None)
-@given(st.integers(0, 4), EDITS)
-def test_any_mutation_gives_a_record_or_a_record_error(valid_files, which, edits):
+@given(st.integers(0, 5), EDITS, st.booleans())
+def test_any_mutation_gives_a_record_or_a_record_error(valid_files, which, edits, lenient):
     data = valid_files[which]
     for place, removed, inserted in edits:
         start = int(place * len(data))
         data = data[:start] + inserted + data[start + removed :]
     try:
-        record = read_record(data)
+        record = read_record(data, lenient=lenient)
     except RecordError as error:
         if error.line is None:
             pytest.fail(f"the error names no line: {error}")

@@ -60,6 +60,11 @@ def test_a_declared_character_set_is_read_as_browsers_read_it(label, encoding, f
         (game("Shift_JIS", "a", "\x81 ").encode("latin-1"), 2, "cannot be read as Shift_JIS"),
         (game("ISO-2022-KR", "a", "b").encode(), 1, "cannot be read as ISO-2022-KR"),
         (game("Shift_JIS", "a", "あ").encode(), 1, "converted to UTF-8"),
+        (
+            (game("UTF-8", "a", "b") + game("GBK", "a", "能")).encode("gbk"),
+            1,
+            "different character",
+        ),
         *(
             (game(label, "①", "能").encode("cp932"), 2, "that CA does not name")
             for label in ("", "UTF-8", "Latin1", "Japanese")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from blokus_agents.arena import play_match
-from blokus_env import Game, Record, RecordError, get_rules, save_record
-from blokus_env.records import Examples, load_examples
+from blokus_env import Game, Record, RecordError, get_rules, load_record, save_record
+from blokus_env.records import Examples, load_examples, to_codes, write_record
 
 
 @pytest.fixture
@@ -213,3 +213,62 @@ def test_a_move_played_in_place_of_a_random_one_is_a_label(tmp_path):
 def test_marks_before_a_set_up_do_not_shift_onto_later_moves(tmp_path):
     (tmp_path / "game.blksgf").write_text("(;GM[Blokus Duo];B[e10]BLOKUSRANDOM[1];AB[a1,a2];W[j5])")
     assert load_examples(tmp_path, unfinished="keep").actions.tolist() == [Game("duo").parse("j5")]
+
+
+@pytest.mark.parametrize("between", ["", "\n\n", "\nRound 2 (board 1)\n", "\ufeff"])
+def test_a_file_may_hold_several_games(games, tmp_path, between):
+    apart, path = load_examples(tmp_path), tmp_path / "both.sgf"
+    texts = [write_record(line[-1]).replace(";GM", ";C[a (;GM[x\\]]FF[4] GM") for line in games]
+    path.write_text(between.join(texts), encoding="utf-8")
+    together = load_examples(path)
+    assert listed(together) == listed(apart)
+    assert (together.files, together.skipped) == ((path, path), {})
+    with pytest.raises(RecordError, match="a second record starts here, and only load_examples"):
+        load_record(path)
+
+
+def test_each_game_of_a_file_is_taken_or_left_by_itself(games, tmp_path):
+    path, good = tmp_path / "all.sgf", write_record(games[0][-1]).replace("\n", "")
+    others = ["(;GM[Blokus Duo]\n;B[z1])", "(;GM[Blokus])", "(;GM[Blokus Duo])"]
+    path.write_text("\n".join([good, *others, good]))
+    with pytest.raises(RecordError, match=r"all\.sgf, line 3, move 1, B\[z1\]"):
+        load_examples(path)
+    with pytest.warns(UserWarning, match="left out 2 record"):
+        examples = load_examples(path, on_error="skip", variant="duo")
+    assert examples.actions.tolist() == games[0][-1].history * 2
+    assert [line[:22] for line in examples.skipped[path].splitlines()] == [
+        "game 2: line 3, move 1",
+        "game 3: it is another ",
+        "game 4: the game is un",
+    ]
+
+
+def test_a_lenient_reading_gives_rows_and_says_what_it_left_out(games, tmp_path):
+    path, final = tmp_path / "a.blksgf", games[0][-1]
+    path.write_text(write_record(final).replace(";B", "(;B", 1) + "(;B[z1]))")
+    with pytest.raises(RecordError, match="lenient=True"):
+        load_examples(path)
+    with pytest.warns(UserWarning, match=r"and 1 part\(s\).*B\[z1\]"):
+        examples = load_examples(path, lenient=True)
+    assert examples.actions.tolist() == final.history
+    assert examples.skipped[path].endswith("it is left out")
+
+
+def test_contest_logs_are_found_among_other_text_files(games, tmp_path):
+    (tmp_path / "later" / "game1.txt").write_text(to_codes(games[0][-1]), encoding="utf-16")
+    (tmp_path / "later" / "result1.log").write_text("Player 1 won\n----\n0000\n")
+    examples = load_examples(tmp_path / "later")
+    assert [path.name for path in examples.files] == ["B.BLKSGF", "game1.txt"]
+    assert examples[examples.games == 1].actions.tolist() == games[0][-1].history
+
+
+def test_paths_may_start_in_the_home_folder(games, tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    monkeypatch.chdir(tmp_path / "later")
+    for name, path in [("~/c.blksgf", "c.blksgf"), ("~no one.blksgf", "later/~no one.blksgf")]:
+        save_record(games[0][-1], name)
+        assert load_record(name) == load_record(tmp_path / path)
+    play_match(["random"] * 2, "duo", games=2).save_records("~/match")
+    assert len(load_examples(["~/match", "~/c.blksgf"]).files) == 3
+    assert not (tmp_path / "later" / "~").exists()

@@ -1,11 +1,12 @@
 import copy
 import pickle
 import sys
+import tracemalloc
 
 import pytest
 
 from blokus_env import RecordError, load_record
-from blokus_env.records import Node, read_record, write_record
+from blokus_env.records import Node, load_examples, read_record, sgf, write_record
 
 
 def nested(depth):
@@ -74,3 +75,47 @@ def test_the_work_of_reading_grows_linearly(unit):
 
     calls(1)
     assert calls(400) < 4.1 * calls(100)
+
+
+def test_a_record_of_empty_nodes_is_refused_at_the_limit():
+    with pytest.raises(RecordError, match="more than 500,000 nodes"):
+        read_record("(;GM[Blokus]" + ";" * 500_000 + ")")
+
+
+@pytest.mark.parametrize("lenient", [False, True])
+@pytest.mark.parametrize(
+    ("unit", "what"), [(";", "nodes"), ("(;)", "nodes"), ("X[ab]", "values"), ("[]", "values")]
+)
+def test_what_lies_past_a_limit_takes_no_memory(monkeypatch, unit, what, lenient):
+    monkeypatch.setattr(sgf, f"MAX_{what.upper()}", 100)
+    text = f"(;GM[Blokus];C[]{unit * 200_000})"
+    tracemalloc.start()
+    try:
+        with pytest.raises(RecordError, match=f"{what}, which is the limit$"):
+            read_record(text, lenient=lenient)
+        assert tracemalloc.get_traced_memory()[1] < 100_000
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("what", "count"), [("nodes", 3), ("values", 5)])
+def test_what_could_not_be_loaded_is_not_saved(monkeypatch, what, count):
+    monkeypatch.setattr(sgf, f"MAX_{what.upper()}", count)
+    record = read_record("(;GM[Blokus]CA[UTF-8];X[1][2];C[3])")
+    assert read_record(write_record(record)) == record
+    record.root.children.append(Node({"C": ["4"]}))
+    with pytest.raises(RecordError, match=f"{what}, which is the limit"):
+        write_record(record)
+
+
+def test_a_file_of_too_many_games_is_refused_before_the_first_is_played(tmp_path):
+    (tmp_path / "all.blksgf").write_text("(;GM[Blokus];1[bad])" * 100_001)
+    with pytest.raises(RecordError, match="more than 100,000 games"):
+        load_examples(tmp_path)
+
+
+def test_leniency_and_logs_have_limits_too():
+    with pytest.raises(RecordError, match="more than 1,000 faults"):
+        read_record("(;GM[Blokus Duo]" + "(;B[z1])" * 1001 + ")", lenient=True)
+    with pytest.raises(RecordError, match="100,000 characters"):
+        read_record("56t2\n" * 20_001, lenient=True)

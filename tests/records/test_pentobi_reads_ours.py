@@ -70,3 +70,25 @@ def test_the_thumbnailer_draws_our_files(written, tmp_path):
     assert len(pictures) > len(GAMES)
     (tmp_path / "bad.blksgf").write_text("(;GM[Chess])")
     assert draw(tmp_path / "bad.blksgf") != 0
+
+
+@pytest.mark.skipif(not ENGINE, reason="Pentobi's GTP engine is not installed")
+@pytest.mark.filterwarnings("ignore:passed over")
+def test_a_lenient_reading_reaches_the_engines_position(tmp_path):
+    path = tmp_path / "loose.blksgf"
+    path.write_text("(;GM[Blokus Duo];B[a1];W[j5];W[k6,k7](;B[b2,b3];B[n1,n2,n3])(;B[z1]))")
+    record = load_record(path, lenient=True)
+    save_record(record, tmp_path / "mended.blksgf")
+    game = record.game()
+    for name in ("loose", "mended"):
+        result = subprocess.run(
+            [ENGINE, "--nobook", "--quiet", "--level", "1"],
+            input=f"loadsgf {name}.blksgf\nall_legal b\nquit\n",
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            timeout=300,
+            check=True,
+        )
+        legal = result.stdout.replace("=", " ").split()
+        assert sorted(map(game.parse, legal)) == game.legal_actions(0).tolist()

@@ -1,6 +1,7 @@
 """`blokus show`: print a record, or write it as a picture."""
 
 import sys
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +12,9 @@ if TYPE_CHECKING:
 
 
 def command(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .blksgf record.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A .blksgf record, or a log of contest codes.")
+    ],
     out: Annotated[
         Path | None,
         typer.Option(
@@ -29,18 +32,26 @@ def command(
         typer.Option("--color/--no-color", help="By default, only a terminal gets colours."),
     ] = None,
     width: Annotated[int, typer.Option(help="Of a .png, .jpg or .gif, in pixels.")] = 960,
+    lenient: Annotated[
+        bool,
+        typer.Option("--lenient", help="Show what can be read of a bad record, and list the rest."),
+    ] = False,
 ) -> None:
     """Print a game record, or write it as a picture."""
     from blokus_env import load_record
+    from blokus_env.atomic import expanded
     from blokus_env.render import save_picture, to_text
     from blokus_env.render.text import print_text, shows_color
 
-    record = load_record(file)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        record = load_record(file, lenient=lenient)
+    for omission in record.left_out:  # all of them, where the warning has only the first
+        print(f"warning: {omission}", file=sys.stderr)
     game, caption = _position(record, move)
     if out is None:
         color = shows_color(sys.stdout) if color is None else color
         print_text(to_text(game, color, names=record.names, caption=caption, legal=legal))
-    elif out.exists() and out.samefile(file):
+    elif expanded(out).exists() and expanded(out).samefile(expanded(file)):
         raise ValueError(f"{out} is the record itself; choose another name for the picture")
     else:
         save_picture(game, out, width=width, names=record.names, caption=caption, legal=legal)
@@ -49,12 +60,11 @@ def command(
 def _position(record: "Record", move: int | None) -> tuple["Game", str]:
     """The game after some move, with the comments on the whole game and on that position."""
     from blokus_env import Game
-    from blokus_env.records.replay import MOVES
 
     game, played = Game(record.rules), 0
     comments: list[str | None] = []
     for node, after in record.positions():
-        if not MOVES.isdisjoint(node.properties):
+        if node.has_move:
             if played == move:
                 break
             played, comments = played + 1, []

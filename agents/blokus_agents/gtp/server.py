@@ -12,6 +12,7 @@ import blokus_env
 from blokus_agents.gtp import dialect
 from blokus_env import Game, Rules
 from blokus_env.agent import Forfeit, Seat, Supply
+from blokus_env.records.files import load_before
 from blokus_env.rules import checks
 
 _LONGEST_LINE = 1 << 16
@@ -126,11 +127,10 @@ class Engine:
         self._game = Game(self._game.rules)
 
     def do_loadsgf(self, file: str, move_number: str | None = None) -> None:
-        game = blokus_env.load_record(file).game()
-        if move_number is not None:
-            for _ in game.history[_number("the move number", move_number, 1) - 1 :]:
-                game.undo()
-        self._take_up(game)
+        if move_number is None:
+            self._take_up(blokus_env.load_record(file).game())
+        else:
+            self._take_up(load_before(file, _number("the move number", move_number, 1)))
 
     def do_savesgf(self, file: str) -> None:
         blokus_env.save_record(self._game, file)

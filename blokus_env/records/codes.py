@@ -1,0 +1,140 @@
+"""The four-character move codes of the ICFPT and HEART design contests, which play Duo.
+
+In "56t2", 5 and 6 are the column and row of the piece's origin, in hexadecimal from the top left.
+The letter is the piece, and the last digit turns it.
+"""
+
+import re
+from collections.abc import Iterator
+
+from blokus_env.game import Game
+from blokus_env.records.errors import RecordError, excerpt
+
+MAX_LENGTH = 100_000
+"""Of a log, in characters. A whole game takes about 200."""
+
+_SIDE = 14
+_OFFSETS = {  # x to the right and y down, from the origin, which is always covered
+    "a": "",
+    "b": "0,1",
+    "c": "0,-1 0,1",
+    "d": "0,-1 1,0",
+    "e": "0,-1 0,1 0,2",
+    "f": "-1,1 0,-1 0,1",
+    "g": "0,-1 0,1 1,0",
+    "h": "0,1 1,0 1,1",
+    "i": "-1,0 0,1 1,1",
+    "j": "0,-2 0,-1 0,1 0,2",
+    "k": "-1,1 0,-2 0,-1 0,1",
+    "l": "-1,0 -1,1 0,-2 0,-1",
+    "m": "-1,0 -1,1 0,-1 0,1",
+    "n": "-1,-1 -1,1 0,-1 0,1",
+    "o": "0,-1 0,1 0,2 1,0",
+    "p": "-1,1 0,-1 0,1 1,1",
+    "q": "0,-2 0,-1 1,0 2,0",
+    "r": "-1,-1 0,-1 1,0 1,1",
+    "s": "-1,-1 -1,0 1,0 1,1",
+    "t": "-1,-1 -1,0 0,1 1,0",
+    "u": "-1,0 0,-1 0,1 1,0",
+}
+_PASSES = ("0000", "----")
+_CODE = re.compile(r"[1-9a-e]{2}[a-u][0-7]")
+_WORD = re.compile(r"[^\s,;\"\ufeff\x1a]+")
+_MISTYPED = re.compile(r"(?=.*[0-9]).{1,5}")
+
+_Cells = frozenset[tuple[int, int]]
+
+
+def _shapes() -> Iterator[tuple[str, _Cells]]:
+    for letter, text in _OFFSETS.items():
+        pairs = (pair.split(",") for pair in ["0,0", *text.split()])
+        turned = [
+            [(x, y), (-x, y), (-y, x), (y, x), (-x, -y), (x, -y), (y, -x), (-y, -x)]
+            for x, y in ((int(x), int(y)) for x, y in pairs)
+        ]
+        for turn, cells in enumerate(zip(*turned, strict=True)):
+            yield f"{letter}{turn}", frozenset(cells)
+
+
+_SHAPES = dict(_shapes())
+_NAMES = {cells: name for name, cells in reversed(_SHAPES.items())}  # the lowest turn stays
+
+
+def to_codes(game: Game) -> str:
+    """A game's moves as a contest log: one code a line, without passes. `load_record` reads it.
+
+    Args:
+        game: A game of Duo that began on the empty board, with purple to move.
+    """
+    if not isinstance(game, Game):
+        raise TypeError(f"expected a Game, such as record.game(), not {type(game).__name__}")
+    if game.rules.variant != "duo":
+        raise ValueError(f"contest codes are for Duo, not {game.rules}; use save_record")
+    if game.setup or game.first_color:
+        raise ValueError("contest codes cannot hold a set-up position; use save_record")
+    return "".join(f"{_code(move)}\n" for _, move in game.moves)
+
+
+def _code(move: str) -> str:
+    cells = [(ord(cell[0]) - ord("a") + 1, _SIDE + 1 - int(cell[1:])) for cell in move.split(",")]
+    around = {(c, r): frozenset((x - c, y - r) for x, y in cells) for c, r in cells}
+    name, column, row = min((_NAMES[s], *origin) for origin, s in around.items() if s in _NAMES)
+    return f"{column:x}{row:x}{name}"
+
+
+def _move(code: str) -> str:
+    if not _CODE.fullmatch(code):
+        raise ValueError("this is no code, which is a column and row (1-e), a piece (a-u) and 0-7")
+    cells = [(int(code[0], 16) + x, int(code[1], 16) + y) for x, y in _SHAPES[code[2:]]]
+    if not all(1 <= x <= _SIDE and 1 <= y <= _SIDE for x, y in cells):
+        raise ValueError("a part of this piece is off the board")
+    return ",".join(f"{chr(ord('a') + x - 1)}{_SIDE + 1 - y}" for x, y in cells)
+
+
+def _lines(text: str) -> list[list[str]]:
+    """The words of each line, without remarks."""
+    return [_WORD.findall(line.partition("#")[0]) for line in text[:MAX_LENGTH].split("\n")]
+
+
+def _is_code(word: str) -> bool:
+    return word in _PASSES or _CODE.fullmatch(word.lower()) is not None
+
+
+def is_log(text: str) -> bool:
+    """Whether some line holds a move's code and nothing but codes."""
+    return any(set(words) - set(_PASSES) and all(map(_is_code, words)) for words in _lines(text))
+
+
+def _codes(text: str) -> Iterator[tuple[int, str]]:
+    """Each code after its line number. Words above and below don't count, but a bad code does."""
+    lines = _lines(text)
+    meant = [
+        index
+        for index, words in enumerate(lines)
+        if any(map(_is_code, words)) or (len(words) == 1 and _MISTYPED.fullmatch(words[0]))
+    ]
+    for index in range(meant[0], meant[-1] + 1):
+        yield from ((index + 1, word) for word in lines[index])
+
+
+def play_log(text: str) -> tuple[Game, RecordError | None]:
+    """The game in a log as far as it is sound, and what is wrong after that."""
+    if len(text) > MAX_LENGTH:
+        raise RecordError(f"a log holds one game, and at most {MAX_LENGTH:,} characters")
+    game, turn = Game("duo"), 0  # turns alternate in a log that has its passes
+    for line, code in _codes(text):
+        try:
+            if code not in _PASSES:
+                action = game.parse(_move(code.lower()))
+                if game.color is None:
+                    raise ValueError("the game is already over")
+                turn = game.color
+                game.play(action)
+            elif turn == game.color:
+                name = game.rules.color_names[turn]
+                raise ValueError(f"{name} may not pass, because it has a legal move")
+        except ValueError as error:
+            number = len(game.history) + 1
+            return game, RecordError(str(error), line=line, move=excerpt(code), move_number=number)
+        turn = 1 - turn
+    return game, None

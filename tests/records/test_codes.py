@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+
+from blokus_env import Game, Record, RecordError, get_rules, load_record
+from blokus_env.records import codes, read_record, to_codes
+
+OPENING = "66r0\n99r0\n69l2\n"
+MOVES = [(0, "g8,f9,g9,e10,f10"), (1, "j5,i6,j6,h7,i7"), (0, "f6,g6,h6,e7,f7")]
+
+
+def test_a_log_is_a_record_of_duo(tmp_path):
+    (tmp_path / "game1.txt").write_text(OPENING)
+    game = load_record(tmp_path / "game1.txt").game()
+    assert (game.moves, game.rules) == (MOVES, get_rules("duo"))
+    assert to_codes(game) == OPENING
+    assert read_record("56t2").game().moves == [(0, "e8,d9,e9,e10,f10")]
+
+
+@pytest.mark.parametrize(
+    ("turn", "cells"),
+    list(enumerate(["e11 e9 d9", "e11 e9 f9", "f10 d10 d11", "d10 f10 f11"]))
+    + list(enumerate(["e9 e11 f11", "e9 e11 d11", "d10 f10 f9", "f10 d10 d9"], 4)),
+)
+def test_the_last_digit_turns_the_piece(turn, cells):
+    game = read_record(f"55f{turn}").game()
+    assert game.history == [game.parse(f"e10 {cells}")]
+
+
+def test_either_start_may_come_first():
+    assert read_record("aaa0 55a0").game().moves == [(0, "j5"), (1, "e10")]
+
+
+def test_every_placement_has_a_code_that_reads_back():
+    game = Game("duo")
+    actions = np.flatnonzero(game.rules.actions.fits)[::7].tolist()
+    assert [game.parse(codes._move(codes._code(game.notation(a)))) for a in actions] == actions
+
+
+@pytest.mark.parametrize("nothing", ["", "0000\n", "----\n"])
+def test_a_whole_game_reads_back_with_its_passes_or_without(random_positions, nothing):
+    game = random_positions(get_rules("duo"), 1)[-1]
+    colors = [color for color, _ in game.moves]
+    twice = [a == b for a, b in zip([1, *colors], colors, strict=False)]
+    assert any(twice)
+    lines = to_codes(game).splitlines(keepends=True)
+    log = "".join(nothing * passed + line for passed, line in zip(twice, lines, strict=True))
+    assert read_record(log + nothing * 2).game().moves == game.moves
+    with pytest.raises(RecordError, match="already over"):
+        read_record(log + "11a0")
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        OPENING.upper(),
+        OPENING.replace("\n", "\r\n").encode("utf-16"),
+        OPENING.encode("utf-8-sig"),
+        "66r0 99r0,\t69l2",
+        '"66r0";\n\n "99r0";\n"69l2";\x1a',
+        f"Final, game 2\n----------\n\n{OPENING}\nPlayer 1 won (20 to 21)\n",
+        "66r0  # not 56t2\n# then\n99r0\n69l2",
+    ],
+    ids=repr,
+)
+def test_logs_as_people_keep_them_give_the_same_game(log):
+    assert read_record(log).game().moves == MOVES
+
+
+@pytest.mark.parametrize(
+    ("log", "line", "move", "reason"),
+    [
+        ("66z0\n99r0\n", 1, "66z0", "no code"),
+        ("66r0\noops\n99r0\n", 2, "oops", "no code"),
+        ("66r0\n99r0\n69", 3, "69", "no code"),
+        ("66r0\n\n11u0", 3, "11u0", "off the board"),
+        ("66r0\n66r0", 2, "66r0", "already occupied"),
+        ("66r0\n0000\n69l2", 2, "0000", "orange may not pass"),
+    ],
+)
+def test_a_bad_log_names_the_line_and_the_code(log, line, move, reason):
+    with pytest.raises(RecordError, match=reason) as caught:
+        read_record(log)
+    assert (caught.value.line, caught.value.move) == (line, move)
+
+
+def test_codes_in_a_comment_do_not_make_a_log():
+    assert read_record(f"(;GM[Blokus]C[\n{OPENING}])").rules.variant == "classic"
+
+
+def test_what_codes_cannot_say_is_refused():
+    with pytest.raises(ValueError, match="are for Duo"):
+        to_codes(Game("junior"))
+    for placements, to_move in [({0: ["a1"]}, 0), ({}, 1)]:
+        with pytest.raises(ValueError, match="set-up"):
+            to_codes(Game.from_setup(placements, to_move, variant="duo"))
+    with pytest.raises(TypeError, match=r"record\.game\(\)"):
+        to_codes(Record.from_game(Game("duo")))
