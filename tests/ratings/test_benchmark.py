@@ -263,7 +263,7 @@ def test_the_default_is_every_task_that_the_agent_can_play(tmp_path):
 def test_the_scores_interval_holds_the_truth(chances, opening_decides):
     """Blocks of two games, of which some share their result."""
     rng, held, widths = np.random.default_rng(0), [], []
-    for _ in range(400):
+    for _ in range(600):
         shares = []
         for chance, blocks in zip(chances, [50, 50, 30, 24, 12], strict=True):
             wins = rng.random((blocks, 2)) < chance
@@ -273,4 +273,4 @@ def test_the_scores_interval_holds_the_truth(chances, opening_decides):
         held.append(low <= np.mean(chances) <= high)
         widths.append(high - low)
     assert np.mean(held) >= 0.93
-    assert np.mean(widths) < 0.15
+    assert np.mean(widths) < 0.17  # in the widest case, 3.92 true standard errors are 0.161
