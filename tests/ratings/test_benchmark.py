@@ -11,6 +11,7 @@ from blokus_agents.commands import main
 from blokus_agents.network import Network, NetworkSettings, save_network
 from blokus_agents.ratings import TASKS
 from blokus_agents.ratings.benchmarking import mean_of
+from blokus_agents.search import HeuristicAgent
 
 SMALL, DUO = "small-v1", "duo-v1"
 
@@ -41,11 +42,7 @@ def save_untrained(path, task):
 class Last:
     """Deterministic, and without `act_batch`."""
 
-    def __init__(self):
-        self.moves = 0
-
     def act(self, game):
-        self.moves += 1
         return game.legal_actions()[-1]
 
 
@@ -54,11 +51,10 @@ class LastOfEach(Last):
         return [Last.act(self, game) for game in games]
 
 
-class Knows(Last):
+class Knows:
     """Plays the best or the worst move of each endgame."""
 
     def __init__(self, choose):
-        super().__init__()
         self.known = {game.key: choose(own, key=own.get) for game, own in TASKS[SMALL].endgames()}
 
     def act(self, game):
@@ -183,34 +179,25 @@ def test_a_forfeit_is_counted_and_shown(agent, reason):
     assert f"300 forfeits in the endgames. The first: {reason}" in str(result)
 
 
-class Breaks(Last):
-    def __init__(self, after):
-        super().__init__()
-        self.after = after
-
-    def act(self, game):
-        if self.moves == self.after:
-            raise ZeroDivisionError("in the agent")
-        return super().act(game)
-
-
 @pytest.mark.parametrize("left", [330, 100], ids=["in a match", "in the endgames"])
-def test_an_exception_stops_the_task_which_then_resumes(tmp_path, left):
-    whole, rest, idle = Breaks(None), Breaks(None), Breaks(0)
-    expected = benchmark(whole, SMALL).to_dict()
+def test_an_exception_stops_the_task_which_then_resumes(tmp_path, monkeypatch, left):
+    act, moves, limit = HeuristicAgent.act, [], None
+
+    def counted(self, game):
+        if len(moves) == limit:
+            raise ZeroDivisionError("in the agent")
+        moves.append(game)
+        return act(self, game)
+
+    monkeypatch.setattr(HeuristicAgent, "act", counted)
+    expected = benchmark("heuristic", SMALL).to_dict()
+    limit, moves = len(moves) - left, []
     with pytest.raises(ZeroDivisionError, match="in the agent"):
-        benchmark(Breaks(whole.moves - left), SMALL, out=tmp_path)
-    assert benchmark(rest, SMALL, out=tmp_path).to_dict() == expected
-    assert left <= rest.moves <= left + 32
-    assert benchmark(idle, SMALL, out=tmp_path).to_dict() == expected
+        benchmark("heuristic", SMALL, out=tmp_path)
+    limit, moves = None, []
+    assert benchmark("heuristic", SMALL, out=tmp_path).to_dict() == expected
+    assert max(left, 300) <= len(moves) <= max(left + 18, 300)  # the endgames are asked again
     assert json.loads((tmp_path / "benchmark.json").read_text()) == expected
-
-
-@pytest.mark.parametrize("damage", [b"", b"[]", b'{"answers": [[1]]}', b"\xff", None])
-def test_damaged_answers_are_asked_for_again(tmp_path, damage):
-    expected, file = benchmark(Last(), SMALL, out=tmp_path), tmp_path / SMALL / "endgames.json"
-    file.write_bytes(file.read_bytes().replace(b"[", b"[-1, ") if damage is None else damage)
-    assert benchmark(Last(), SMALL, out=tmp_path).to_dict() == expected.to_dict()
 
 
 def test_another_agents_folder_is_refused(tmp_path):

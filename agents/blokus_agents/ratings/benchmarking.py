@@ -1,7 +1,6 @@
 """Runs the benchmark's tasks on an agent, and reports on them."""
 
 import contextlib
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -178,7 +177,7 @@ class _Session:
         for number, (name, games) in enumerate(self.task.games.items(), 1):
             self._say(f"against {name} ({number} of {len(self.task.games)})")
             seed, opponent = self.task.match_seed(name, self.seed), self.task.opponent(name)
-            matches[name] = self._play(name, opponent, games, seed, f"opponent_{number}")
+            matches[name] = self._play(name, opponent, games, seed, name.replace(":", "_"))
         return TaskResult(self.task, matches, self._endgames())
 
     def _say(self, words: str) -> None:
@@ -212,27 +211,11 @@ class _Session:
         if not (endgames := self.task.endgames()):
             return None
         self._say(f"{len(endgames)} endgames")
-        header = {"format": "blokus-answers", "version": FORMAT_VERSION, "agent": self.described}
-        file = self.folder and self.folder / "endgames.json"
-        answers = _stored_answers(file, header, endgames) if file else []
-        for start in range(len(answers), len(endgames), _ENDGAME_BATCH):
+        answers = []
+        for start in range(0, len(endgames), _ENDGAME_BATCH):
             answers += _ask(self.supply, endgames[start : start + _ENDGAME_BATCH], start)
-            if file:
-                save_text(file, json.dumps({**header, "answers": answers}) + "\n")
         self.supply.rest()
         return _grade(endgames, answers)
-
-
-def _stored_answers(file: Path, header: dict[str, Any], endgames: list[Endgame]) -> list[Answer]:
-    """Those of an earlier run. They are soon made again, so any doubt about them drops them."""
-    with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
-        stored = json.loads(file.read_bytes())
-        answers = list(stored["answers"])
-        pairs = zip(answers, endgames[: len(answers)], strict=True)
-        valid = all(isinstance(answer, str) or answer in one.margins for answer, one in pairs)
-        if valid and stored == {**header, "answers": answers}:
-            return answers
-    return []
 
 
 def _ask(supply: EntrantSupply, endgames: Sequence[Endgame], seed: int) -> list[Answer]:

@@ -74,8 +74,8 @@ class Task:
 
         models = open_models(spec.source, "cpu")
         if spec.budget is None:
-            return PolicyAgent(models)
-        return SearchAgent(models, spec.budget, settings=TreeSettings(**self.tree))
+            return PolicyAgent(models, 0)
+        return SearchAgent(models, spec.budget, 0, settings=TreeSettings(**self.tree))
 
     def endgames(self) -> list[Endgame]:
         """The solved positions. Only a game with two sides has any."""
