@@ -10,7 +10,7 @@ from blokus_agents.network.positions import (
     portable_log_softmax,
     sample_moves,
 )
-from blokus_agents.network.trunks import Form, portable_stack, run_stack
+from blokus_agents.network.trunks import DeepTrunk, Trunk
 from blokus_env import Game, get_rules
 from blokus_env.envs.rewards import margin
 
@@ -68,23 +68,29 @@ def test_the_compiled_head_and_the_one_for_other_devices_agree(states, features)
     )
 
 
-@pytest.mark.parametrize("shape", [(3, 14, 14, 32), (2, 4, 5, 48), (1, 3, 3, 16), (2, 5, 15, 16)])
-@pytest.mark.parametrize("form", [Form((1,), (0.5,), 0.0), Form((1, 2, 1), (0.5, -0.5, 0.5), 0.1)])
-def test_the_compiled_stack_gives_torchs_values_and_gradients(shape, form, monkeypatch):
+@pytest.mark.parametrize("board", [(14, 14), (4, 5), (3, 3), (5, 15)], ids=str)
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: DeepTrunk(11, 5, 48, 3),
+        lambda: Trunk(9, 5, 32, 5, "light"),
+        lambda: Trunk(3, 5, 32, 0, "light"),
+    ],
+    ids=["deep", "light", "stem"],
+)
+def test_a_compiled_trunk_gives_torchs_values_and_gradients(board, build, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
     torch.manual_seed(0)
-    depth, width = len(form.gains), shape[3]
-    inputs = [
-        torch.randn(shape),
-        torch.randn(depth, 9, width) / 3,
-        torch.randn(depth, width, width) / width**0.5,
-        torch.randn(shape[0], depth, width),
-    ]
-    inputs = [tensor.requires_grad_() for tensor in inputs]
-    compiled, portable = run_stack(*inputs, form), portable_stack(*inputs, form)
-    assert "Stack" in compiled.grad_fn.name()
+    trunk = build()
+    planes, vector = torch.randn(3, trunk.stem.weight.shape[1], *board), torch.randn(3, 5)
+    inputs = [vector.requires_grad_(), *trunk.parameters()]
+    compiled = trunk(planes, vector)
+    trunk.stem.register_forward_hook(lambda *_: None)
+    plain = trunk(planes, vector)
+    assert "Stack" in str(compiled.grad_fn.next_functions)
+    assert "Stack" not in str(plain.grad_fn.next_functions)
     torch.testing.assert_close(
-        gradients(compiled, inputs), gradients(portable, inputs), atol=1e-4, rtol=1e-4
+        gradients(compiled, inputs), gradients(plain, inputs), atol=2e-4, rtol=1e-4
     )
 
 

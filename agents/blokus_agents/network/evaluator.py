@@ -7,13 +7,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from blokus_agents.network.model import WIN_POINTS, Model, checked, margins
+from blokus_agents.network.cpu.inference import twin_of
+from blokus_agents.network.model import WIN_POINTS, Model, Network, checked, fits, margin_weights
 from blokus_agents.network.positions import Positions
 from blokus_env import Game, Rules
 from blokus_env.engine import NOBODY, STATE
 from blokus_env.envs.rewards import outcome
 
 _LARGEST_BATCH = 128  # larger ones fall out of the processor's cache, and are no faster
+_LARGEST_DEVICE_BATCH = 4096  # only to bound the memory
 
 
 class Evaluation(NamedTuple):
@@ -41,6 +43,11 @@ class Evaluator:
     """
 
     def __init__(self, network: Model, rules: Rules) -> None:
+        if isinstance(network, Network) and not fits(network.rules, rules):
+            raise ValueError(
+                f"a network for {network.rules} cannot play {rules}: the board, the pieces and the "
+                "number of colours must be the same"
+            )
         self.network = network
         self.rules = rules.with_observation(network.rules.observation)
         self.win_points = WIN_POINTS if network.value_kind == "outcome" else None
@@ -48,28 +55,37 @@ class Evaluator:
     def evaluate(self, states: NDArray[np.void]) -> Evaluation:
         """For an array of `engine.STATE` records. A finished game's values are exact."""
         positions = Positions.from_states(self.rules, states)
-        log_probs, values = self.predict(positions, states["color"] == NOBODY)
+        log_probs, values = self.predict(positions, np.ravel(states)["color"] == NOBODY)
         return Evaluation(positions.legal, positions.offsets, log_probs, values)
 
-    @torch.inference_mode()
     def predict(
         self, positions: Positions, over: NDArray[np.bool_] | None = None
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The log-probabilities and values of positions that are already observed."""
-        parts = [positions]
-        if positions.size > _LARGEST_BATCH:
-            count = -(-positions.size // _LARGEST_BATCH)
-            parts = [positions.take(r) for r in np.array_split(np.arange(positions.size), count)]
-        outputs = [checked(self.network, part) for part in parts]
-        log_probs = torch.cat([output.log_probs for output in outputs])
-        to_come = torch.cat([output.to_come for output in outputs]).cpu()
+        twin = twin_of(self.network)
+        suits = twin and getattr(positions.observations, "dtype", None) == np.int8
+        log_probs, to_come = twin(positions) if twin and suits else self._by_torch(positions)
         if over is not None:
-            to_come.numpy()[over] = 0
-        values = margins(self.rules, positions, to_come).numpy()
+            to_come[over] = 0
+        weights = margin_weights(self.rules)
+        points = positions.color_scores[:, :, None] * weights[0]
+        values = (points + to_come[:, :, None] * weights[positions.colors]).sum(1)
         if over is not None and self.win_points:
             scores = positions.color_scores[over] @ self.rules.seating.weights.T
             values[over] = self.win_points * outcome(self.rules, scores)
-        return log_probs.cpu().numpy(), values
+        return log_probs, values
+
+    @torch.inference_mode()
+    def _by_torch(self, positions: Positions) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        largest = _LARGEST_BATCH if self.network.device.type == "cpu" else _LARGEST_DEVICE_BATCH
+        parts = [positions]
+        if positions.size > largest:
+            count = -(-positions.size // largest)
+            parts = [positions.take(r) for r in np.array_split(np.arange(positions.size), count)]
+        outputs = [checked(self.network, part)[:2] for part in parts]
+        log_probs, to_come = (torch.cat(field) for field in zip(*outputs, strict=True))
+        both = torch.cat([log_probs.float(), to_come.float().flatten()]).cpu().numpy()  # one wait
+        return both[: len(log_probs)], both[len(log_probs) :].reshape(to_come.shape)
 
     @torch.inference_mode()
     def territory(self, game: Game) -> NDArray[np.float32]:

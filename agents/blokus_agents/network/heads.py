@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from blokus_agents.network.cpu.autograd import SumTaps
 from blokus_agents.network.cpu.floats import LANES
-from blokus_agents.network.positions import Positions, position_of_moves
+from blokus_agents.network.positions import Positions, checked_moves, position_of_moves
 from blokus_agents.network.trunks import CellLinear
 from blokus_env import Rules
 from blokus_env.rules.actions import Actions
@@ -44,6 +44,12 @@ class MoveHead(nn.Module):
 
     def forward(self, features: Tensor, positions: Positions) -> Tensor:
         """(moves,), from `features` of shape (positions, rows, columns, width)."""
+        board = self._rules.geometry.rows, self._rules.geometry.columns
+        if features.ndim != 4 or features.shape[:3] != (positions.size, *board):
+            raise ValueError(
+                f"features must be (positions, rows, columns, width) and begin with "
+                f"{(positions.size, *board)}, not be {tuple(features.shape)}"
+            )
         parts = self._cells(features), self._pieces(features.mean((1, 2)))
         rows = torch.cat([part.reshape(len(features), -1, self._features) for part in parts], 1)
         moves = sum_taps(rows, tap_table(self._rules.actions), positions.legal, positions.offsets)
@@ -75,6 +81,7 @@ def sum_taps(
     rows: Tensor, taps: NDArray[np.int16], legal: NDArray[np.int32], offsets: NDArray[np.int64]
 ) -> Tensor:
     """(moves, features), from `rows` of shape (positions, rows, features)."""
+    legal, offsets = checked_moves(legal, offsets, len(rows), len(taps))
     if rows.device.type != "cpu":
         return portable_sum_taps(rows, taps, legal, offsets)
     features = rows.shape[2]

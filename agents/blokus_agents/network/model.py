@@ -16,12 +16,12 @@ from blokus_agents import factories
 from blokus_agents.network.heads import ROLES, sum_taps, tap_table
 from blokus_agents.network.positions import Positions
 from blokus_agents.network.settings import NetworkSettings
-from blokus_agents.network.trunks import CellLinear, DeepTrunk, Trunk
+from blokus_agents.network.trunks import CellLinear, DeepTrunk, Trunk, outline
 from blokus_env import Rules
 from blokus_env.envs.rewards import margin
 
 _HIDDEN = 64
-_PIECE_SCALE, _CORRECTION_SCALE = 3.0, 10.0  # let small weights give outputs of a useful size
+PIECE_SCALE, CORRECTION_SCALE = 3.0, 10.0  # let small weights give outputs of a useful size
 
 
 WIN_POINTS = 10
@@ -121,6 +121,7 @@ class Network(Model):
         self._constant("vector_scale", np.array(shown))
         self._constant("plane_scale", np.minimum(1, 2 / planes.high[planes.board_planes]))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._built = outline(self)
 
     vector_scale: Tensor
     plane_scale: Tensor
@@ -154,7 +155,7 @@ class Network(Model):
 
         ownership = self.value_maps(features) + (bias[:, None, None] - 1)
         open_cells, showing = self._open_cells(planes)
-        to_come = _CORRECTION_SCALE * correction
+        to_come = CORRECTION_SCALE * correction
         if self.settings.territory_value:
             to_come = to_come + ((ownership.sigmoid() - showing) * open_cells).sum((1, 2))
         pieces = pieces.unflatten(1, (-1, self.settings.move_features))
@@ -170,7 +171,7 @@ class Network(Model):
 
     def _policy(self, features: Tensor, pieces: Tensor, positions: Positions) -> Tensor:
         cells = self.move_maps(features).reshape(len(pieces), -1, pieces.shape[2])
-        rows, taps = torch.cat([cells, _PIECE_SCALE * pieces], 1), tap_table(self.rules.actions)
+        rows, taps = torch.cat([cells, PIECE_SCALE * pieces], 1), tap_table(self.rules.actions)
         moves = sum_taps(rows, taps, positions.legal, positions.offsets)
         logits = moves[:, 0]
         if self.settings.move_layer:
@@ -237,7 +238,7 @@ def described(value: Any) -> str:
 
 
 @cache
-def _margin_weights(rules: Rules) -> NDArray[np.float32]:
+def margin_weights(rules: Rules) -> NDArray[np.float32]:
     """[first, k, player]: what a point for the k-th colour from `first` adds to a margin."""
     by_color = margin(rules, rules.seating.weights.T).astype(np.float32)
     return np.stack([np.roll(by_color, -first, 0) for first in range(rules.num_colors)])
@@ -251,7 +252,7 @@ def margins(rules: Rules, positions: Positions, to_come: Tensor) -> Tensor:
         positions: They have the scores so far.
         to_come: (positions, colours), as in an `Output`.
     """
-    weights = _margin_weights(rules)
+    weights = margin_weights(rules)
     so_far = torch.from_numpy(positions.color_scores @ weights[0]).to(to_come.device)
     rolled = torch.from_numpy(weights[positions.colors]).to(to_come.device)
     return so_far + (to_come[:, :, None] * rolled).sum(1)

@@ -11,7 +11,7 @@ from torch import Tensor
 from blokus_agents.network.cpu import moves as inputs
 from blokus_agents.network.cpu.autograd import LogSoftmax
 from blokus_env import Rules
-from blokus_env.engine import LIST_SLACK, tables_for
+from blokus_env.engine import LIST_SLACK, check_states, tables_for
 from blokus_env.rules import Symmetry
 
 
@@ -32,6 +32,7 @@ class Positions(NamedTuple):
     @classmethod
     def from_states(cls, rules: Rules, states: NDArray[np.void]) -> "Positions":
         """Observe an array of `engine.STATE` records, such as `game.state`, under `rules`."""
+        states = check_states(rules, states)
         tables, count = tables_for(rules), len(states)
         offsets, colors = np.empty(count + 1, np.int64), np.empty(count, np.int64)
         inputs.count_legal(tables, states, offsets)
@@ -73,7 +74,8 @@ class Positions(NamedTuple):
                 f"expected one logit for each legal move, {self.legal.shape}, "
                 f"not shape {tuple(logits.shape)}"
             )
-        return log_softmax(logits.float(), self.offsets)
+        _, offsets = checked_moves(self.legal, self.offsets, self.size)
+        return log_softmax(logits.float(), offsets)
 
     def sum(self, values: Tensor) -> Tensor:
         """(positions,): the sum of `values`, of shape (moves,), within each position."""
@@ -99,7 +101,8 @@ class Positions(NamedTuple):
     def moves_by_piece(self, rules: Rules) -> NDArray[np.float32]:
         """(positions, pieces): how many legal moves each piece has."""
         counts = np.zeros((self.size, len(rules.pieces)), np.float32)
-        inputs.count_by_piece(tables_for(rules), self.legal, self.offsets, counts)
+        moves = checked_moves(self.legal, self.offsets, self.size, rules.num_actions)
+        inputs.count_by_piece(tables_for(rules), *moves, counts)
         return counts
 
     def moves_of(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -109,6 +112,27 @@ class Positions(NamedTuple):
         return np.repeat(self.offsets[rows] - offsets[:-1], counts) + np.arange(
             offsets[-1]
         ), offsets
+
+
+def checked_moves(
+    legal: NDArray[Any], offsets: NDArray[Any], positions: int, actions: int = 1 << 31
+) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """Copies that kernels can trust with their memory, even in a later backward pass."""
+    legal, offsets = (np.asarray(array) for array in (legal, offsets))
+    if legal.ndim != 1 or legal.dtype.kind not in "iu" or offsets.dtype.kind not in "iu":
+        raise ValueError("positions.legal and positions.offsets must be flat arrays of integers")
+    if legal.dtype != np.int32:
+        legal = legal.astype(np.int64).clip(-1, (1 << 31) - 1)
+    legal, offsets = legal.astype(np.int32), offsets.astype(np.int64)
+    fault = 1 if offsets.shape != (positions + 1,) else inputs.first_fault(legal, offsets, actions)
+    if fault == 1:
+        raise ValueError(
+            f"positions.offsets must be {positions + 1} rising numbers from 0 to {len(legal)}, "
+            f"one more than the positions, not {offsets}"
+        )
+    if fault:
+        raise ValueError(f"positions.legal must hold this game's actions, from 0 to {actions - 1}")
+    return legal, offsets
 
 
 def log_softmax(logits: Tensor, offsets: NDArray[np.int64]) -> Tensor:

@@ -5,13 +5,14 @@ and (n, vector) and gives (n, width, rows, columns). Name a function that builds
 `(planes, vector, width)` as `network: py:module:factory`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from blokus_agents.network.cpu.autograd import Form, Stack
+from blokus_agents.network.cpu.autograd import Form, Stack, untouched
 from blokus_agents.network.cpu.floats import LANES
 
 _MOST_THREADS = 4  # the kernel uses one, so with many torch wins
@@ -54,11 +55,7 @@ class Separable(nn.Module):
         self.pointwise = nn.Conv2d(width, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        filters, mix = (c.weight.flatten(1).T[None] for c in (self.depthwise, self.pointwise))
-        assert self.pointwise.bias is not None
-        biases = self.pointwise.bias.expand(len(x), 1, -1)
-        form = Form(dilations=(1,), gains=(0.5,), slope=0.0)
-        return run_stack(x.permute(0, 2, 3, 1), filters, mix, biases, form).permute(0, 3, 1, 2)
+        return torch.add(x, self.pointwise(self.depthwise(x)).relu_(), alpha=0.5)
 
 
 LAYERS: dict[str, Callable[[int, int], nn.Module]] = {
@@ -66,6 +63,19 @@ LAYERS: dict[str, Callable[[int, int], nn.Module]] = {
     "dense": lambda width, number: Dense(width, dilation=1 + number % 2),
     "plain": lambda width, number: Dense(width),
 }
+
+
+class Parts(NamedTuple):
+    """A trunk as the compiled kernels take it. The tensors are views of its parameters."""
+
+    form: Form
+    weights: list[Tensor]
+    """Each is (..., width): the stem, all filters, all mixes, all coarse convolutions."""
+    biases: list[Tensor]
+    """Joined, they are (1 + layers, width) from `first_row` on. The stem has row 0."""
+    vector: Tensor
+    """(biases, vector): what the vector adds to the first of them."""
+    first_row: int
 
 
 class Trunk(nn.Module):
@@ -76,12 +86,32 @@ class Trunk(nn.Module):
         self.stem = nn.Conv2d(planes, width, 3, padding=1)
         self.vector = nn.Linear(vector, width, bias=False)
         self.layers = nn.ModuleList(LAYERS[kind](width, number) for number in range(depth))
+        self._built = outline(self) if kind == "light" else None
 
     def forward(self, planes: Tensor, vector: Tensor) -> Tensor:
+        if _suits_kernel(self, planes):
+            return _run_kernel(self.parts(), planes, vector)
         x: Tensor = self.stem(planes).add_(self.vector(vector)[:, :, None, None]).relu_()
         for layer in self.layers:
             x = layer(x)
         return x
+
+    def parts(self) -> Parts:
+        layers: list[Any] = list(self.layers)
+        fine = [layer for layer in layers if isinstance(layer, Separable)]
+        ends: list[Any] = [
+            layer.pointwise if layer in fine else layer.convolution for layer in layers
+        ]
+        ordered: list[Any] = [self.stem, *(layer.depthwise for layer in fine)]
+        ordered += sorted(ends, key=lambda convolution: convolution.kernel_size)
+        dilations = tuple(int(layer in fine) for layer in layers)
+        return Parts(
+            Form(dilations, (0.5,) * len(layers), slope=0.0, stem_size=3, stem_slope=0.0),
+            [convolution.weight.permute(2, 3, 1, 0) for convolution in ordered],
+            [convolution.bias for convolution in ordered[:1] + ends],
+            self.vector.weight,
+            first_row=0,
+        )
 
 
 class DeepTrunk(nn.Module):
@@ -101,39 +131,73 @@ class DeepTrunk(nn.Module):
         self.biases = nn.Linear(vector, depth * width)
         self.filters = nn.Parameter(torch.randn(depth, 9, width) / 3)
         self.mix = nn.Parameter(torch.randn(depth, width, width) / width**0.5)
+        self._built = outline(self)
 
     def forward(self, planes: Tensor, vector: Tensor) -> Tensor:
-        x = self.stem(planes.permute(0, 2, 3, 1))
-        biases = self.biases(vector).view(len(x), *self.mix.shape[:2])
-        return run_stack(x, self.filters, self.mix, biases, self.form).permute(0, 3, 1, 2)
+        if _suits_kernel(self, planes):
+            return _run_kernel(self.parts(), planes, vector)
+        x: Tensor = self.stem(planes.permute(0, 2, 3, 1))
+        biases, width = self.biases(vector).view(len(x), *self.mix.shape[:2]), x.shape[3]
+        for layer, dilation in enumerate(self.form.dilations):
+            square = self.filters[layer].T.reshape(width, 1, 3, 3)
+            y = functional.conv2d(x.permute(0, 3, 1, 2), square, None, 1, dilation, dilation, width)
+            y = y.permute(0, 2, 3, 1) @ self.mix[layer] + biases[:, layer, None, None]
+            x = torch.add(
+                x, functional.leaky_relu(y, self.form.slope), alpha=self.form.gains[layer]
+            )
+        return x.permute(0, 3, 1, 2)
+
+    def parts(self) -> Parts:
+        weights = [self.stem.weight.T, self.filters, self.mix]
+        return Parts(self.form, weights, [self.biases.bias], self.biases.weight, first_row=1)
 
 
-def run_stack(x: Tensor, filters: Tensor, mix: Tensor, biases: Tensor, form: Form) -> Tensor:
-    """The last activations of some residual separable layers.
-
-    On a CPU this is one compiled kernel, since torch would spend most of such a layer's time
-    moving activations between its operations.
-
-    Args:
-        x: (positions, rows, columns, width).
-        filters: (layers, 9, width), each 3x3.
-        mix: (layers, inputs, outputs).
-        biases: (positions, layers, width).
-    """
-    plain = x.device.type == "cpu" and x.dtype == biases.dtype == torch.float32
-    suits = x.shape[3] % LANES == 0 and torch.get_num_threads() <= _MOST_THREADS
-    if not (plain and suits):
-        return portable_stack(x, filters, mix, biases, form)
-    y: Tensor = Stack.apply(x, filters, mix, biases, form)  # type: ignore[no-untyped-call]
-    return y
+_TORCHS = nn.Conv2d, nn.Linear, nn.ModuleList, nn.ReLU, nn.Sequential
+FORWARDS: dict[type, Any] = {
+    kind: vars(kind).get("forward", nn.Module.forward)
+    for kind in (CellLinear, Coarse, Separable, Trunk, DeepTrunk, *_TORCHS)
+}
+"""The methods that the kernels stand in for."""
 
 
-def portable_stack(x: Tensor, filters: Tensor, mix: Tensor, biases: Tensor, form: Form) -> Tensor:
-    width = x.shape[3]
-    for layer, (dilation, gain) in enumerate(zip(form.dilations, form.gains, strict=True)):
-        square = filters[layer].T.reshape(width, 1, 3, 3)
-        planes = x.permute(0, 3, 1, 2)
-        filtered = functional.conv2d(planes, square, None, 1, dilation, dilation, width)
-        mixed = filtered.permute(0, 2, 3, 1) @ mix[layer] + biases[:, layer, None, None]
-        x = torch.add(x, functional.leaky_relu(mixed, form.slope), alpha=gain)
-    return x
+def outline(module: nn.Module) -> tuple[Any, ...]:
+    """Changes when a part is added, removed, or swapped for one of another kind or shape."""
+    shapes = [tuple(tensor.shape) for tensor in (*module.parameters(), *module.buffers())]
+    return repr(module), getattr(module, "form", None), *shapes
+
+
+def as_built(module: nn.Module, forwards: Mapping[type, Any] = FORWARDS) -> bool:
+    """Whether the kernels may stand in for its parts: none is replaced, hooked or converted."""
+    tensors = *module.parameters(), *module.buffers()
+    return (
+        getattr(module, "_built", None) == outline(module)
+        and all(untouched(part, forwards) for part in module.modules() if part is not module)
+        and all(type(t) in (Tensor, nn.Parameter) for t in tensors)
+        and all(t.is_cpu and t.dtype == torch.float32 for t in tensors)
+    )
+
+
+def _suits_kernel(trunk: Trunk | DeepTrunk, planes: Tensor) -> bool:
+    """Torch would spend most of a layer's time moving activations between its operations."""
+    return (
+        planes.is_cpu
+        and planes.dtype == torch.float32
+        and not planes.requires_grad
+        and not torch.is_autocast_enabled("cpu")
+        and torch.get_num_threads() <= _MOST_THREADS
+        and as_built(trunk)
+        and planes.ndim == 4
+        and planes.shape[1] == trunk.stem.weight.shape[1]
+        and len(trunk.stem.weight) % LANES == 0
+    )
+
+
+def _run_kernel(parts: Parts, planes: Tensor, vector: Tensor) -> Tensor:
+    width, rows = parts.weights[0].shape[-1], 1 + len(parts.form.gains)
+    fixed = torch.cat(parts.biases)
+    biases = functional.pad(vector @ parts.vector.T, (0, len(fixed) - len(parts.vector))) + fixed
+    biases = functional.pad(biases, (parts.first_row * width, 0))
+    biases = biases.view(-1, rows, width).expand(len(planes), rows, width)
+    weights = torch.cat([tensor.flatten() for tensor in parts.weights])
+    features: Tensor = Stack.apply(planes.permute(0, 2, 3, 1), weights, biases, parts.form)  # type: ignore[no-untyped-call]
+    return features.permute(0, 3, 1, 2)

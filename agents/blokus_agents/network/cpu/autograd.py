@@ -1,83 +1,141 @@
 """The kernels as torch operations, with their gradients."""
 
+import math
+from collections.abc import Mapping
 from functools import cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.modules import module as modules
 
-from blokus_agents.network.cpu import moves
-from blokus_agents.network.cpu import stack as kernels
+from blokus_agents.network.cpu import moves, stack
 from blokus_agents.network.cpu.floats import LANES, STRIP
+
+_HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
+_hooks, _global_hooks = itemgetter(*_HOOKS), itemgetter(*(f"_global{name}" for name in _HOOKS))
 
 
 class Form(NamedTuple):
-    """What is not learned. A layer adds `gain * leaky_relu(depthwise(x) @ mix + bias, slope)`."""
+    """What a trunk does not learn. A layer adds `gain * leaky_relu(convolution + bias, slope)`."""
 
     dilations: tuple[int, ...]
+    """Of each separable layer, and 0 for a coarse one."""
     gains: tuple[float, ...]
     slope: float
+    stem_size: int = 1
+    stem_slope: float = 1.0
 
 
 @cache
-def _layout(rows: int, columns: int, width: int, form: Form) -> kernels.Layout:
-    reach = max(form.dilations)
+def trunk_layout(rows: int, columns: int, planes: int, width: int, form: Form) -> stack.Layout:
+    """For weights in the order: the stem, all filters, all mixes, all coarse convolutions."""
+    reach = max([1, *form.dilations])
     line = max(columns + reach, -(-columns // STRIP) * STRIP)  # two rows share the zeros between
     margin = reach * (line + 1)
     cells = margin + line * np.arange(rows)[:, None] + np.arange(columns)
-    inside = np.zeros(2 * margin + rows * line + 1, np.float32)
+    inside = np.zeros(2 * margin + rows * line + STRIP, np.float32)
     inside[cells] = 1
-    steps = np.arange(-1, 2)
-    taps = np.outer(form.dilations, line * steps[:, None] + steps)
-    gains = np.array(form.gains, np.float32)
-    strips, vectors = cells[:, ::STRIP].flatten(), tuple(range(0, width, LANES))
-    return kernels.Layout(cells.ravel(), strips, inside, taps, gains, form.slope, vectors)
+    half = cells[: -(-rows // 2), : -(-columns // 2)]
+    halves = half.repeat(2, 0).repeat(2, 1)[:rows, :columns].flatten()
+    shares = (1 / np.bincount(halves)[halves]).astype(np.float32)
+    square = (line * np.arange(-1, 2)[:, None] + np.arange(-1, 2)).ravel()
+    stem_taps = square if form.stem_size == 3 else np.zeros(1, np.int64)
+
+    layers, separable = np.zeros(len(form.gains), stack.LAYER), np.array(form.dilations) > 0
+    layers["taps"] = np.outer(np.maximum(form.dilations, 1), square)
+    layers["mirrored"], layers["gain"] = -layers["taps"], form.gains
+    earlier, count = separable.cumsum() - separable, separable.sum()
+    filters = len(stem_taps) * planes + 9 * earlier
+    squares = np.where(separable, earlier, count + 9 * (np.arange(len(layers)) - earlier))
+    layers["filters"] = np.where(separable, filters * width, -1)
+    layers["mix"] = (len(stem_taps) * planes + 9 * count + squares * width) * width
+    return stack.Layout(
+        cells=cells.flatten(),
+        strips=cells[:, ::STRIP].flatten(),
+        inside=inside,
+        halves=halves,
+        shares=shares,
+        half_cells=half.flatten(),
+        half_strips=half[:, ::STRIP].flatten(),
+        stem_taps=stem_taps,
+        layers=layers,
+        planes=planes,
+        stem_slope=form.stem_slope,
+        slope=form.slope,
+        vectors=tuple(range(0, width, LANES)),
+    )
 
 
-def _rows(tensor: Tensor) -> NDArray[np.float32]:
-    """Shares the memory of a contiguous tensor. Unlike NumPy, torch aligns it to cache lines."""
-    return tensor.detach().contiguous().flatten(1).numpy()
+def zeros(*shape: int) -> NDArray[np.float32]:
+    """Unlike NumPy, torch aligns its memory to cache lines."""
+    return torch.zeros(shape, dtype=torch.float32, device="cpu").numpy()
 
 
-def _weights(filters: Tensor, mix: Tensor, biases: Tensor) -> kernels.Weights:
-    return kernels.Weights(_rows(filters), _rows(mix), _rows(biases.flatten(0, 1)))
+def trunk_scratch(
+    layout: stack.Layout, pairs: int
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The last two arguments of `stack.run_trunk`."""
+    cells, width = len(layout.inside), LANES * len(layout.vectors)
+    return zeros(cells * layout.planes), zeros(1 + 2 * pairs, cells * width)
 
 
-def _scratch(layout: kernels.Layout, count: int) -> NDArray[np.float32]:
-    return _rows(torch.zeros(count, len(layout.inside), len(layout.vectors), LANES))
+def _array(tensor: Tensor) -> NDArray[np.float32]:
+    """Shares the memory of a contiguous tensor."""
+    return tensor.detach().contiguous().numpy()
+
+
+def untouched(module: nn.Module, forwards: Mapping[type, Any]) -> bool:
+    """Whether calling `module` would run just the method that `forwards` has for its very class."""
+    state, kind = vars(module), type(module)
+    return (
+        kind.forward is forwards.get(kind)
+        and "forward" not in state
+        and not any(_hooks(state))
+        and not any(_global_hooks(vars(modules)))
+    )
 
 
 class Stack(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, filters: Tensor, mix: Tensor, biases: Tensor, form: Form
-    ) -> Tensor:
-        ctx.layout = layout = _layout(*x.shape[1:], form)
-        ctx.save_for_backward(x, filters, mix, biases)
-        y, weights = torch.empty(x.shape), _weights(filters, mix, biases)
-        kernels.forward(_rows(x), _rows(y), weights, layout, _scratch(layout, 3))
-        return y
+    """From (positions, rows, columns, planes) to (positions, rows, columns, width)."""
 
     @staticmethod
-    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-        x, filters, mix, biases = ctx.saved_tensors
-        depth, taps, width = filters.shape
-        dx, d_biases = torch.empty(x.shape), torch.empty(biases.shape)
-        d_filters = torch.zeros(depth, taps, STRIP, width)
-        d_mix = torch.zeros(depth, width + STRIP, width)
-        kernels.backward(
-            _rows(x),
-            _rows(dx),
-            _rows(dy),
-            _weights(filters, mix, biases),
-            _rows(mix.mT),
-            _weights(d_filters, d_mix, d_biases),
-            ctx.layout,
-            _scratch(ctx.layout, 2 * depth + 4),
+    def forward(ctx: Any, planes: Tensor, weights: Tensor, biases: Tensor, form: Form) -> Tensor:
+        ctx.layout = layout = trunk_layout(*planes.shape[1:], biases.shape[2], form)
+        ctx.save_for_backward(planes, weights, biases)
+        features = planes.new_empty(*planes.shape[:3], biases.shape[2])
+        stack.forward(
+            _array(planes.flatten(1)),
+            _array(features.flatten(1)),
+            _array(weights),
+            _array(biases.flatten(1)),
+            layout,
+            *trunk_scratch(layout, 2),
         )
-        return dx, d_filters.sum(2), d_mix[:, :width], d_biases, None
+        return features
+
+    @staticmethod
+    def backward(ctx: Any, d_features: Tensor) -> tuple[Tensor | None, ...]:
+        (planes, weights, biases), layout = ctx.saved_tensors, ctx.layout
+        width, first = biases.shape[2], layout.layers["mix"].min(initial=len(weights))
+        squares = weights[first:].view(-1, width, width).mT
+        gradient, d_biases = zeros(len(weights) + STRIP * width), zeros(*biases.shape)
+        stack.backward(
+            _array(planes.flatten(1)),
+            _array(d_features.flatten(1)),
+            _array(weights),
+            _array(torch.cat([weights[:first], squares.flatten()])),
+            _array(biases.flatten(1)),
+            gradient,
+            d_biases.reshape(len(biases), math.prod(biases.shape[1:])),
+            layout,
+            *trunk_scratch(layout, len(layout.layers) + 3),
+            zeros(len(layout.cells) * width),
+        )
+        return None, torch.from_numpy(gradient[: len(weights)]), torch.from_numpy(d_biases), None
 
 
 class SumTaps(torch.autograd.Function):

@@ -8,7 +8,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, register_model, type_callable
 
-from blokus_env.engine.intrinsics.codegen import I64, VectorModel, has_feature, pointer_to, splat
+from blokus_env.engine.intrinsics.codegen import (
+    I64,
+    VectorModel,
+    call,
+    has_feature,
+    pointer_to,
+    splat,
+)
 
 LANES = 16 if has_feature("avx512f") else 8
 """float32 values in one vector."""
@@ -32,7 +39,7 @@ class Floats(types.Type):
 
 
 register_model(Floats)(VectorModel)
-_ONE, _STRIP = Floats(1), Floats(STRIP)
+_ONE, _STRIP, _SQUARE = Floats(1), Floats(STRIP), Floats(9)
 
 
 def _by_vector(builder, operation, *args):
@@ -102,7 +109,33 @@ def load_strip(_, array, start, stride):
 
 @intrinsic
 def store_strip(_, array, start, stride, strip):
-    return types.void(array, types.int64, types.int64, _STRIP), _store_floats
+    return types.void(array, types.int64, types.int64, strip), _store_floats
+
+
+@intrinsic
+def load_square(_, array, start, down, right):
+    """The three by three vectors from `start` on, with those strides."""
+
+    def generate(context, builder, signature, args):
+        vectors = []
+        for row in range(3):
+            first = args[0], builder.add(args[1], builder.mul(args[2], I64(row)))
+            line = _float_pointers(context, builder, signature, first, _VECTOR, Floats(3), args[3])
+            vectors += [builder.load(pointer, align=4) for pointer in line]
+        return cgutils.pack_array(builder, vectors)
+
+    return _SQUARE(array, types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def sum_lanes(_, vector):
+    def generate(context, builder, signature, args):
+        name, lanes = f"llvm.vector.reduce.fadd.v{LANES}f32", builder.extract_value(args[0], 0)
+        total = call(builder, name, _FLOAT, _FLOAT(-0.0), lanes)
+        total.fastmath.add("reassoc")
+        return total
+
+    return types.float32(_ONE), generate
 
 
 @intrinsic

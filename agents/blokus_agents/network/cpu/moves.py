@@ -3,11 +3,13 @@
 Position i's moves are `legal[offsets[i]:offsets[i + 1]]`.
 """
 
+from typing import Any
+
 import numpy as np
 
 from blokus_agents.network.cpu.floats import LANES, load_vector, repeat, store_vector
 from blokus_env.engine import find_moves, list_moves, new_moves, write_observation
-from blokus_env.engine.compiler import float_kernel, kernel
+from blokus_env.engine.compiler import float_kernel, inner, kernel
 from blokus_env.engine.layout import Array
 from blokus_env.engine.observe import viewpoint
 
@@ -35,11 +37,34 @@ def write_inputs(
 
 
 @kernel
+def first_fault(legal: Array, offsets: Array, actions: int) -> int:
+    """1 if `offsets` do not divide up `legal`, 2 if it has what is no action, and else 0."""
+    uneven = offsets[0] != 0 or offsets[-1] != len(legal)
+    for i in range(len(offsets) - 1):
+        uneven |= offsets[i] > offsets[i + 1]
+    largest = np.uint32(0)
+    for i in range(len(legal)):
+        largest = max(largest, np.uint32(legal[i]))
+    return 1 if uneven else 2 if largest >= actions else 0
+
+
+@kernel
 def count_by_piece(tables: Array, legal: Array, offsets: Array, counts: Array) -> None:
     cells = np.uint32(tables[0].cells)
     for i in range(len(counts)):
         for action in legal[offsets[i] : offsets[i + 1]]:
             counts[i, tables[0].shape_piece[np.uint32(action) // cells]] += 1
+
+
+@inner
+def sum_of_move(table: Array, taps: Array, features: int, c: int) -> Any:
+    """One vector, from feature `c` on, of the sum of the rows that a move's `taps` name."""
+    total = repeat(0.0)
+    for tap in taps:
+        if tap < 0:
+            break
+        total += load_vector(table, tap * features + c)
+    return total
 
 
 @kernel
@@ -50,11 +75,7 @@ def gather(rows: Array, taps: Array, legal: Array, offsets: Array, out: Array) -
         table = rows[position]
         for move in range(offsets[position], offsets[position + 1]):
             for c in range(0, features, LANES):
-                total = repeat(0.0)
-                for tap in taps[np.uint32(legal[move])]:
-                    if tap < 0:
-                        break
-                    total += load_vector(table, tap * features + c)
+                total = sum_of_move(table, taps[np.uint32(legal[move])], features, c)
                 store_vector(out, move * features + c, total)
 
 

@@ -1,17 +1,22 @@
-"""A stack of separable layers on a CPU, one position at a time so that it stays in the cache.
+"""A whole trunk on a CPU, one position at a time so that it stays in the cache.
 
-A layer is `y = x + gain * leaky(depthwise(x) @ mix + bias)`. A position's activations are a flat
-array of (cells, width), where the cells include a border of zeros, so that a filter's tap is one
-offset for the whole board. The work is done in strips of STRIP cells along a row. A strip may run
-off the board, where `inside` is zero.
+A position's activations are a flat array of (cells, width), where the cells include a border of
+zeros, so that a filter's tap is one offset for the whole board. The work is done in strips of STRIP
+cells along a row. A strip may run off the board, where `inside` is zero. Coarse layers keep their
+half-size board in the top left corner of the same array.
+
+The weights are one flat array of rows, each with a number for every output.
 """
 
 from typing import NamedTuple
+
+import numpy as np
 
 from blokus_agents.network.cpu.floats import (
     LANES,
     STRIP,
     if_positive,
+    load_square,
     load_strip,
     load_vector,
     repeat,
@@ -22,7 +27,19 @@ from blokus_agents.network.cpu.floats import (
 from blokus_env.engine.compiler import inner, kernel
 from blokus_env.engine.layout import Array
 
-_BLOCK = 4  # strips whose activations stay in the first-level cache together
+_BLOCK = 28  # cells whose activations stay in the first-level cache together
+_ONES_THEN_ZEROS = np.repeat(np.array([1, 0], np.float32), STRIP)
+
+LAYER = np.dtype(
+    [
+        ("taps", "i8", (9,)),  # how many cells away each tap is
+        ("mirrored", "i8", (9,)),
+        ("filters", "i8"),  # where they start among the weights, or -1 in a coarse layer
+        ("mix", "i8"),  # the same for the (inputs, outputs), of which a coarse layer has nine
+        ("gain", "f4"),
+    ],
+    align=True,
+)
 
 
 class Layout(NamedTuple):
@@ -31,189 +48,311 @@ class Layout(NamedTuple):
     strips: Array
     """The first cell of each strip."""
     inside: Array
-    taps: Array
-    """(layers, taps): how many cells away each tap of a filter is."""
-    gains: Array
+    halves: Array
+    """For each of `cells`, the cell of the half-size board that it is part of."""
+    shares: Array
+    """And how large a part."""
+    half_cells: Array
+    half_strips: Array
+    stem_taps: Array
+    layers: Array
+    planes: int
+    stem_slope: float
+    """Of the stem's activation, below zero."""
     slope: float
-    """Of the activation, below zero."""
+    """The same for the layers."""
     vectors: tuple[int, ...]
     """One entry for each vector of a cell. A tuple's length is a constant to the compiler."""
 
 
-class Weights(NamedTuple):
-    """Or their gradients. Each has a flat row for each layer."""
-
-    filters: Array
-    """(taps, width)."""
-    mix: Array
-    """(inputs, outputs)."""
-    biases: Array
-    """The rows of one position after those of the other."""
+@inner
+def _width(vectors: tuple[int, ...]) -> int:
+    """With constant strides the loops spend no time on addresses."""
+    return LANES * len(vectors)
 
 
 @inner
-def _width(layout: Layout) -> int:
-    """With constant strides the loops spend no time on addresses, which doubles their speed."""
-    return LANES * len(layout.vectors)
-
-
-@inner
-def _border(bordered: Array, x: Array, layout: Layout) -> None:
-    width = _width(layout)
-    for k, cell in enumerate(layout.cells):
-        for c in range(0, width, LANES):
-            store_vector(bordered, cell * width + c, load_vector(x, k * width + c))
-
-
-@inner
-def _crop(x: Array, bordered: Array, layout: Layout) -> None:
-    width = _width(layout)
-    for k, cell in enumerate(layout.cells):
-        for c in range(0, width, LANES):
-            store_vector(x, k * width + c, load_vector(bordered, cell * width + c))
-
-
-@inner
-def _layer(
-    x: Array, y: Array, filtered: Array, weights: Weights, layout: Layout, layer: int, row: int
+def convolve(
+    y: Array, outputs: int, x: Array, inputs: int, weights: Array, strips: Array, taps: Array
 ) -> None:
-    filters, mix, bias = weights.filters[layer], weights.mix[layer], weights.biases[row]
-    width, taps = _width(layout), layout.taps[layer]
-    above, below = repeat(layout.gains[layer]), repeat(layout.gains[layer] * layout.slope)
+    """From (cells, inputs) to (cells, outputs), with weights of (taps, inputs, outputs)."""
+    for cell in strips:
+        for c in range(0, outputs, LANES):
+            total, row = repeat_each(_ONES_THEN_ZEROS, STRIP, 1), c
+            for tap in taps:
+                at = (cell + tap) * inputs
+                for k in range(at, at + inputs):
+                    total += repeat_each(x, k, inputs) * load_vector(weights, row)
+                    row += outputs
+            store_strip(y, cell * outputs + c, outputs, total)
+
+
+@inner
+def add_weight_gradient(
+    gradient: Array, dy: Array, outputs: int, x: Array, inputs: int, cells: Array, taps: Array
+) -> None:
+    """That of `convolve`. A strip runs over the inputs, so `gradient` needs STRIP spare rows."""
+    for number, tap in enumerate(taps):
+        for k in range(0, inputs, STRIP):
+            for c in range(0, outputs, LANES):
+                total, first = repeat_each(_ONES_THEN_ZEROS, STRIP, 1), tap * inputs + k
+                for cell in cells:
+                    near = repeat_each(x, cell * inputs + first, 1)
+                    total += near * load_vector(dy, cell * outputs + c)
+                real = repeat_each(_ONES_THEN_ZEROS, max(k + STRIP - inputs, 0), 1)
+                at = (number * inputs + k) * outputs + c
+                store_strip(gradient, at, outputs, load_strip(gradient, at, outputs) + total * real)
+
+
+@inner
+def clear(x: Array, count: int) -> None:
+    for at in range(0, count, LANES):
+        store_vector(x, at, repeat(0.0))
+
+
+@inner
+def _separable(
+    x: Array, y: Array, filtered: Array, weights: Array, bias: Array, layout: Layout, number: int
+) -> None:
+    """`y = x + gain * leaky(depthwise(x) @ mix + bias)`."""
+    width, layer = _width(layout.vectors), layout.layers[number]
+    taps, filters, mix = layer.taps, layer.filters, layer.mix
+    above, below = repeat(layer.gain), repeat(layer.gain * layout.slope)
     for cell in layout.strips:
         at = cell * width
         for c in range(0, width, LANES):
-            total = load_strip(x, at + c + taps[0] * width, width) * load_vector(filters, c)
-            for k in range(1, len(taps)):
+            near = load_strip(x, at + c + taps[0] * width, width)
+            total = near * load_vector(weights, filters + c)
+            for k in range(1, 9):
                 near = load_strip(x, at + c + taps[k] * width, width)
-                total += near * load_vector(filters, k * width + c)
+                total += near * load_vector(weights, filters + k * width + c)
             store_strip(filtered, at + c, width, total)
         for c in range(0, width, LANES):
-            total = repeat_each(filtered, at, width) * load_vector(mix, c) + load_vector(bias, c)
+            total = repeat_each(filtered, at, width) * load_vector(weights, mix + c)
+            total += load_vector(bias, c)
             for k in range(1, width):
-                total += repeat_each(filtered, at + k, width) * load_vector(mix, k * width + c)
+                weight = load_vector(weights, mix + k * width + c)
+                total += repeat_each(filtered, at + k, width) * weight
             total = load_strip(x, at + c, width) + total * if_positive(total, above, below)
             store_strip(y, at + c, width, total * repeat_each(layout.inside, cell, 1))
 
 
 @inner
-def _through_activation(
-    d_mixed: Array, d_bias: Array, x: Array, y: Array, dy: Array, layout: Layout, layer: int
-) -> None:
-    gain, width = layout.gains[layer], _width(layout)
-    above, below = repeat(gain), repeat(gain * layout.slope)
-    for c in range(0, width, LANES):
-        total = repeat(0.0)
-        for cell in layout.cells:
-            at = cell * width + c
-            change = (load_vector(y, at) - load_vector(x, at)) * above
-            passed = load_vector(dy, at) * if_positive(change, above, below)
-            store_vector(d_mixed, at, passed)
-            total += passed
-        store_vector(d_bias, c, total)
-
-
-@inner
-def _unmix(d_filtered: Array, d_mixed: Array, unmix: Array, strips: Array, layout: Layout) -> None:
-    width = _width(layout)
-    for cell in strips:
-        at = cell * width
+def _pool(pooled: Array, x: Array, mean: np.bool_, layout: Layout) -> None:
+    """The mean or the sum of each two by two cells, with a border of zeros."""
+    width = _width(layout.vectors)
+    clear(pooled, (layout.half_cells[-1] + layout.cells[0] + 1) * width)
+    for k, cell in enumerate(layout.cells):
         for c in range(0, width, LANES):
-            total = repeat_each(d_mixed, at, width) * load_vector(unmix, c)
-            for k in range(1, width):
-                total += repeat_each(d_mixed, at + k, width) * load_vector(unmix, k * width + c)
-            store_strip(d_filtered, at + c, width, total)
+            at = layout.halves[k] * width + c
+            part = load_vector(x, cell * width + c) * repeat(layout.shares[k] if mean else 1.0)
+            store_vector(pooled, at, load_vector(pooled, at) + part)
 
 
 @inner
-def _add_mix_gradient(
-    d_mix: Array, filtered: Array, d_mixed: Array, strips: Array, layout: Layout
+def run_trunk(
+    planes: Array,
+    features: Array,
+    weights: Array,
+    biases: Array,
+    layout: Layout,
+    bordered: Array,
+    scratch: Array,
 ) -> None:
-    """Here a strip runs over the inputs, so `d_mix` needs STRIP spare rows."""
-    width = _width(layout)
-    for k in range(0, width, STRIP):
+    """One position, from its flat `planes` to its flat `features`.
+
+    Args:
+        biases: Flat (1 + layers, width), the stem's first.
+        bordered: Where the planes go. Its border is zero.
+        scratch: Bordered positions, zero at first: a spare one, and then the layers take turns with
+            two or more pairs of an input and its filtered or pooled form.
+    """
+    width, count, pairs = _width(layout.vectors), layout.planes, len(scratch) // 2
+    spare, x = scratch[0], scratch[1]
+    for k, cell in enumerate(layout.cells):
+        for plane in range(count):
+            bordered[np.uint64(cell * count + plane)] = planes[np.uint64(k * count + plane)]
+    convolve(spare, width, bordered, count, weights, layout.strips, layout.stem_taps)
+    for cell in layout.cells:
         for c in range(0, width, LANES):
-            total = load_strip(d_mix, k * width + c, width)
-            for cell in strips:
-                for step in range(STRIP):
-                    at = (cell + step) * width
-                    total += repeat_each(filtered, at + k, 1) * load_vector(d_mixed, at + c)
-            store_strip(d_mix, k * width + c, width, total)
-
-
-@inner
-def _add_filter_gradient(
-    d_filters: Array, x: Array, d_filtered: Array, strips: Array, taps: Array, layout: Layout
-) -> None:
-    """Each of a strip's cells has a sum of its own, so `d_filters` is (taps, STRIP, width)."""
-    width = _width(layout)
-    for c in range(0, width, LANES):
-        for k, tap in enumerate(taps):
-            total = load_strip(d_filters, k * STRIP * width + c, width)
-            for cell in strips:
-                near = load_strip(x, (cell + tap) * width + c, width)
-                total += near * load_strip(d_filtered, cell * width + c, width)
-            store_strip(d_filters, k * STRIP * width + c, width, total)
-
-
-@inner
-def _unfilter(dx: Array, d_filtered: Array, filters: Array, layout: Layout, layer: int) -> None:
-    width = _width(layout)
-    for cell in layout.strips:
+            total = load_vector(spare, cell * width + c) + load_vector(biases, c)
+            slope = if_positive(total, repeat(1.0), repeat(layout.stem_slope))
+            store_vector(x, cell * width + c, total * slope)
+    for number in range(len(layout.layers)):
+        layer, bias = layout.layers[number], biases[(1 + number) * width :]
+        filtered, y = scratch[2 + 2 * (number % pairs)], scratch[1 + 2 * ((number + 1) % pairs)]
+        if layer.filters >= 0:
+            _separable(x, y, filtered, weights, bias, layout, number)
+        else:
+            _pool(filtered, x, np.bool_(True), layout)
+            mix = weights[layer.mix :]
+            convolve(spare, width, filtered, width, mix, layout.half_strips, layer.taps)
+            above, below = repeat(layer.gain), repeat(layer.gain * layout.slope)
+            for k, cell in enumerate(layout.cells):
+                for c in range(0, width, LANES):
+                    total = load_vector(spare, layout.halves[k] * width + c) + load_vector(bias, c)
+                    change = total * if_positive(total, above, below)
+                    store_vector(y, cell * width + c, load_vector(x, cell * width + c) + change)
+        x = y
+    for k, cell in enumerate(layout.cells):
         for c in range(0, width, LANES):
-            total = load_strip(dx, cell * width + c, width)
-            for k, tap in enumerate(layout.taps[layer]):
-                near = load_strip(d_filtered, (cell - tap) * width + c, width)
-                total += near * load_vector(filters, k * width + c)
-            store_strip(dx, cell * width + c, width, total)
+            store_vector(features, k * width + c, load_vector(x, cell * width + c))
 
 
 @kernel
-def forward(x: Array, y: Array, weights: Weights, layout: Layout, scratch: Array) -> None:
-    """`x` and `y` have a row for each position. `scratch` is three zeroed bordered positions."""
-    depth = len(layout.gains)
-    for position in range(len(x)):
-        _border(scratch[0], x[position], layout)
-        for layer in range(depth):
-            before, after = scratch[layer % 2], scratch[1 - layer % 2]
-            _layer(before, after, scratch[2], weights, layout, layer, position * depth + layer)
-        _crop(y[position], scratch[depth % 2], layout)
+def forward(
+    planes: Array,
+    features: Array,
+    weights: Array,
+    biases: Array,
+    layout: Layout,
+    bordered: Array,
+    scratch: Array,
+) -> None:
+    """`run_trunk` for each position."""
+    for i in range(len(planes)):
+        run_trunk(planes[i], features[i], weights, biases[i], layout, bordered, scratch)
+
+
+@inner
+def _through_activation(
+    passed: Array,
+    d_bias: Array,
+    x: Array,
+    y: Array,
+    dy: Array,
+    layout: Layout,
+    gain: float,
+    slope: float,
+) -> None:
+    """The gradient of z, given that of `y = x + gain * leaky(z)`."""
+    width, above, below = _width(layout.vectors), repeat(gain), repeat(gain * slope)
+    clear(d_bias, width)
+    for cell in layout.strips:
+        for c in range(0, width, LANES):
+            total = load_vector(d_bias, c)
+            for step in range(STRIP):
+                at = (cell + step) * width + c
+                change = (load_vector(y, at) - load_vector(x, at)) * above
+                share = load_vector(dy, at) * if_positive(change, above, below)
+                store_vector(passed, at, share)
+                total += share
+            store_vector(d_bias, c, total)
+
+
+@inner
+def _unseparate(
+    dx: Array,
+    d_mixed: Array,
+    d_filtered: Array,
+    x: Array,
+    filtered: Array,
+    transposed: Array,
+    gradient: Array,
+    layout: Layout,
+    number: int,
+) -> None:
+    """Back through a separable layer, from `d_mixed`."""
+    width, layer = _width(layout.vectors), layout.layers[number]
+    taps, filters, mix = layer.taps, layer.filters, layer.mix
+    down, right = taps[7] * width, taps[5] * width
+    for first in range(0, len(layout.strips), _BLOCK // STRIP):
+        strips = layout.strips[first : first + _BLOCK // STRIP]
+        for k in range(0, width, STRIP):
+            real = repeat_each(_ONES_THEN_ZEROS, max(k + STRIP - width, 0), 1)
+            for c in range(0, width, LANES):
+                total = repeat_each(_ONES_THEN_ZEROS, STRIP, 1)
+                for cell in strips:
+                    for step in range(STRIP):
+                        at = (cell + step) * width
+                        total += repeat_each(filtered, at + k, 1) * load_vector(d_mixed, at + c)
+                at = mix + k * width + c
+                store_strip(gradient, at, width, load_strip(gradient, at, width) + total * real)
+        for cell in strips:
+            at = cell * width
+            for c in range(0, width, LANES):
+                total = repeat_each(d_mixed, at, width) * load_vector(transposed, mix + c)
+                for k in range(1, width):
+                    weight = load_vector(transposed, mix + k * width + c)
+                    total += repeat_each(d_mixed, at + k, width) * weight
+                store_strip(d_filtered, at + c, width, total)
+        for c in range(0, width, LANES):
+            square = load_square(gradient, filters + c, 3 * width, width)
+            for cell in strips:
+                for step in range(STRIP):
+                    at = (cell + step) * width + c
+                    around = load_square(x, at - down - right, down, right)
+                    square += around * load_vector(d_filtered, at)
+            store_strip(gradient, filters + c, width, square)
+    for cell in layout.strips:
+        for c in range(0, width, LANES):
+            total = load_strip(dx, cell * width + c, width)
+            for k in range(9):
+                near = load_strip(d_filtered, (cell - taps[k]) * width + c, width)
+                total += near * load_vector(transposed, filters + k * width + c)
+            store_strip(dx, cell * width + c, width, total * repeat_each(layout.inside, cell, 1))
 
 
 @kernel
 def backward(
-    x: Array,
-    dx: Array,
-    dy: Array,
-    weights: Weights,
-    unmix: Array,
-    gradients: Weights,
+    planes: Array,
+    d_features: Array,
+    weights: Array,
+    transposed: Array,
+    biases: Array,
+    gradient: Array,
+    d_biases: Array,
     layout: Layout,
+    bordered: Array,
     scratch: Array,
+    features: Array,
 ) -> None:
-    """Write `dx`, and add to zeroed `gradients`. `unmix` is the transposed mix.
+    """Add to the weights' `gradient`, which has STRIP spare rows, and write `d_biases`.
 
     The forward pass is run again, which is quicker than fetching its activations from memory.
-    `scratch` is two zeroed bordered positions for each layer, and four more.
+
+    Args:
+        transposed: The weights with each (inputs, outputs) of a layer transposed.
+        scratch: As for `run_trunk`, with a pair for each layer and three pairs more.
+        features: Room for one position's.
     """
-    depth = len(layout.gains)
-    streams, filtered = scratch[: depth + 1], scratch[depth + 1 :]
-    d_stream, d_mixed, d_filtered = scratch[-3], scratch[-2], scratch[-1]
-    for position in range(len(x)):
-        _border(streams[0], x[position], layout)
-        for layer in range(depth):
-            row = position * depth + layer
-            _layer(streams[layer], streams[layer + 1], filtered[layer], weights, layout, layer, row)
-        _border(d_stream, dy[position], layout)
-        for layer in range(depth - 1, -1, -1):
-            before, after, taps = streams[layer], streams[layer + 1], layout.taps[layer]
-            d_filters, d_mix = gradients.filters[layer], gradients.mix[layer]
-            d_bias = gradients.biases[position * depth + layer]
-            _through_activation(d_mixed, d_bias, before, after, d_stream, layout, layer)
-            for first in range(0, len(layout.strips), _BLOCK):
-                strips = layout.strips[first : first + _BLOCK]
-                _add_mix_gradient(d_mix, filtered[layer], d_mixed, strips, layout)
-                _unmix(d_filtered, d_mixed, unmix[layer], strips, layout)
-                _add_filter_gradient(d_filters, before, d_filtered, strips, taps, layout)
-            _unfilter(d_stream, d_filtered, weights.filters[layer], layout, layer)
-        _crop(dx[position], d_stream, layout)
+    width, depth = _width(layout.vectors), len(layout.layers)
+    dx, d_mixed, d_filtered, zeros = scratch[-1], scratch[-2], scratch[-3], scratch[-4]
+    for i in range(len(planes)):
+        run_trunk(planes[i], features, weights, biases[i], layout, bordered, scratch)
+        for k, cell in enumerate(layout.cells):
+            for c in range(0, width, LANES):
+                store_vector(dx, cell * width + c, load_vector(d_features[i], k * width + c))
+        for number in range(depth - 1, -1, -1):
+            layer, d_bias = layout.layers[number], d_biases[i][(1 + number) * width :]
+            x, filtered, y = (
+                scratch[1 + 2 * number],
+                scratch[2 + 2 * number],
+                scratch[3 + 2 * number],
+            )
+            gain = np.float64(layer.gain)
+            _through_activation(d_mixed, d_bias, x, y, dx, layout, gain, layout.slope)
+            if layer.filters >= 0:
+                _unseparate(
+                    dx, d_mixed, d_filtered, x, filtered, transposed, gradient, layout, number
+                )
+                continue
+            d_half, d_mix, unmix = scratch[0], gradient[layer.mix :], transposed[layer.mix :]
+            _pool(d_half, d_mixed, np.bool_(False), layout)
+            add_weight_gradient(
+                d_mix, d_half, width, filtered, width, layout.half_cells, layer.taps
+            )
+            convolve(d_mixed, width, d_half, width, unmix, layout.half_strips, layer.mirrored)
+            for k, cell in enumerate(layout.cells):
+                for c in range(0, width, LANES):
+                    part = load_vector(d_mixed, layout.halves[k] * width + c) * repeat(
+                        layout.shares[k]
+                    )
+                    store_vector(dx, cell * width + c, load_vector(dx, cell * width + c) + part)
+        stem = scratch[1]
+        _through_activation(d_mixed, d_biases[i], zeros, stem, dx, layout, 1.0, layout.stem_slope)
+        for first in range(0, len(layout.cells), 2 * _BLOCK):
+            cells = layout.cells[first : first + 2 * _BLOCK]
+            add_weight_gradient(
+                gradient, d_mixed, width, bordered, layout.planes, cells, layout.stem_taps
+            )
