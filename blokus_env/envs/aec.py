@@ -115,14 +115,13 @@ class BlokusEnv(Lockable, AECEnv):  # type: ignore[misc]
             return self.observe(checks.one_of("agent", agent, self.possible_agents))
         if not self._was_reset:
             raise _not_reset("observe")
-        observation = np.empty(self.rules.observation_shape, np.int8)
-        mask = np.zeros(self.rules.num_actions, np.int8)
-        with self._lock:
-            game = self.game
-            if self._playing and player == game.player:
-                single.observe_turn(game.tables, game.state, player, observation, mask)
-            else:
-                single.observe(game.tables, game.state, player, observation)
+        game, rules = self.game, self.rules  # no lock: this only reads, by an atomic kernel
+        observation = np.empty(rules.observation_shape, np.int8)
+        mask = np.zeros(rules.num_actions, np.int8)
+        if self._playing and player == game.player:
+            single.observe_turn(game.tables, game.state, player, observation, mask)
+        else:
+            single.observe(game.tables, game.state, player, observation)
         return {"observation": observation, "action_mask": mask}
 
     @serialised

@@ -108,6 +108,9 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
     def action_masks(self) -> NDArray[np.int8]:
         """(actions,), with 1 for each legal action. All zero once the game is over."""
         self._matches.require_ready("action_masks")
+        return self._mask()
+
+    def _mask(self) -> NDArray[np.int8]:
         if self._matches.over[0]:
             return np.zeros(self.rules.num_actions, np.int8)
         return self.game.action_mask()
@@ -116,7 +119,7 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
         if self.render_mode == "human":
             self.render()
         return self.game.observe(seat := self.seat), {
-            "action_mask": self.action_masks(),
+            "action_mask": self._mask(),
             "illegal_move": illegal,
             "seat": seat,
             "scores": self._matches.scores[0],

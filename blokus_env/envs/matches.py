@@ -68,10 +68,7 @@ class Matches:
         self._parts = split_evenly(count, threads)
         self._movers = np.full((count, players), LEARNER, np.int64)
         self._seeds = np.zeros((count, players), np.int64)
-        self._steps, self._max_steps = (
-            np.zeros(count, np.int64),
-            max_steps or np.iinfo(np.int64).max,
-        )
+        self._steps, self._max_steps = np.zeros(count, np.int64), max_steps
         self._streams = np.zeros(count, np.uint64)
         self._scores = np.zeros((2, count, players))
         self._turns = np.zeros(count, np.int64)
@@ -89,7 +86,7 @@ class Matches:
     @property
     def truncated(self) -> Flags:
         """The games in which the learner has had its `max_steps`."""
-        return self._steps >= self._max_steps
+        return self._steps >= (self._max_steps or 1)  # without a limit, nothing is counted
 
     def atomically(self, games: States, change: Callable[..., T], *arguments: Any) -> T:
         """`change(*arguments)`. If the reward function fails in it, everything is as it was."""
@@ -130,7 +127,7 @@ class Matches:
 
         Games that are over or truncated ignore their actions, and with `restart` begin again.
         """
-        idle = self.over | self.truncated
+        idle = self.over | self.truncated if self._max_steps else self.over
         playing, illegal = ~idle, np.empty(len(games), bool)
         actions = np.where(playing, actions, NO_ACTION)
         restarting = idle.nonzero()[0].tolist() if restart else []
@@ -141,7 +138,8 @@ class Matches:
         self.ready = True
         rewards = np.where(playing, self._owed, 0.0)
         self._owed[playing] = 0.0
-        self._steps += playing
+        if self._max_steps:
+            self._steps += playing
         return rewards, illegal
 
     def set_opponent(self, games: States, opponent: Opponent) -> None:
