@@ -55,7 +55,12 @@ class BoardNetwork(nn.Module):
         self.register_buffer("taps", torch.from_numpy(_taps(rules)), persistent=False)
 
     def forward(self, observation: Any, mask: Any) -> tuple[Tensor, Tensor]:
-        """Logits (..., actions), which are ILLEGAL outside the mask, and values (..., 1)."""
+        """Logits (..., actions), which are ILLEGAL outside the mask, and values (..., 1).
+
+        Args:
+            observation: (..., rows, columns, planes), as an array or a tensor.
+            mask: (..., actions), nonzero for each legal action.
+        """
         rows, actions, logits, values = self.legal_logits(observation, mask)
         dense = logits.new_full((len(values), self.rules.num_actions), ILLEGAL)
         dense[rows, actions] = logits
@@ -63,7 +68,10 @@ class BoardNetwork(nn.Module):
         return dense.reshape(*leading, -1), values.reshape(*leading, 1)
 
     def legal_logits(self, observation: Any, mask: Any) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The row, action and logit of every legal action in turn, and values (rows, 1)."""
+        """The row, action and logit of every legal action in turn, and values (rows, 1).
+
+        `observation` and `mask` are as for `forward`, whose leading axes become the rows.
+        """
         cells = self._features(observation)
         pooled = cells.mean((2, 3))
         mask = torch.as_tensor(mask, device=cells.device)
@@ -80,7 +88,7 @@ class BoardNetwork(nn.Module):
         return rows, actions, logits, self.worth(pooled)
 
     def value(self, observation: Any) -> Tensor:
-        """Values (..., 1) alone."""
+        """Values (..., 1) alone, for an `observation` as `forward` takes it."""
         values: Tensor = self.worth(self._features(observation).mean((2, 3)))
         return values.reshape(*observation.shape[:-3], 1)
 
@@ -96,7 +104,10 @@ class BoardNetwork(nn.Module):
 
     @torch.no_grad()
     def best_actions(self, observation: Any, mask: Any) -> NDArray[np.int64]:
-        """The likeliest legal actions. This is a function for `FunctionAgent`."""
+        """The likeliest legal actions (...), for `observation` and `mask` as `forward` takes them.
+
+        This is a function for `FunctionAgent`.
+        """
         actions: NDArray[np.int64] = self(observation, mask)[0].argmax(-1).cpu().numpy()
         return actions
 

@@ -65,6 +65,7 @@ class BlokusVecEnv(VecEnv):
         self._env.set_opponent(opponent)
 
     def action_masks(self) -> NDArray[np.int8]:
+        """(games, actions), with 1 for each legal action."""
         return self._env.action_masks()
 
     def reset(self) -> NDArray[np.int8]:
@@ -287,13 +288,13 @@ class SavedModelAgent:
         self._generator = np.random.default_rng(seed)
 
     def with_seed(self, seed: int) -> Self:
-        """The same policy with other randomness."""
+        """The same policy, sampling from another `seed`."""
         agent = copy.copy(self)
         agent._generator = np.random.default_rng(seed)
         return agent
 
     def supports(self, rules: Rules) -> bool:
-        """Whether the game has the board, pieces and colours that the model was trained for."""
+        """Whether `rules` have the board, pieces and colours that the model was trained for."""
         return self._observation(rules) is not None
 
     def _observation(self, rules: Rules) -> str | None:
@@ -307,17 +308,17 @@ class SavedModelAgent:
         return None
 
     def weight_hash(self, rules: Rules) -> str:
-        """The SHA-256 checksum of the policy's tensors."""
+        """The SHA-256 checksum of the policy's tensors, whatever the `rules`."""
         tensors = self.policy.state_dict().values()
         return hashlib.sha256(b"".join(t.cpu().numpy().tobytes() for t in tensors)).hexdigest()
 
     def act(self, game: Game) -> int:
-        """The action for the colour to move."""
+        """The action for the colour to move in `game`."""
         return self.act_batch([game])[0]
 
     @torch.no_grad()
     def act_batch(self, games: Sequence[Game]) -> list[int]:
-        """An action for each game."""
+        """An action for each of `games`."""
         if not games:
             return []
         observations = np.stack([self._observe(game) for game in games])

@@ -217,12 +217,12 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
 
     @serialised
     def game(self, index: int) -> Game:
-        """A copy of one game, with its history."""
+        """A copy of the game at `index`, with its history."""
         return self._batch.game(index)
 
     @serialised
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """A method's result or an attribute for each game, as `SyncVectorEnv.call` gives it."""
+        """For each game, the attribute `name`, or that method's result for `args` and `kwargs`."""
         if name == "action_masks":
             return tuple(self.action_masks())
         if name == "game":
@@ -237,10 +237,11 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         return (value(*args, **kwargs) if inspect.ismethod(value) else value,) * self.num_envs
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
+        """The attribute `name`, for each game."""
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Only "opponent" can be set. `values` goes whole to `set_opponent`, even a list."""
+        """`name` must be "opponent". `values` goes whole to `set_opponent`, even a list."""
         setattr(self, checks.one_of("name", name, ["opponent"], " in set_attr"), values)
 
     @serialised

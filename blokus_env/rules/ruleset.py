@@ -60,11 +60,11 @@ class Rules:
         return {name: value for name, value in values.items() if value is not None}
 
     def with_observation(self, observation: str) -> "Rules":
-        """The same game with another layout of observations."""
+        """The same game with the "default" or the "rich" `observation`."""
         return _shared(self._options, checks.one_of("observation", observation, OBSERVATIONS))
 
     def encode(self, piece: int | str, orientation: int, position: Sequence[int]) -> int:
-        """The action for a piece (by number or name), one of its orientations and a position."""
+        """The action for a `piece` (by number or name), its `orientation` and its `position`."""
         return self.actions.encode(piece, orientation, position)
 
     def decode(self, action: SupportsIndex) -> Placement:
@@ -129,6 +129,12 @@ def _from_pickled_variant(rebuild: Callable[[Variant], Rules], variant: bytes) -
 def get_rules(
     variant: VariantLike = "classic", *, observation: str = "default", **options: Any
 ) -> Rules:
-    """The rules for some game options. ValueError lists what is allowed if they make no sense."""
+    """The rules of a game. ValueError lists what is allowed if the options make no sense.
+
+    Args:
+        variant: A variant's name, a `Variant`, or the arguments of `custom` as a mapping.
+        observation: "default" or "rich".
+        **options: `players`, `teams`, `fourth_color`, `start`, `board` and `bonus`.
+    """
     observation = checks.one_of("observation", observation, OBSERVATIONS)
     return _shared(resolve(variant, options), observation)

@@ -30,13 +30,14 @@ class Symmetry:
         return self.observation(observation), self.action(action)
 
     def observation(self, observation: ArrayLike) -> NDArray[Any]:
+        """Maps an `observation` of shape (..., rows, columns, planes)."""
         array = np.asarray(observation)
         self.planes.check(array)
         flat = array.reshape(*array.shape[:-3], len(self._sources))
         return flat.take(self._sources, axis=-1).reshape(array.shape)
 
     def action(self, action: ArrayLike) -> Any:
-        """Maps actions. The -1 that pads a list, or stands for no move, stays -1."""
+        """Maps an `action` or an array of them. The -1 that pads a list stays -1."""
         numbers, last = np.asarray(action), len(self.action_map) - 1
         if not numbers.size:
             return np.empty(numbers.shape, np.int32)

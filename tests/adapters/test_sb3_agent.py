@@ -12,7 +12,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import PPO
 from typer.testing import CliRunner
 
-from blokus_agents import load, play_match
+from blokus_agents import load, play_match, round_robin
 from blokus_agents.commands import build_app
 from blokus_env import Game, get_rules
 from blokus_env.adapters.sb3 import BlokusVecEnv, as_function
@@ -101,6 +101,12 @@ def test_it_plays_in_the_arena(small):
     result = CliRunner().invoke(build_app(), arguments)
     assert result.exit_code == 0, result.output
     assert load(SPEC).weight_hash(get_rules(small)) in result.output
+
+
+def test_it_is_rated_in_its_own_game_unless_another_is_named(tmp_path):
+    round_robin([SPEC, "random"], games=2, out=tmp_path)
+    assert all("size=6x6" in path.read_text() for path in tmp_path.rglob("match.json"))
+    assert list(tmp_path.rglob("match.json"))
 
 
 @pytest.mark.slow

@@ -157,6 +157,17 @@ def distinct(entrants: Sequence[Entrant]) -> tuple[list[Entrant], tuple[int, ...
     return list(by_name.values()), tuple(list(by_name).index(e.name) for e in entrants)
 
 
+def _trained_for(entrant: Entrant) -> Rules | None:
+    spec = entrant.parsed
+    if spec and spec.kind == "sb3":
+        return getattr(entrant.build(0), "rules", None)
+    if spec and spec.path and spec.path.exists():
+        from blokus_agents.network import load_network
+
+        return load_network(spec.path).rules
+    return None
+
+
 def choose_rules(
     entrants: Sequence[Entrant], variant: VariantLike | Rules | None, options: dict[str, Any]
 ) -> Rules:
@@ -166,13 +177,10 @@ def choose_rules(
     """
     if variant is not None:
         return as_rules(variant, **options)
-    paths = [entrant.parsed.path for entrant in entrants if entrant.parsed]
-    path = next((path for path in paths if path and path.exists()), None)
-    if path is None:
+    trained_for = next(filter(None, map(_trained_for, entrants)), None)
+    if trained_for is None:
         return as_rules("classic", **options)
-    from blokus_agents.network import load_network
-
-    stored = {k: v for k, v in load_network(path).rules.options.items() if k not in options}
+    stored = {k: v for k, v in trained_for.options.items() if k not in options}
     seating = [key for key in ("fourth_color", "teams", "players") if key in stored]
     for count in range(len(seating) + 1):
         for dropped in combinations(seating, count):
