@@ -1,6 +1,6 @@
 """Threads that share an environment, and reward functions that fail, in each interface."""
 
-import contextlib
+import re
 import sys
 import threading
 
@@ -145,14 +145,12 @@ def test_threads_that_share_an_environment_take_turns(kind):
     def work():
         for _ in range(60):
             try:
-                # Another thread may move between this one's look at the mask and its step.
-                with contextlib.suppress(ValueError, RuntimeError):
-                    shared.step() if kind not in (NextStep, SameStep) else step_all()
+                if isinstance(shared, NextStep):
+                    shared.env.step(shared.env.action_masks().argmax(1))
+                else:
+                    shared.step()
             except Exception as error:
                 errors.append(error)
-
-    def step_all():
-        shared.env.step(shared.env.action_masks().argmax(1))
 
     shared = kind(reward=reward, on_illegal="raise", **NEUTRAL)
     shared.env.reset(seed=0)
@@ -161,7 +159,9 @@ def test_threads_that_share_an_environment_take_turns(kind):
         thread.start()
     for thread in threads:
         thread.join()
-    assert errors == []
+    # Another thread may move between this one's look at the game and its step.
+    stale = "is illegal|game (is|was) over|no game is under way|integer"
+    assert [error for error in errors if not re.search(stale, str(error))] == []
     assert len(overlaps) > 20
     assert not any(overlaps)
     for game in shared.games():
