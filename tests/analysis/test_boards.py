@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 
 from blokus_agents import analysis
+from blokus_agents.analysis.figures import polygon
 from blokus_agents.network import Models, Network, NetworkSettings, PolicyAgent
 from blokus_env import Game, custom, get_rules
 
@@ -111,3 +112,18 @@ def test_a_sample_game_is_seeded_and_can_stop_early():
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_maps_coordinates_are_those_of_the_notation(game, agent):
+    axes = analysis.plot_policy(game, agent).axes[1]
+    columns = {round(t.get_position()[0], 3): t.get_text() for t in axes.get_xticklabels()}
+    rows = {round(t.get_position()[1], 3): t.get_text() for t in axes.get_yticklabels()}
+    geometry, found = game.rules.geometry, []
+    for cell in map(tuple, np.argwhere(geometry.on_board).tolist()):
+        corners = np.array(polygon(geometry, cell))
+        x, y = ((corners.min(0) + corners.max(0)) / 2).round(3).tolist()
+        if x in columns and y in rows:
+            found.append(geometry.cell_name(cell).startswith(columns[x] + rows[y]))
+    assert len(found) > 10
+    assert all(found)
+    assert all(axes.axison for axes in analysis.plot_territory(game, agent).axes)

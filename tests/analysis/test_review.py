@@ -178,3 +178,13 @@ def test_reviews_need_no_extra_and_figures_name_theirs(run_python):
         """
     )
     assert "pip install 'blokus-env[notebook]'" in result.stdout
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_default_agent_marks_a_planted_small_piece(seed):
+    random, agent, game = np.random.default_rng(seed), load("pretrained"), Game("duo")
+    place = int(random.integers(3, 9))
+    while len(game.history) < 10:
+        small = [a for a in game.legal_actions() if len(game.rules.actions.cells(a)) <= 3]
+        game.play(random.choice(small) if len(game.history) + 1 == place else agent.act(game))
+    assert review_game(game).worst[0].number == place

@@ -5,9 +5,17 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from blokus_agents.analysis.encoding import plot_mask, plot_planes
-    from blokus_agents.analysis.games import plot_moves, plot_position, sample_game
-    from blokus_agents.analysis.maps import plot_policy, plot_territory, policy_map, territory_map
+    from blokus_agents.analysis.positions import (
+        plot_mask,
+        plot_moves,
+        plot_planes,
+        plot_policy,
+        plot_position,
+        plot_territory,
+        policy_map,
+        sample_game,
+        territory_map,
+    )
     from blokus_agents.analysis.review import Review, Reviewer, Verdict, review_game
     from blokus_agents.analysis.runs import checkpoints, compare_runs, plot_learning_curves
     from blokus_agents.analysis.seats import play_seats, plot_seats, seat_advantages, seat_changes
@@ -36,9 +44,6 @@ __all__ = [
 ]
 
 _IMPORTED_ON_USE = {
-    "encoding": ("plot_mask", "plot_planes"),
-    "games": ("plot_moves", "plot_position", "sample_game"),
-    "maps": ("plot_policy", "plot_territory", "policy_map", "territory_map"),
     "review": ("Review", "Reviewer", "Verdict", "review_game"),
     "runs": ("checkpoints", "compare_runs", "plot_learning_curves"),
     "seats": ("play_seats", "plot_seats", "seat_advantages", "seat_changes"),
@@ -46,9 +51,9 @@ _IMPORTED_ON_USE = {
 
 
 def __getattr__(name: str) -> Any:
-    module = next((module for module, names in _IMPORTED_ON_USE.items() if name in names), None)
-    if module is None:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = next((m for m, names in _IMPORTED_ON_USE.items() if name in names), "positions")
     if module != "review" and not (find_spec("matplotlib") and find_spec("pandas")):
         raise ImportError(
             "analysis needs matplotlib and pandas: pip install 'blokus-env[notebook]'"

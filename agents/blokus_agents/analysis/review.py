@@ -3,7 +3,7 @@
 import copy
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
@@ -12,6 +12,7 @@ from rich.console import Console, Group
 from rich.progress import track
 
 from blokus_agents import factories, specs
+from blokus_agents.arena.entrants import AgentLike
 from blokus_agents.arena.tables import Report, game_title, table, text
 from blokus_agents.lines import Line
 from blokus_env import Game, Record, Rules, load_record
@@ -38,8 +39,6 @@ _ANALYSTS = (
 _VARIATION_LENGTH = 6  # further on, a line rests on a visit or two
 _JUDGEMENTS = ("BM", "DO", "IT", "TE")  # SGF allows a move only one
 _SET_UP = ("AB", "AW", "A1", "A2", "A3", "A4", "AE", "PL")
-
-AgentLike = str | os.PathLike[str] | Agent | Callable[..., Agent]
 
 
 class Verdict(NamedTuple):
