@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 _BUDGET = re.compile(r"(?P<simulations>[0-9]+)|(?P<seconds>[0-9]+\.?[0-9]*|\.[0-9]+)s")
 Clock = Callable[[], float]
+MAX_SIMULATIONS, MAX_SECONDS = 2**31 - 1, 10**6
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Budget:
         given = [value for value in (self.simulations, self.seconds) if value is not None]
         if len(given) != 1 or not given[0] > 0:
             raise ValueError("a budget is a positive number of either simulations or seconds")
+        if given[0] > (MAX_SECONDS if self.simulations is None else MAX_SIMULATIONS):
+            raise ValueError(
+                f"a budget is at most {MAX_SIMULATIONS:,} simulations or {MAX_SECONDS:,} seconds"
+            )
 
     @staticmethod
     def is_one(text: str) -> bool:
@@ -34,8 +39,8 @@ class Budget:
         match = _BUDGET.fullmatch(text)
         if match is None:
             raise ValueError(f"{text!r} is no budget; give simulations (400) or seconds (0.5s)")
-        if match["simulations"]:
-            return cls(simulations=int(match["simulations"]))
+        if match["simulations"]:  # int() has a limit of its own on digits
+            return cls(simulations=int(min(float(match["simulations"]), MAX_SIMULATIONS + 1)))
         return cls(seconds=float(match["seconds"]))
 
 

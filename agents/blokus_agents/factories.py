@@ -3,7 +3,8 @@
 import contextlib
 import importlib
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ PREFIX = "py:"
 _given: dict[str, Callable[..., Any]] = {}
 """By name, the latest objects that were given in place of one. Some cannot be imported."""
 _importing: list[str] = []
+_named_packages: set[str] = set()
+_OURS = ("blokus_env", "blokus_agents")
 
 
 class Named(str):
@@ -68,6 +71,37 @@ def refuse_during_import(action: str) -> None:
         )
 
 
+def is_users(module_name: str) -> bool:
+    """Whether a module is neither ours, Python's nor a library that no spec has named."""
+    package = module_name.partition(".")[0]
+    if package in _OURS or package in sys.stdlib_module_names:
+        return False
+    file = getattr(sys.modules.get(module_name), "__file__", None) or ""
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+    return package in _named_packages or not installed
+
+
+def raised_by_user(error: BaseException) -> bool:
+    """Whether an error, or its cause, came through the user's code, here or in a worker."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    if any(is_users(frame.f_globals.get("__name__") or "builtins") for frame in frames):
+        return True
+    cause = error.__cause__
+    return getattr(error, "raised_by_user", False) or (cause is not None and raised_by_user(cause))
+
+
+@contextlib.contextmanager
+def exit_as_error() -> Iterator[None]:
+    """`sys.exit()` in the user's code is a failure like any other, even with status 0."""
+    try:
+        yield
+    except SystemExit as error:
+        if type(error) is not SystemExit or not raised_by_user(error):
+            raise
+        called = "" if error.code is None else repr(error.code)
+        raise RuntimeError(f"an agent or other code of yours called sys.exit({called})") from error
+
+
 def pack_given() -> dict[str, bytes]:
     """What another process needs in order to `find` the names that this one can."""
     packed = {}
@@ -113,6 +147,7 @@ def _import(spec: str, module_name: str) -> Any:
         sys.path.append(str(Path.cwd()))
     importlib.invalidate_caches()
     _importing.append(module_name)
+    _named_packages.add(module_name.partition(".")[0])
     try:
         return importlib.import_module(module_name)
     except ImportError as error:

@@ -15,6 +15,7 @@ from blokus_agents import factories
 from blokus_agents.baselines import GreedyAgent, RandomAgent
 from blokus_agents.budget import Budget
 from blokus_env.agent import Agent
+from blokus_env.atomic import expanded
 
 SPECS = (
     "random, greedy, heuristic, mcts:2000, mcts:0.1s, pretrained, pretrained@1, a run's folder or "
@@ -51,7 +52,7 @@ class Spec:
     def path(self) -> Path | None:
         """The weight file or the run's folder, unless the weights are shipped ones."""
         own = self.is_trained and not _SHIPPED.fullmatch(self.source)
-        return Path(self.source).expanduser() if own else None
+        return expanded(self.source) if own else None
 
     @property
     def takes_seed(self) -> bool:
@@ -61,10 +62,10 @@ class Spec:
 
 def parse(spec: str | os.PathLike[str]) -> Spec:
     """A path object always names weights, whatever it is called."""
-    text = os.fspath(spec)
-    kind, colon, rest = text.partition(":")
     if isinstance(spec, factories.Named):
         return Spec("py", spec)
+    text = _with_plain_word(spec) if isinstance(spec, str) else os.fspath(spec)
+    kind, colon, rest = text.partition(":")
     if isinstance(spec, str) and text in _PLAIN:
         return Spec(text)
     if isinstance(spec, str) and kind in _PREFIXED and (colon or kind not in ("py", "sb3")):
@@ -73,9 +74,22 @@ def parse(spec: str | os.PathLike[str]) -> Spec:
             return Spec(kind, ":".join(parts[:3]), argument=parts[3] if parts[3:] else None)
         return Spec(kind, budget=Budget.parse(rest)) if kind == "mcts" else Spec(kind, rest)
     source, _, suffix = text.rpartition(":")
-    if source and Budget.is_one(suffix) and not Path(text).expanduser().exists():
+    if source and Budget.is_one(suffix) and not _exists(text):
         return Spec("trained", source, Budget.parse(suffix), suffix)
     return Spec("trained", text)
+
+
+def _with_plain_word(text: str) -> str:
+    """A spec's word may have any letter case, but a folder called `Greedy` stays a folder."""
+    word = re.split("[:@]", text)[0]
+    known = word.lower() in (*_PLAIN, *_PREFIXED, "pretrained")
+    if known and not _exists(text) and not _exists(text.rpartition(":")[0] or text):
+        return word.lower() + text.removeprefix(word)
+    return text
+
+
+def _exists(text: str) -> bool:
+    return os.path.exists(expanded(text))  # noqa: PTH110 (pathlib raises for a very long name)
 
 
 def load(
@@ -99,7 +113,7 @@ def load(
     named = factories.name_of(spec)
     parsed, text = parse(named), os.fspath(named)
     if parsed.is_trained:
-        if not parsed.source or (parsed.path and not parsed.path.exists()):
+        if not parsed.source or (parsed.path and not _exists(parsed.source)):
             raise ValueError(
                 f"unknown agent {text!r}, and no such file or folder; choose from {SPECS}"
             )

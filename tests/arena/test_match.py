@@ -1,6 +1,10 @@
 import json
 import os
+import sys
+import threading
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -95,6 +99,7 @@ def test_repeated_games_are_counted_and_do_not_narrow_the_intervals(small):
     assert often.standings[0].win_share == once.standings[0].win_share
     assert often.standings[0].margin.high == np.inf
     assert "--opening" in str(often)
+    assert "random state is copied" in often.notes[0]
 
 
 def test_the_seed_decides_the_games_of_specs_and_of_loaded_baselines(small):
@@ -227,7 +232,14 @@ def test_an_agent_that_cannot_play_the_game_is_refused_before_any_move(tmp_path)
         (["random"], {"variant": "duo"}, "give 2 agents, not 1"),
         ([], {}, "not 0"),
         ("random", {}, "a list of agents"),
-        (["random", First], {}, "neither a spec nor"),
+        (["random", 5], {}, "neither a spec nor"),
+        (["random", lambda observation, mask: 0], {}, "FunctionAgent takes"),
+        (["random"] * 2, {"games": 10**12}, "games must be an integer from 1 to"),
+        (["random"] * 2, {"workers": 10**6}, "workers must be an integer from 1 to"),
+        (["random"] * 2, {"seed": 10**5000}, "seed must be below"),
+        (["random", "mcts:" + "9" * 5000], {}, "a budget is at most"),
+        (["random", "pretrained:" + "9" * 400 + "s"], {}, "a budget is at most"),
+        (["random", First()], {"timeout": 0}, "timeout must be"),
         (["random", "gredy"], {}, "unknown agent 'gredy'"),
         (["random"] * 2, {"games": 0}, "games must be"),
         (["random"] * 2, {"seed": -1}, "seed must be"),
@@ -291,3 +303,112 @@ def test_sampling_policies_are_reseeded_wherever_they_are_copied():
     one, two = (blokus_agents.play_match(agents, "duo", games=64, workers=n) for n in (1, 2))
     assert two.distinct_games == 64
     assert [row["digest"] for row in one.rows()] == [row["digest"] for row in two.rows()]
+
+
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_classes_and_functions_stand_for_factories(small, workers):
+    seeded = [lambda seed: load("random", seed), lambda seed: load("greedy", seed)]
+    by_factory = play_match(seeded, small, games=4, workers=workers)
+    assert histories(by_factory) == histories(play_match(["random", "greedy"], small, games=4))
+    result = play_match([First, Last], small, games=2)
+    assert result.names == [f"py:{__name__}:First", f"py:{__name__}:Last"]
+    assert histories(result) == histories(play_match([First(), Last()], small, games=2))
+
+
+def test_spec_words_may_have_any_letter_case_but_a_folder_stays_one(small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    loud, plain = (
+        play_match(s, small, games=2) for s in (["Greedy", "MCTS:9"], ["greedy", "mcts:9"])
+    )
+    assert histories(loud) == histories(plain)
+    assert load("Pretrained@1:5").budget.simulations == 5
+    (tmp_path / "Pretrained").mkdir()
+    with pytest.raises((ValueError, OSError), match="Pretrained"):
+        load("Pretrained:5")
+
+
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_an_agent_that_exits_stops_the_match_with_an_error(small, workers):
+    class Leaver:
+        def act(self, game):
+            sys.exit(0)
+
+    with pytest.raises(RuntimeError, match=r"called sys.exit\(0\)"):
+        play_match([Leaver(), "random"], small, games=2, workers=workers)
+
+
+def spin():
+    while True:
+        try:  # noqa: SIM105
+            sum(range(100))
+        except Exception:
+            pass
+
+
+class Hanging(First):
+    """Hangs in one method, whenever it has the first seat."""
+
+    def __init__(self, hang, method="act"):
+        self.hang, self.method = hang, method
+
+    def _maybe(self, method):
+        if method == self.method and self.player == 0:
+            self.hang()
+
+    def reset(self, player, seed):
+        self.player = player
+        self._maybe("reset")
+
+    def act(self, game):
+        self._maybe("act")
+        return super().act(game)
+
+    def end(self, game):
+        self._maybe("end")
+
+
+@pytest.mark.parametrize(
+    ("hang", "method", "workers"),
+    [
+        (spin, "act", 1),
+        (lambda: time.sleep(1000), "reset", 1),
+        (lambda: threading.Event().wait(), "end", 1),
+        pytest.param(spin, "act", 2, marks=pytest.mark.slow),
+    ],
+)
+def test_an_agent_that_hangs_forfeits_that_game(small, hang, method, workers):
+    agents = [Hanging(hang, method), "random"]
+    result = play_match(agents, small, games=2, timeout=0.5, workers=workers)
+    assert [(f["game"], f["agent"], f["reason"]) for f in result.forfeits] == [
+        (0, "Hanging", "did not answer within 0.5 s")
+    ]
+    assert result.game(1).is_over
+
+
+def test_a_hang_is_caught_in_a_batch_and_outside_the_main_thread(small):
+    class Batched:
+        def act(self, game):
+            return game.legal_actions()[0] if game.player else spin()
+
+        def act_batch(self, games):
+            return [self.act(game) for game in games]
+
+    with ThreadPoolExecutor(1) as pool:
+        match = pool.submit(play_match, [Batched(), "random"], small, games=2, timeout=0.5)
+    assert [forfeit["game"] for forfeit in match.result().forfeits] == [0]
+
+
+@pytest.mark.parametrize(
+    ("options", "flags"),
+    [
+        ({"variant": "duo"}, "--variant duo, or variant='duo'"),
+        ({"variant": "trigon", "players": 3}, "--variant trigon --players 3,"),
+    ],
+)
+def test_weights_for_another_game_name_the_flags_for_it(tmp_path, options, flags):
+    from blokus_agents.network import Network, NetworkSettings, save_network
+
+    network = Network(blokus_env.get_rules(**options), NetworkSettings(width=16, depth=1))
+    save_network(network, tmp_path / "own.safetensors")
+    with pytest.raises(ValueError, match=f"cannot play classic.*give {flags}"):
+        play_match([tmp_path / "own.safetensors", "random"])

@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import re
 import signal
@@ -8,6 +9,7 @@ import psutil
 import pytest
 
 from blokus_agents import load, play_match
+from blokus_agents.arena.entrants import EntrantSupply, enter
 from blokus_agents.gtp import EngineError
 from blokus_env import Game
 
@@ -117,3 +119,9 @@ def test_no_process_outlives_a_match_that_is_stopped(engines, tmp_path, stop, wo
         finally:
             match.kill()
     engines.wait_until_gone(family)
+
+
+def test_an_engine_that_is_refused_for_its_starts_says_how_to_fix_them(engines):
+    supply = EntrantSupply(enter([engines.spec("none")])[0])
+    with contextlib.closing(supply), pytest.raises(ValueError, match="give --start fixed"):
+        supply.admit(Game("duo").rules)

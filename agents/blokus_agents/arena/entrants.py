@@ -2,41 +2,45 @@
 
 import contextlib
 import copy
+import functools
+import inspect
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import combinations
 from typing import Any
 
-from blokus_agents import specs
+from blokus_agents import factories, specs
 from blokus_agents.arena import tables
 from blokus_agents.baselines import GreedyAgent, RandomAgent
-from blokus_agents.gtp import GtpAgent
-from blokus_agents.gtp.dialect import ENGINE_GAMES
+from blokus_agents.gtp import GtpAgent, dialect
 from blokus_env import Rules
 from blokus_env.agent import Agent, Supply, keeps_state, supports
 from blokus_env.game import as_rules
 from blokus_env.rules import VariantLike
 
-AgentLike = str | os.PathLike[str] | Agent
+Source = str | os.PathLike[str] | Agent
+AgentLike = Source | Callable[..., Agent]
 Agents = Sequence[AgentLike] | Mapping[str, AgentLike]
 _BASELINES = {RandomAgent: "random", GreedyAgent: "greedy"}
+_BUILT_IN = ("blokus_agents.gtp.", "blokus_agents.network.", "blokus_agents.search.")
 
 
 @dataclass(frozen=True)
 class Entrant:
     name: str
-    source: AgentLike
+    source: Source
     temperature: float = 0.0
     device: str = "auto"
     timeout: float | None = None
+    generation: str | None = None
+    """What `pretrained` stands for, in a match that began before the newest was shipped."""
 
     @property
     def spec(self) -> str | None:
         return os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else None
 
-    @cached_property
+    @functools.cached_property
     def parsed(self) -> specs.Spec | None:
         return specs.parse(self.source) if isinstance(self.source, str | os.PathLike) else None
 
@@ -52,9 +56,26 @@ class Entrant:
         if not isinstance(self.source, str | os.PathLike):
             return self.source
         temperature = self.temperature if self.is_trained else 0.0
+        source = self.source
+        if self.generation and self.parsed:
+            source = ":".join(filter(None, [self.generation, self.parsed.argument]))
         return specs.load(
-            self.source, seed, temperature=temperature, device=self.device, timeout=self.timeout
+            source, seed, temperature=temperature, device=self.device, timeout=self.timeout
         )
+
+    def as_stored(self, rules: Rules, stored: Sequence[dict[str, Any]]) -> "Entrant":
+        """Itself, with the generation of `pretrained` that a stored match's agents played with."""
+        alike = (a for a in stored if (a.get("name"), a.get("spec")) == (self.name, self.spec))
+        wanted = next(alike, {}).get("weight_hash")
+        if not wanted or self.parsed is None or self.parsed.source != "pretrained":
+            return self
+        from blokus_agents.network.agent import GENERATIONS, open_models
+
+        for age, generation in enumerate(reversed(GENERATIONS)):
+            models = open_models(generation, "cpu")
+            if models.supports(rules) and models.weight_hash(rules) == wanted:
+                return replace(self, generation=generation) if age else self
+        return self
 
 
 def enter(agents: Agents, **settings: Any) -> list[Entrant]:
@@ -65,12 +86,12 @@ def enter(agents: Agents, **settings: Any) -> list[Entrant]:
     listed = agents.items() if isinstance(agents, Mapping) else [(None, a) for a in agents]
     known: dict[object, Entrant] = {}
     entrants = []
-    for name, source in listed:
-        if not isinstance(source, str | os.PathLike | Agent) or isinstance(source, type):
-            raise ValueError(f"{source!r} is neither a spec nor an object with act(game)")
+    for name, given in listed:
+        source = _source(given)
         # As specs, the baselines take their randomness from the match's seed.
         entrant = Entrant("", _BASELINES.get(type(source), source), **settings)  # type: ignore[arg-type]
-        key = name if named else entrant.spec or id(source)
+        by_text = entrant.spec if source is given else None  # two lambdas share a name
+        key = name if named else by_text or id(given)
         if key not in known:
             own = entrant.spec or getattr(source, "name", None) or type(source).__name__
             known[key] = _renamed(entrant, str(name if named else own), known.values())
@@ -81,6 +102,22 @@ def enter(agents: Agents, **settings: Any) -> list[Entrant]:
         for index in range(1, len(entrants)):
             entrants[index] = _renamed(entrants[0], entrants[0].name, entrants[:index])
     return entrants
+
+
+def _source(given: Any) -> Source:
+    """A class or function stands for the spec `py:module:factory`."""
+    if isinstance(given, type | functools.partial) or inspect.isroutine(inspect.unwrap(given)):
+        with contextlib.suppress(TypeError, ValueError):
+            signature = inspect.signature(given)
+            signature.bind(**({"seed": 0} if "seed" in signature.parameters else {}))
+            name: str = factories.name_of(given)
+            return name
+    elif isinstance(given, str | os.PathLike | Agent):
+        return given
+    raise ValueError(
+        f"{given!r} is neither a spec nor an object with act(game), nor a class or function that "
+        "makes one without arguments; FunctionAgent takes a function of observation and mask"
+    )
 
 
 def _renamed(entrant: Entrant, name: str, others: Collection[Entrant]) -> Entrant:
@@ -103,6 +140,11 @@ class EntrantSupply(Supply):
         self.is_engine = isinstance(sample, GtpAgent)
         self.keeps_state = keeps_state(sample)
         self.takes_batches = hasattr(sample, "act_batch") and not self.keeps_state
+        built_in = type(sample).__module__.startswith(_BUILT_IN) or (spec and spec.kind != "py")
+        self.time_limit = None if built_in else entrant.timeout
+        """For each call of the user's code. Searches have budgets, and engines their own clock."""
+        if self.time_limit is not None and not self.time_limit > 0:
+            raise ValueError(f"timeout must be a positive number of seconds, not {self.time_limit}")
         # Weights are read once, since a run may replace their file meanwhile.
         built = spec is not None and not spec.has_weights and (self.keeps_state or spec.takes_seed)
         super().__init__(
@@ -112,8 +154,23 @@ class EntrantSupply(Supply):
     def admit(self, rules: Rules) -> None:
         if not supports(self.sample, rules):
             game = tables.game_title(rules.options)
-            hint = ENGINE_GAMES if self.is_engine else "choose another variant or other options"
-            raise ValueError(f"{self.name} cannot play {game}; {hint}")
+            raise ValueError(f"{self.name} cannot play {game}; {self._cure(rules)}")
+
+    def _cure(self, rules: Rules) -> str:
+        if self.is_engine:
+            if supports(self.sample, dialect.with_fixed_starts(rules)):
+                return 'GTP engines need fixed starts: give --start fixed, or start="fixed"'
+            return dialect.ENGINE_GAMES
+        networks = getattr(getattr(self.sample, "models", None), "networks", [])
+        own = networks[0].rules if len(networks) == 1 else getattr(self.sample, "rules", None)
+        if not isinstance(own, Rules):
+            return "choose another variant or other options"
+        usual = as_rules(own.options["variant"]).options
+        unusual = [key for key in ("players", "board") if own.options.get(key) != usual.get(key)]
+        needed = {key: own.options[key] for key in ("variant", *unusual)}
+        flags = " ".join(f"--{name} {value}" for name, value in needed.items())
+        keywords = ", ".join(f"{name}={value!r}" for name, value in needed.items())
+        return f"it was made for another game: give {flags}, or {keywords}"
 
     def describe(self, rules: Rules) -> dict[str, Any]:
         """What results record about the entrant. ValueError if it cannot play this game."""
@@ -126,6 +183,15 @@ class EntrantSupply(Supply):
             "engine": agent.identity() if isinstance(agent, GtpAgent) else None,
             "temperature": entrant.temperature if entrant.is_trained else None,
         }
+
+    @property
+    def unnamed(self) -> Any:
+        """What can change while `describe` stays the same, or None if the spec says it all."""
+        spec = self.entrant.parsed
+        if spec is not None and spec.kind != "py":
+            return None
+        agent = self.sample.arguments if isinstance(self.sample, GtpAgent) else self.sample
+        return agent, spec and factories.find(spec.source)
 
     def check_weights(self, rules: Rules, expected: str | None) -> None:
         if self.entrant.is_trained and _weight_hash(self.sample, rules) != expected:

@@ -7,12 +7,13 @@ import platform
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 import blokus_env
+from blokus_agents import factories
 from blokus_agents.arena import schedule, tables
 from blokus_agents.arena.entrants import Agents, Entrant, EntrantSupply, distinct, enter
 from blokus_agents.arena.referee import Conditions, Played, Referee
@@ -20,10 +21,15 @@ from blokus_agents.arena.results import MatchResult, as_json, save_game, save_te
 from blokus_agents.arena.schedule import Fixture, Pairing
 from blokus_agents.gtp import dialect
 from blokus_env import Rules
+from blokus_env.atomic import expanded
 from blokus_env.game import as_rules
 from blokus_env.rules import VariantLike, checks
 
+if TYPE_CHECKING:
+    from blokus_agents.arena.journal import Journal
+
 Folder = str | os.PathLike[str] | None
+MAX_GAMES, MAX_WORKERS, MAX_SEED_BITS = 10_000_000, 1024, 1024
 _BATCH = 32
 _BATCH_BESIDE_STATE = 8  # each seat of each game may hold a search tree
 
@@ -48,8 +54,8 @@ def play_match(
     """Play agents against each other.
 
     Args:
-        agents: Specs or agent objects, as a list or by name. Give one for each seat, or two: then
-            each takes a team, or else the first plays against copies of the second.
+        agents: Specs, factories or agent objects, as a list or by name. Give one for each seat, or
+            two: then each takes a team, or else the first plays against copies of the second.
         variant: With `**options`, as for `Game`.
         games: Rounded up so that every seating is played equally often.
         seed: With the agents and the options, it decides every game.
@@ -60,7 +66,7 @@ def play_match(
         records: A folder in which to save every game as `.blksgf`.
         progress: Show a bar, and each forfeit, on standard error.
         temperature: For the trained policies among the specs, as for `load`. So is `device`.
-        timeout: The seconds after which a silent GTP engine forfeits.
+        timeout: The seconds after which a silent GTP engine, or your own agent, forfeits.
     """
     rules = as_rules(variant, **options)
     entrants, listed = distinct(
@@ -84,14 +90,29 @@ class Plan:
     progress: bool
 
     def __post_init__(self) -> None:
-        for name, lowest in (("games", 1), ("seed", 0), ("opening", 0), ("workers", 1)):
-            setattr(self, name, checks.integer(name, getattr(self, name), lowest))
+        self.games = checks.integer("games", self.games, 1, MAX_GAMES)
+        self.workers = checks.integer("workers", self.workers, 1, MAX_WORKERS)
+        self.opening = checks.integer("opening", self.opening, 0)
+        self.seed = checks.integer("seed", self.seed, 0)
+        if self.seed.bit_length() > MAX_SEED_BITS:
+            raise ValueError(f"seed must be below 2**{MAX_SEED_BITS}")
+        self.out = None if self.out is None else expanded(self.out)
+        self.records = None if self.records is None else expanded(self.records)
 
 
 def play_pairings(
     rules: Rules, entrants: Sequence[Entrant], pairings: Sequence[Pairing], plan: Plan
 ) -> MatchResult:
-    with contextlib.ExitStack() as stack:
+    if plan.games * len(pairings) > MAX_GAMES:
+        raise ValueError(
+            f"games={plan.games} for each of {len(pairings)} pairs is over {MAX_GAMES:,} in all"
+        )
+    with factories.exit_as_error(), contextlib.ExitStack() as stack:
+        if plan.out is not None:
+            from blokus_agents.arena.journal import open_journal, stored_agents
+
+            stored = stored_agents(Path(plan.out))
+            entrants = [entrant.as_stored(rules, stored) for entrant in entrants]
         supplies = [stack.enter_context(contextlib.closing(EntrantSupply(e))) for e in entrants]
         rules, notes = _adapt(rules, supplies, len(pairings[0]), plan.games)
         settings = _settings(rules, supplies, pairings, plan)
@@ -107,22 +128,23 @@ def play_pairings(
 
         if plan.records is not None:
             Path(plan.records).mkdir(parents=True, exist_ok=True)
+        widths = [_batch_width([supplies[e] for e in pairing[0]]) for pairing in pairings]
+        hashes = [agent["weight_hash"] for agent in settings["agents"]]
+        conditions = Conditions(rules, entrants, hashes, plan.seed, plan.opening)
         journal = None
         if plan.out is not None:
-            from blokus_agents.arena.journal import open_journal
-
-            journal = stack.enter_context(open_journal(Path(plan.out), rules, settings))
+            unnamed = [supply.unnamed for supply in supplies]
+            journal = stack.enter_context(open_journal(Path(plan.out), rules, settings, unnamed))
+            if journal.changed:
+                _play_again(journal, conditions, supplies, pairings, widths, plan)
             notes += journal.notes
             keep([game for game in journal.played if game.key in numbers])
 
-        widths = [_batch_width([supplies[e] for e in pairing[0]]) for pairing in pairings]
         batches = [
             left
             for batch in schedule.batches(fixtures, widths)
             if (left := [fixture for fixture in batch if fixture[:3] not in played])
         ]
-        hashes = [agent["weight_hash"] for agent in settings["agents"]]
-        conditions = Conditions(rules, entrants, hashes, plan.seed, plan.opening)
         show = stack.enter_context(_progress(plan.progress, settings, len(played), len(fixtures)))
         results = _play(conditions, supplies, batches, plan.workers)
         for games in stack.enter_context(contextlib.closing(results)):
@@ -138,10 +160,44 @@ def play_pairings(
         return result
 
 
+def _play_again(
+    journal: "Journal",
+    conditions: Conditions,
+    supplies: Sequence[EntrantSupply],
+    pairings: Sequence[Pairing],
+    widths: Sequence[int],
+    plan: Plan,
+) -> None:
+    """Stored games stand for an agent that has changed only if they come out the same again."""
+    names = " and ".join(supplies[entrant].name for entrant in journal.changed)
+    stored = {game.key: (game.actions, game.offender) for game in journal.played}
+    blocks = 1 + max(block for _, block, _ in stored)
+    fixtures = [
+        fixture
+        for fixture in schedule.fixtures(pairings, blocks * max(map(len, pairings)))
+        if fixture[:3] in stored and not set(journal.changed).isdisjoint(fixture.lineup)
+    ]
+    console = Console(stderr=True, quiet=not plan.progress)
+    console.print(tables.text(f"{names} changed, so {len(fixtures)} games are checked."))
+    results = _play(conditions, supplies, schedule.batches(fixtures, widths), plan.workers)
+    with contextlib.closing(results):
+        if any((g.actions, g.offender) != stored[g.key] for games in results for g in games):
+            raise ValueError(
+                f"{plan.out} holds a match with an earlier {names}: the code or the data has "
+                "changed under the same name, and the stored games do not come out the same "
+                "again; choose another folder, or delete this one"
+            )
+    journal.accept_changes()
+
+
 def _adapt(
     rules: Rules, supplies: Sequence[EntrantSupply], seatings: int, games: int
 ) -> tuple[Rules, list[str]]:
-    notes = []
+    notes = [
+        f"{supply.name} is {supply.entrant.generation}, with which the match began."
+        for supply in supplies
+        if supply.entrant.generation
+    ]
     engines = any(supply.is_engine for supply in supplies)
     if engines and (fixed := dialect.with_fixed_starts(rules)).starts != rules.starts:
         rules = fixed

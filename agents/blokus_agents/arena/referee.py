@@ -1,7 +1,10 @@
 """Plays the games of one batch: asks for moves, checks them and keeps the clocks."""
 
 import contextlib
+import ctypes
+import signal
 import sys
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,6 +16,9 @@ from blokus_agents.arena.schedule import Fixture
 from blokus_agents.gtp import GtpAgent
 from blokus_env import Game, IllegalMoveError, Rules
 from blokus_env.agent import Forfeit, Seat
+
+_LONGEST_LIMIT = 1e6  # seconds, which every platform's timers can hold
+_AGAIN_AFTER = 0.1
 
 
 @dataclass(frozen=True)
@@ -97,11 +103,12 @@ class Referee:
             if supply.takes_batches:
                 for_batch[entrant] = seat
             seats.append(seat)
-        return _Table(conditions, fixture, seats)
+        limits = [self._supplies[entrant].time_limit for entrant in fixture.lineup]
+        return _Table(conditions, fixture, seats, limits)
 
     def _move_together(self, entrant: int, agent: Any, tables: Sequence["_Table"]) -> None:
         try:
-            with _timed(tables):
+            with _timed(tables), _time_limit(self._supplies[entrant].time_limit):
                 actions = list(agent.act_batch([table.game.copy() for table in tables]))
         except Forfeit:  # of which game, only single calls can tell
             for table in tables:
@@ -119,9 +126,18 @@ class Referee:
 class _Table:
     """One game in progress."""
 
-    def __init__(self, conditions: Conditions, fixture: Fixture, seats: Sequence[Seat]) -> None:
-        self.fixture, self._seats = fixture, seats
+    def __init__(
+        self,
+        conditions: Conditions,
+        fixture: Fixture,
+        seats: Sequence[Seat],
+        limits: Sequence[float | None],
+    ) -> None:
+        self.fixture, self._seats, self._limits = fixture, seats, limits
         self.game = Game(conditions.rules)
+        if any(limits):  # compiling our kernels must not count against an agent
+            for call in (self.game.legal_actions, self.game.action_mask, self.game.observe):
+                call()
         self.seat = 0
         self.seconds = [0.0] * len(seats)
         self.cpu_seconds = [0.0] * len(seats)
@@ -136,7 +152,7 @@ class _Table:
 
     def begin(self) -> None:
         for player, seat in enumerate(self._seats):
-            with self._liable(player):
+            with self._liable(player), _time_limit(self._limits[player]):
                 seat.begin(player)
             if isinstance(seat.agent, GtpAgent):
                 self._engine_clocks[player] = seat.agent.cpu_seconds()
@@ -152,7 +168,7 @@ class _Table:
 
     def move(self) -> None:
         with self._liable(self.seat):
-            with _timed([self]):
+            with _timed([self]), _time_limit(self._limits[self.seat]):
                 action = self._seats[self.seat].act(self.game)
             self.play(action)
 
@@ -170,7 +186,8 @@ class _Table:
             if isinstance(seat.agent, GtpAgent):
                 before, after = self._engine_clocks[player], seat.agent.cpu_seconds()
                 cpu_seconds[player] = None if before is None or after is None else after - before
-            seat.end(self.game)
+            with self._liable(player), _time_limit(self._limits[player]):
+                seat.end(self.game)
         offender, reason = self._forfeit or (None, None)
         history, scores = self.game.history, self.game.scores.tolist()
         clocks = self._moves, self.seconds, cpu_seconds
@@ -197,6 +214,66 @@ def _timed(tables: Sequence[_Table]) -> Iterator[None]:
     for table in tables:
         table.seconds[table.seat] += wall / len(tables)
         table.cpu_seconds[table.seat] += cpu / len(tables)
+
+
+class _Overdue(BaseException):
+    """No Exception, so that an agent's own `except Exception` lets it through."""
+
+
+@contextlib.contextmanager
+def _time_limit(seconds: float | None) -> Iterator[None]:
+    """Interrupt a call that takes longer, and raise Forfeit.
+
+    The agent stays in the caller's thread, whose state it may need, such as torch's `no_grad`.
+    """
+    if seconds is None:
+        yield
+        return
+    by_signal = (
+        hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
+    )
+    deadline = time.monotonic() + seconds
+    try:
+        with (_alarm if by_signal else _watchdog)(min(seconds, _LONGEST_LIMIT)):
+            yield
+        if time.monotonic() <= deadline:
+            return
+    except _Overdue:
+        pass
+    raise Forfeit(f"did not answer within {seconds:g} s")
+
+
+@contextlib.contextmanager
+def _alarm(seconds: float) -> Iterator[None]:
+    """A signal also ends a sleep, or a wait for a lock or a socket."""
+
+    def interrupt(*_: object) -> None:
+        if armed:
+            raise _Overdue
+
+    armed = True
+    handler = signal.signal(signal.SIGALRM, interrupt)
+    timer = signal.setitimer(signal.ITIMER_REAL, seconds, _AGAIN_AFTER)
+    try:
+        yield
+    finally:
+        armed = False
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler or signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, *timer)
+
+
+@contextlib.contextmanager
+def _watchdog(seconds: float) -> Iterator[None]:
+    """Without signals, the exception arrives only once the thread is running Python code."""
+    arguments = ctypes.c_ulong(threading.get_ident()), ctypes.py_object(_Overdue)
+    timer = threading.Timer(seconds, ctypes.pythonapi.PyThreadState_SetAsyncExc, arguments)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
 
 
 @contextlib.contextmanager

@@ -177,7 +177,9 @@ class MatchResult(tables.Report):
         if self.distinct_games < self.num_games:
             caveats.append(
                 f"Only {self.distinct_games} of the {self.num_games} games differ, and repeats do "
-                "not narrow the intervals. Random openings vary the games: try --opening 4."
+                "not narrow the intervals. Deterministic agents need random openings: try "
+                "--opening 4. An agent that samples repeats itself if its random state is copied "
+                "to each seat or worker: have it take the seed in `reset` or `with_seed`."
             )
         if idle := sum(not any(g.moves) and g.offender is None for g in self._played):
             caveats.append(f"{idle} games ended within the random opening.")
@@ -210,7 +212,7 @@ def save_game(
 
 
 def save_text(path: str | os.PathLike[str], text: str) -> None:
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    expanded(path).parent.mkdir(parents=True, exist_ok=True)
     write_atomically(Path(path), text.encode(errors="backslashreplace"))
 
 

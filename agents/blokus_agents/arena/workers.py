@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 import traceback
+import warnings
 from collections.abc import Generator, Sequence
 from typing import IO, Any
 
@@ -37,6 +38,7 @@ def play_in_workers(
     """The games of each batch, in the order in which the batches end."""
     briefing = _pack(conditions)
     waiting = iter(batches)
+    shown: dict[Any, Any] = {}
     answers: queue.SimpleQueue[tuple[_Worker, Any]] = queue.SimpleQueue()
     with contextlib.ExitStack() as stack:
         crew = [_Worker(answers, stack) for _ in range(min(workers, len(batches)))]
@@ -49,7 +51,10 @@ def play_in_workers(
                 raise answer
             if batch := next(waiting, None):
                 worker.send(batch)
-            yield answer
+            games, warned = answer
+            for message, category, file, line in warned:
+                warnings.warn_explicit(message, category, file, line, registry=shown)
+            yield games
         for worker in crew:
             worker.send(None)
         for worker in crew:
@@ -75,8 +80,11 @@ class _Worker:
             [sys.executable, "-c", _PROGRAM, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD,
+            stderr=subprocess.PIPE,
+            env=os.environ | _ONE_THREAD | {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"},
         )
+        self._relay = threading.Thread(target=_relay, args=(self.process.stderr,), daemon=True)
+        self._relay.start()
         stack.callback(self._kill)
         threading.Thread(target=self._listen, args=(answers,), daemon=True).start()
 
@@ -102,6 +110,15 @@ class _Worker:
         self.process.wait()
         with contextlib.suppress(OSError):
             self.process.stdin.close()
+        self._relay.join(1.0)  # an agent's own children may hold the pipe open
+
+
+def _relay(printed: IO[bytes]) -> None:
+    """A worker prints through its parent, so that it never meets a closed pipe itself."""
+    with printed:
+        for line in iter(lambda: printed.readline(1 << 16), b""):
+            with contextlib.suppress(OSError, ValueError):
+                sys.stderr.write(line.decode(errors="replace"))
 
 
 def _write(stream: IO[bytes], message: object) -> None:
@@ -122,9 +139,16 @@ def work() -> None:
     try:
         conditions, code = pickle.loads(inbox.get())
         factories.unpack_given(code)
-        with contextlib.closing(Referee(conditions)) as referee:
+        with (
+            factories.exit_as_error(),
+            warnings.catch_warnings(record=True) as caught,  # the parent shows them
+            contextlib.closing(Referee(conditions)) as referee,
+        ):
             for batch in iter(inbox.get, None):
-                _write(answers, referee.play(batch))
+                games = referee.play(batch)
+                warned = [(str(w.message), w.category, w.filename, w.lineno) for w in caught]
+                caught.clear()
+                _write(answers, (games, warned))
     except Exception as error:
         _write(answers, _portable(error))
 
@@ -141,9 +165,11 @@ def _receive(requests: IO[bytes], inbox: "queue.SimpleQueue[Any]") -> None:
 def _portable(error: Exception) -> Exception:
     """The error in a form that survives the journey, with the worker's traceback."""
     trace = "".join(traceback.format_exception(error))
+    by_user = factories.raised_by_user(error)
     try:
         pickle.loads(cloudpickle.dumps(error))
     except Exception:
         error = RuntimeError(f"{type(error).__name__}: {error}")
+    vars(error)["raised_by_user"] = by_user
     error.add_note(f"In a worker process:\n{trace}")
     return error

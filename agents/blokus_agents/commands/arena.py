@@ -36,7 +36,7 @@ def command(
 
     Give an agent for each seat, or two: the first then plays against copies of the second.
     An agent is random, greedy, heuristic, mcts:2000, mcts:0.1s, pretrained, a run's folder,
-    a .safetensors file, pentobi:LEVEL, gtp:COMMAND or py:module:factory.
+    a .safetensors file, pentobi:LEVEL, gtp:COMMAND, sb3:MODEL.zip or py:module:factory[:TEXT].
     """
     from blokus_agents.arena import play_match
     from blokus_agents.commands import terminal

@@ -39,7 +39,10 @@ Temperature = Annotated[float, typer.Option(help="Above 0, trained policies samp
 Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
 Timeout = Annotated[
     float | None,
-    typer.Option(help="Seconds until a silent GTP engine forfeits. [default: 120 or more]"),
+    typer.Option(
+        help="Seconds until a silent GTP engine or a py: agent forfeits. "
+        "[default: 120 or more for an engine, and otherwise no limit]"
+    ),
 ]
 
 

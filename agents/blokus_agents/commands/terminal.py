@@ -45,12 +45,20 @@ def _is_stop(error: BaseException) -> bool:
     return not isinstance(error, Exception)
 
 
+class _Terminated(SystemExit):
+    """A kind of its own, which is never taken for an agent's `sys.exit()`."""
+
+
+def _terminate(number: int, _: object) -> None:
+    raise _Terminated(128 + number)
+
+
 @contextlib.contextmanager
 def _terminate_like_ctrl_c() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    before = signal.signal(signal.SIGTERM, _terminate)
     try:
         yield
     finally:

@@ -3,12 +3,14 @@
 import inspect
 import re
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from typing import IO
 
 import numpy as np
 
 import blokus_env
+from blokus_agents import factories
 from blokus_agents.gtp import dialect
 from blokus_env import Game, Rules
 from blokus_env.agent import Forfeit, Seat, Supply
@@ -55,11 +57,13 @@ class Engine:
         try:
             if len(line) > _LONGEST_LINE:
                 raise ValueError("the line is too long")
-            status, text = "=", self._run(*words) or ""
-        except (ValueError, OSError) as error:
-            status, text = "?", str(error)[:1000]
+            with factories.exit_as_error():
+                status, text = "=", self._run(*words) or ""
         except Exception as error:  # a fault in the agent should not end the session
-            status, text = "?", f"{type(error).__name__}: {error}"
+            kind = "" if isinstance(error, ValueError | OSError) else f"{type(error).__name__}: "
+            status, text = "?", f"{kind}{error}"[:1000]
+            if factories.raised_by_user(error):
+                traceback.print_exception(error)
         first, *others = text.split("\n")  # an empty line would end the reply
         return "\n".join([f"{status}{number} {first}", *filter(str.strip, others)]) + "\n\n"
 

@@ -77,7 +77,7 @@ def _both_ways(rules: Rules, pair: tuple[int, int]) -> schedule.Pairing:
 
 def _snapshots(entrant: Entrant, most: int) -> dict[str, AgentLike]:
     """A run's checkpoints and final weights by name. Any other entrant stands for itself."""
-    itself = {entrant.name: entrant.source}
+    itself: dict[str, AgentLike] = {entrant.name: entrant.source}
     spec = entrant.parsed
     if spec is None or spec.path is None or not spec.path.is_dir():
         return itself
