@@ -34,9 +34,11 @@ AGENTS = '''
 import time
 from pathlib import Path
 
+from blokus_agents.lines import Line
+
 
 class Gated:
-    """Thinks until a file appears."""
+    """Thinks until a file appears. To its analysis, a move is worth its piece's size."""
 
     def supports(self, rules):
         return rules.num_colors == 2 and len(rules.pieces) == 21
@@ -47,8 +49,16 @@ class Gated:
             time.sleep(0.05)
         return game.legal_actions()[0]
 
+    def analyze(self, game, *, top=None, include=()):
+        self.act(game)
+        actions = [*game.legal_actions()[::-1][:top].tolist(), *include]
+        return [Line(a, 0.25, 7, game.notation(a).count(",") + 1, (a,)) for a in actions]
+
 
 class Broken:
+    def analyze(self, game, **_):
+        return self.act(game)
+
     def act(self, game):
         raise RuntimeError("<b>out of ideas</b>")
 '''

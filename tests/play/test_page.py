@@ -9,7 +9,7 @@ import pytest
 
 from blokus_agents import load
 from blokus_agents.play.layout import MAX_RECORD_BYTES
-from blokus_env.records import load_record, read_record
+from blokus_env.records import load_record, read_record, to_codes
 
 pytestmark = pytest.mark.slow
 
@@ -437,6 +437,10 @@ def test_a_runs_folder_and_a_gtp_engine_are_opponents(visit, blokus_play, tmp_pa
         expect(player.page.locator(".seat")).to_have_text(["Person", "Run"])
         player.play_by_keys(player.game())
         player.wait_for(2)
+        player.press("Review")
+        player.choose("Who analyses", "Run")
+        expect(player.page.locator(".progress")).to_have_text("Complete")
+        expect(player.page.locator(".best li").first).to_contain_text("%")
 
         player.start(
             ("Game", "Duo"), ("First piece", "On the colour's own start"), ("Seat 2", "Engine")
@@ -448,3 +452,14 @@ def test_a_runs_folder_and_a_gtp_engine_are_opponents(visit, blokus_play, tmp_pa
         player.wait_for(2)
         player.play_by_mouse(game := player.game(), int(game.legal_actions()[0]))
         player.wait_for(4)
+
+
+def test_load_takes_a_log_of_codes_and_offers_what_can_be_read_of_a_bad_record(visit, expect):
+    player, game = visit(), load_record(SAVED / "duo.blksgf").game()
+    player.load(to_codes(game))
+    player.upload("(;GM[Blokus Duo];B[e10](;W[j5])(;W[e10]))")
+    expect(player.page.get_by_role("alert")).to_contain_text("move 2, W[e10]")
+    assert player.game().moves == game.moves
+    player.press("Open anyway")
+    player.wait_for(2)
+    expect(player.page.get_by_role("alert")).to_have_count(0)

@@ -53,7 +53,12 @@ def test_on_phones_the_board_the_tools_and_the_tray_are_in_view_and_nothing_over
         player.page,
         [[("Game", "3D"), ("Board", b)] for b in ("Steps", "Pyramid", "Corner")],
     )
-    for choices in [[("Game", "Classic"), ("Seat 3", "Network")], [("Game", "Trigon")], *solids]:
+    for choices in [
+        [("Game", "Classic"), ("Seat 3", "Network")],
+        [("Game", "Trigon")],
+        [("Players", "Two, two colours each")],
+        *solids,
+    ]:
         player.start(*choices)
         for size in [(390, 720), (360, 640), (320, 568), (667, 375)]:
             resize(page, *size)
@@ -62,7 +67,7 @@ def test_on_phones_the_board_the_tools_and_the_tray_are_in_view_and_nothing_over
             assert not overlapping(
                 boxes(page, "main :is(button, select, input, .picture:not(.stacked *))")
             )
-            assert not page.locator(".seat, .player .who, .tools button, .tray").evaluate_all(
+            assert not page.locator(".seat, .who, .who b, .tools button, .tray").evaluate_all(
                 OVERFLOWING
             )
             assert page.locator(".blokus").evaluate("(page) => page.scrollWidth") == size[0]

@@ -107,6 +107,8 @@ def test_a_hint_is_legal_and_changes_nothing(sit):
         ("go", {"ply": 1}, "from 0 to 0"),
         ("vary", {"variation": 0}, "no such variation"),
         ("visit", {"step": 1}, "no such move"),
+        ("analyze", {"analyst": "Easy"}, "cannot analyse"),
+        ("analyze", {"analyst": "py:os:getcwd"}, "cannot analyse"),
         ("reopen", {"game": 1}, "no such game"),
         ("seat", {"player": 2}, "from 0 to 1"),
         ("seat", {"player": 1, "seat": "greedy"}, "not on offer"),

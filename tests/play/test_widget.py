@@ -11,13 +11,15 @@ import pytest
 
 import blokus_agents
 from blokus_env import Game, get_rules
-from blokus_env.records import Record, load_record, save_record
+from blokus_env.records import Record, load_record, save_record, to_codes
 
 CELL = """\
 from blokus_agents import BoardWidget
 board = BoardWidget("duo", ["person", "greedy"], hint="greedy")
 board"""
-CHECK = "print('history of', len(board.game.history))\nBoardWidget(board.game, hint='greedy')"
+CHECK = """\
+print("history of", len(board.game.history))
+BoardWidget(board.game, [None, "mcts:20"], hint="greedy")"""
 
 
 def seats_of(widget):
@@ -31,6 +33,8 @@ def seats_of(widget):
 def test_a_game_a_record_and_a_file_all_open_for_stepping(random_positions, tmp_path):
     game = random_positions(get_rules("duo"))[5]
     save_record(game, path := tmp_path / "a game.blksgf")
+    (log := tmp_path / "game.txt").write_text(to_codes(game))
+    assert blokus_agents.BoardWidget(str(log), hint="greedy").game.moves == game.moves
     for source in (game, Record.from_game(game), path, str(path)):
         widget = blokus_agents.BoardWidget(source, hint="greedy")
         assert widget.game.moves == game.moves
@@ -137,5 +141,11 @@ def test_the_widget_plays_and_steps_in_jupyterlab(lab, new_page, expect):
     page.keyboard.press("ArrowLeft")
     expect(replay.locator(".count")).to_have_text("2 / 4")
     expect(replay.locator(".picture .tiles")).to_have_count(2)
+    replay.get_by_role("button", name="Review").click()
+    replay.get_by_role("combobox", name="Who analyses").select_option(label="mcts:20")
+    expect(replay.locator(".progress")).to_have_text("Complete")
+    expect(replay.locator(".best li")).to_have_count(3)
+    replay.locator(".moves li").nth(3).click()
+    expect(replay.locator(".count")).to_have_text("3 / 4")
     replay.locator("input[type=file]").set_input_files(download.value.path())
     expect(replay.locator(".count")).to_have_text("4 / 4")

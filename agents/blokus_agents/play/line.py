@@ -4,10 +4,11 @@ import copy
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from blokus_env import Game
 from blokus_env.records import Node, Record
+from blokus_env.records.record import drawn_at_random
 
 _COLORS = {"B": 0, "W": 1, "1": 0, "2": 1, "3": 2, "4": 3}
 """The colour that each of SGF's move properties moves."""
@@ -17,6 +18,14 @@ _WHOLE_TREE = 300
 """In a tree of more steps, only the variations that lead to the line are listed in full."""
 _MOST_ROWS = 1000
 _EXCERPT = 120
+
+
+class Move(NamedTuple):
+    ply: int
+    before: Game
+    action: int
+    random: bool
+    """Whether the record says that chance made it."""
 
 
 @dataclass
@@ -70,12 +79,6 @@ class Line:
         """Whether it holds a move that the record did not."""
         return len(self._steps) > self._given
 
-    def moves(self) -> Iterator[tuple[int, Game, Game]]:
-        """The ply of each move on the line, with the positions before and after it."""
-        for ply, (before, after) in enumerate(itertools.pairwise(self._games), 1):
-            if after is not before and self._steps[self._path[ply]].move:
-                yield ply, before, after
-
     def _add(self, node: Node, parent: int) -> int:
         number, self._count = self._count, self._count + 1
         self._steps[number] = _Step(node, parent)
@@ -96,9 +99,17 @@ class Line:
         for node, child in itertools.pairwise(nodes):
             node.children = [child]
         games: list[Game] = []
-        for _, game in Record(nodes[0]).positions():
-            games.append(games[-1] if games and games[-1].key == game.key else game)
-        self._path, self._games, self.ply = path, games, ply
+        moves: list[Move] = []
+        chance = iter(drawn_at_random(record := Record(nodes[0])))
+        for place, (_, game) in enumerate(record.positions()):
+            changed = not games or games[-1].key != game.key
+            games.append(game if changed else games[-1])
+            random = bool(self._steps[path[place]].move) and next(chance)
+            if place and changed and self._steps[path[place]].move and game.history:
+                before = game.copy()  # a step may set up a position and then move
+                before.undo()
+                moves.append(Move(place, before, game.history[-1], random))
+        self._path, self._games, self.moves, self.ply = path, games, moves, ply
 
     def visit(self, number: int | None) -> None:
         """Go to any step of the tree. The line changes only if the step is not on it."""

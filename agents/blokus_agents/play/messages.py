@@ -20,6 +20,7 @@ _FIELDS = {
     "pause": (),
     "hint": ("revision",),
     "advance": ("revision",),
+    "analyze": ("analyst",),
     "spots": ("revision", "orientation"),
     "play": ("revision", "action"),
     "go": ("ply",),
@@ -27,7 +28,7 @@ _FIELDS = {
     "visit": ("step",),
     "seat": ("player", "seat"),
     "new": ("game", "seats"),
-    "load": ("data",),
+    "load": ("data", "lenient"),
     "reopen": ("game",),
 }
 """Each type of request is the method of `Table` with that name, and has these arguments."""
@@ -46,9 +47,11 @@ class _Request(pydantic.BaseModel, strict=True, extra="forbid"):
     step: int | None = None
     player: int | None = None
     seat: str | None = None
+    analyst: str | None = None
     game: int | None = None
     seats: list[str | None] = []
     data: str = ""
+    lenient: bool = False
 
 
 def answer(table: Table, message: object) -> dict[str, Any]:

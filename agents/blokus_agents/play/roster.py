@@ -41,6 +41,11 @@ class Offer:
         self._asking = threading.Lock()
         self._verdicts: dict[Rules, bool] = {}
 
+    @property
+    def analyst(self) -> str | Agent | None:
+        """The spec or agent, if it is the user's own and can analyse."""
+        return self._source if hasattr(self._sample, "analyze") else None
+
     def plays(self, rules: Rules) -> bool:
         with self._asking:
             if self._sample is not None and rules not in self._verdicts:
@@ -88,6 +93,10 @@ class Roster:
             fault = "cannot play this game" if name in self.offers else "is not on offer"
             raise ValueError(f"agent {name[:80]!r} {fault}; choose from {', '.join(names)}")
         return self.offers[name]
+
+    def analysts(self, rules: Rules) -> list[str]:
+        """Those that can review a game."""
+        return [name for name in self.names(rules) if self.offers[name].analyst is not None]
 
     def hint(self, rules: Rules) -> Offer:
         return self._hint if self._hint.plays(rules) else Offer(DEFAULT_HINT)

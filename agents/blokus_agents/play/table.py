@@ -3,6 +3,7 @@
 import base64
 import copy
 import threading
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -11,6 +12,7 @@ import numpy as np
 from blokus_agents.play.layout import MAX_RECORD_BYTES, colors_of, layout_of, own_colors
 from blokus_agents.play.line import Line
 from blokus_agents.play.menu import labels, menu
+from blokus_agents.play.review import Analysis
 from blokus_agents.play.roster import Offer, Roster, Sitter
 from blokus_agents.play.snapshot import next_color, open_corners, snapshot
 from blokus_agents.play.spots import spots
@@ -74,6 +76,8 @@ class Table:
         self._paused = paused and None not in seats
         self._chance = Sitter("The neutral colour", Offer("random"), self._seed())
         self._adviser = Sitter("The hint", self._roster.hint(rules), self._seed())
+        self._analyses: dict[str | None, Analysis] = {}
+        self._analysis: Analysis | None = None
         self._games += 1
         self._aside = {
             number: each for number, each in self._aside.items() if each.line is not self._line
@@ -114,7 +118,7 @@ class Table:
     def _undo_ply(self) -> int | None:
         """Just before the latest move that a person made."""
         line = self._line
-        own = [ply for ply, game, _ in line.moves() if ply <= line.ply and not self._mover(game)]
+        own = [m.ply for m in line.moves if m.ply <= line.ply and self._mover(m.before) is None]
         return own[-1] - 1 if own and self._live else None
 
     def _menu(self) -> list[Rules]:
@@ -155,13 +159,20 @@ class Table:
                 "corners": open_corners(game) if turn == "person" else [],
                 "canUndo": self._undo_ply() is not None,
                 "agents": self._roster.names(line.rules),
+                "analysts": self._roster.analysts(line.rules),
                 "aside": [
                     {"game": number, "title": layout_of(each.line.rules)["title"]}
                     | {"plies": each.line.plies, "seats": each.seats}
                     for number, each in reversed(self._aside.items())
                 ],
             }
-            return {"state": state} | ({} if layout["key"] == layout_key else {"layout": layout})
+            news = {"state": state} | self._report()
+            return news | ({} if layout["key"] == layout_key else {"layout": layout})
+
+    def _report(self) -> Reply:
+        if self._analysis is None:
+            return {}
+        return {"analysis": self._analysis.report(self._line) | {"revision": self._revision}}
 
     def menu(self) -> Reply:
         with self._lock:
@@ -182,19 +193,29 @@ class Table:
             rules = games[checks.integer("game", game, 0, len(games) - 1)]
             self._begin(_Match.of(Record.from_game(Game(rules)), seats))
 
-    def load(self, data: str) -> None:
-        """Open a record. The agents on offer that it names sit down again."""
+    def load(self, data: str, lenient: bool) -> Reply:
+        """Open a record. The agents on offer that it names sit down again.
+
+        One that can be read only in part is refused, with an offer of that, unless `lenient`.
+        """
         try:
             content = base64.b64decode(data, validate=True)
         except ValueError:
             raise ValueError("an upload must be in base 64") from None
         if len(content) > MAX_RECORD_BYTES:
             raise ValueError(f"the record is too large: the limit is {MAX_RECORD_BYTES >> 10} KiB")
-        record = read_record(content)
+        with warnings.catch_warnings():  # the page says what is left out
+            warnings.filterwarnings("ignore", module=__name__)
+            record = read_record(content, lenient=True)
+        if record.left_out and not lenient:
+            first, more = record.left_out[0], len(record.left_out) - 1
+            others = f" (and {more} more)" if more else ""
+            return {"error": f"this file opens only in part: {first}{others}", "partial": True}
         offered = self._roster.names(record.rules)
         match = _Match.of(record, [name if name in offered else None for name in record.names])
         with self._lock:
             self._begin(match, paused=True)
+        return {}
 
     def reopen(self, game: int | None) -> None:
         with self._lock:
@@ -264,6 +285,23 @@ class Table:
             game, adviser = self._line.game, self._adviser
         action = adviser.choose(game)
         return {"hint": {"action": action, "orientation": action // game.rules.geometry.size}}
+
+    def analyze(self, analyst: str | None) -> Reply:
+        """Run one search of an agent's review. It takes no part in play, and raises no revision."""
+        with self._lock:
+            rules = self._line.rules
+            if analyst is not None and analyst not in self._roster.analysts(rules):
+                raise ValueError(f"agent {analyst[:80]!r} cannot analyse this game")
+            if analyst not in self._analyses:
+                source = None if analyst is None else self._roster.offers[analyst].analyst
+                self._analyses[analyst] = Analysis(rules, analyst, source)
+            self._analysis = self._analyses[analyst]
+            fleeting = self._turn() == "agent" and not self._paused
+            search = self._analysis.next_search(self._line, fleeting)
+        if search is not None:
+            search()
+        with self._lock:
+            return self._report()
 
     def undo(self) -> None:
         with self._lock:

@@ -25,6 +25,8 @@ except ImportError as error:
 
 _STATIC = Path(__file__).with_name("static")
 _STYLES = ("theme.css", "layout.css", "panels.css", "board.css")
+_SUFFIXES = (".blksgf", ".sgf", ".txt", ".log")
+"""Text that ends in one of these is a file's name, and any other a variant's."""
 
 Source = VariantLike | Rules | Game | Record | os.PathLike[str]
 Seated = str | os.PathLike[str] | Agent | None
@@ -42,7 +44,7 @@ class BoardWidget(anywidget.AnyWidget):
     """A board to play on, or to step through a game with.
 
     Args:
-        game: A variant, a `Game`, a `Record` or the path of a `.blksgf` file. It is not changed.
+        game: A variant, a `Game`, a `Record` or the path of a record. It is not changed.
         seats: For each player "person", a level such as "Hard", a spec or an agent. By default
             you play first against "Easy", or, in a game that has begun, people have every seat.
         hint: The agent that gives hints.
@@ -87,7 +89,7 @@ class BoardWidget(anywidget.AnyWidget):
             self.send({"id": message.get("id"), "reply": content})
 
         request = message.get("request")
-        if isinstance(request, dict) and request.get("type") in ("advance", "hint"):
+        if isinstance(request, dict) and request.get("type") in ("advance", "hint", "analyze"):
             # The kernel runs cells, and answers the board, while an agent thinks.
             answer_later(self._table, request).add_done_callback(lambda done: reply(done.result()))
         else:
@@ -104,7 +106,7 @@ class BoardWidget(anywidget.AnyWidget):
 
 def _record(source: Source, options: dict[str, Any]) -> Record:
     is_file = isinstance(source, os.PathLike) or (
-        isinstance(source, str) and source.lower().endswith(".blksgf")
+        isinstance(source, str) and source.lower().endswith(_SUFFIXES)
     )
     if options and (is_file or isinstance(source, Game | Record)):
         raise ValueError(f"a game or a record has its own options, so leave out {list(options)}")

@@ -20,6 +20,8 @@ import { Tray } from "./tray.js";
 export class App {
   board = null;
   hinting = false;
+  /** A spot that is shown as a ghost, though nobody holds its piece. */
+  suggestion = null;
   notices = new Notices();
   #queue = Promise.resolve();
   #shown = null;
@@ -58,10 +60,10 @@ export class App {
       chooser,
     );
     const below = [this.#status, this.tray, this.timeline, this.review].map((part) => part.element);
-    this.main = html("main", {}, header, this.scores.element, this.stage, below);
     // After a click on a tool, Enter must place the piece and not press the tool again.
-    const onclick = (event) => event.detail && event.target.closest("main button") && this.focusBoard();
-    this.element = html("div", { class: "blokus loading", onclick }, this.main);
+    const onclick = (event) => event.detail && event.target.closest("button") && this.focusBoard();
+    this.main = html("main", { onclick }, header, this.scores.element, this.stage, below);
+    this.element = html("div", { class: "blokus loading" }, this.main);
     listenToPointers(this.#surface, this);
   }
 
@@ -109,6 +111,7 @@ export class App {
       const sameGame = before?.game === state.game;
       if (this.board?.layout.key !== layout.key) this.#lay(layout);
       this.hand.follow(sameGame);
+      this.suggestion = null;
       if (this.hand.piece !== null) this.run(() => this.hand.piece !== null && this.hand.hold(this.hand.orientation));
       this.board.show(state);
       this.scores.show(layout, state);
@@ -116,10 +119,10 @@ export class App {
       this.timeline.show(state);
       // A record with something to say opens with its list of moves.
       const annotated = state.tree.some((row) => row.depth || row.comment || row.mark);
-      this.showReview(sameGame ? this.reviewing : annotated || state.over);
+      this.showReview(sameGame ? this.reviewing : annotated || state.over || Boolean(this.client.analysis));
       this.#announce(before, sameGame);
       Object.assign(this.element.dataset, { game: state.game, turn: state.turn ?? "nobody" });
-    }
+    } else this.review.show();
     this.#showHand();
   }
 
@@ -151,7 +154,7 @@ export class App {
 
   #showHand() {
     if (!this.board) return;
-    this.board.showGhost(this.hand.color, this.hand.spot);
+    this.board.showGhost(this.client.state.color, this.hand.spot ?? this.suggestion);
     this.#surface.classList.toggle("holding", Boolean(this.hand.spot));
     this.tray.showHeld();
     this.#status.show(this);

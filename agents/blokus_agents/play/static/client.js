@@ -5,6 +5,8 @@ const PACE_MS = 380; // so that people can follow agents' moves
 export class Client {
   state = null;
   layout = null;
+  /** What is known of the state's line, if anyone has asked. */
+  analysis = null;
   /** Why the agent to move did not move. */
   failure = null;
   #pending = null;
@@ -21,9 +23,13 @@ export class Client {
     if (reply.state && reply.state.revision > (this.state?.revision ?? -1)) {
       this.layout = reply.layout ?? this.layout;
       this.state = reply.state;
+      this.analysis = reply.analysis ?? null;
       this.proceed();
+    } else if (reply.analysis && reply.analysis.revision === this.state.revision) {
+      this.analysis = reply.analysis;
+      this.onchange();
     }
-    if (reply.error) throw new Error(reply.error);
+    if (reply.error) throw new Error(reply.error, { cause: reply });
     return reply;
   }
 

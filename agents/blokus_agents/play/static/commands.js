@@ -1,7 +1,7 @@
 // What a person can do, whether by button, key or pointer.
 
 import { turned } from "./cubes.js";
-import { capital } from "./elements.js";
+import { button, capital } from "./elements.js";
 import { download, readRecord } from "./files.js";
 import { showHelp } from "./help.js";
 import { showNewGame } from "./new-game.js";
@@ -56,12 +56,33 @@ export function commandsFor(app) {
     });
   }
 
+  /** Shows a move of the analysis at its ply: in the hand, if a person could play it. */
+  async function suggest(line, ply) {
+    if (ply !== client.state.ply) await go(ply);
+    if (client.state.turn === "person") return hand.show(line);
+    app.suggestion = { cells: line.cells };
+  }
+
+  function analyze() {
+    app.showResult(false);
+    app.showReview(true);
+    app.review.analyze();
+  }
+
+  async function load(file) {
+    const data = await readRecord(file, client.layout.maxRecordBytes);
+    await client.ask("load", { data }).catch((error) => {
+      const anyway = () => app.run(() => client.ask("load", { data, lenient: true }));
+      app.notices.fail(error, error.cause?.partial && button("Open anyway", anyway));
+    });
+  }
+
   const tasks = {
-    place, nextFit, go, arrow,
+    place, nextFit, go, arrow, suggest, analyze, load,
     pick: (piece) => hand.pick(piece),
     nextPiece: () => hand.cycle(1),
     previousPiece: () => hand.cycle(-1),
-    drop: () => hand.drop(),
+    drop: () => (hand.drop(), (app.suggestion = null)),
     turn: (by = 1) => hand.turn("turn", by < 0),
     flip: (by = 1) => (client.layout.stacked ? topple([1, 0], by) : hand.turn("flip")),
     roll: (by = 1) => topple([0, 1], by),
@@ -82,7 +103,6 @@ export function commandsFor(app) {
     help: () => showHelp(app),
     newGame: async () => showNewGame(app, await client.ask("menu")),
     save: async () => download(await client.ask("save")),
-    load: async (file) => client.ask("load", { data: await readRecord(file, client.layout.maxRecordBytes) }),
   };
   return Object.fromEntries(
     Object.entries(tasks).map(([name, task]) => [name, (...values) => app.run(() => task(...values))]),

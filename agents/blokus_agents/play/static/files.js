@@ -15,11 +15,11 @@ export async function readRecord(file, limit) {
   return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
 }
 
-/** A hidden input whose `click()` asks for a file. */
+/** A hidden input whose `click()` asks for a file. Any will do: logs of codes have no suffix of their own. */
 export function fileChooser(onfile) {
   const onchange = ({ target }) => {
     if (target.files.length) onfile(target.files[0]);
     target.value = "";
   };
-  return html("input", { type: "file", accept: ".blksgf", hidden: true, onchange });
+  return html("input", { type: "file", hidden: true, onchange });
 }

@@ -21,10 +21,10 @@ export class Notices {
   }
 
   /** An error stays until it is dismissed, or the game moves on. */
-  fail(error) {
+  fail(error, remedy = null) {
     const close = html("button", { type: "button", class: "dismiss", "aria-label": "Dismiss", onclick: () => this.clearErrors() }, "×");
     this.clearErrors();
-    this.#add(html("p", { class: "notice error", role: "alert" }, html("span", {}, capital(error.message)), close));
+    this.#add(html("p", { class: "notice error", role: "alert" }, html("span", {}, capital(error.message), remedy), close));
   }
 
   clear() {

@@ -48,6 +48,7 @@ export function resultCard(app) {
       "div",
       { class: "buttons" },
       button("See the board", dismiss),
+      button("Analyse", () => app.commands.analyze()),
       button("Play again", () => app.commands.newGame(), { kind: "primary" }),
     ),
   );

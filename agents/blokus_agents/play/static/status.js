@@ -23,10 +23,11 @@ function wording({ client, hand, hinting, commands, tray }) {
   }
   if (hinting) return ["busy", "Looking for a good move", ""];
   if (hand.spot?.reason) return ["refused", "Does not fit", capital(hand.spot.reason)];
-  if (hand.spot) return ["fits", "Fits", hand.spot.move];
+  const trayHidden = !tray.element.offsetParent; // by the review, on a small screen
+  if (hand.spot) return ["fits", "Fits", hand.spot.move, ...(trayHidden ? ["Place", () => commands.place()] : [])];
   const shared = mover.colors.includes(state.color) ? "" : `, placed by ${playerName(layout, mover)}`;
   const headline = people === 1 ? `Your move, with ${color}` : `${capital(color)} to move${shared}`;
-  if (!tray.element.offsetParent) return ["", headline, latest, "Pieces", () => commands.review(false)];
+  if (trayHidden) return ["", headline, latest, "Pieces", () => commands.review(false)];
   return ["", headline, state.corners.length ? "Pick a piece, and cover one of the dots" : "Pick a piece, and drop it on the board"];
 }
 
