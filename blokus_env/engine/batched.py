@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from blokus_env.engine import prefetching, turns
+from blokus_env.engine import coverage, prefetching, turns
 from blokus_env.engine.compiler import inner, kernel
-from blokus_env.engine.intrinsics.memory import copy_record, publish
+from blokus_env.engine.intrinsics.memory import copy_record, prefetch_entry, publish
 from blokus_env.engine.layout import EMPTY, NOBODY, Array, Record
 from blokus_env.engine.lists import LIST_SLACK, list_moves
 from blokus_env.engine.moves import find_moves, is_legal, new_moves
@@ -19,8 +19,7 @@ REPORT = np.dtype(
     [
         ("before", "f8", (MAX_COLORS,)),  # scores by player, around the step
         ("after", "f8", (MAX_COLORS,)),
-        ("start", "i8"),  # of the game's legal actions in its worker's list
-        ("count", "i8"),
+        ("count", "i8"),  # of legal actions
         ("color", "i8"),
         ("player", "i8"),
         ("moved", "?"),
@@ -55,13 +54,25 @@ def restart(tables: Record, state: Record, origin: Record, moves: Record) -> Non
 
 
 @inner
+def _note_scores(tables: Record, state: Record, out: Array) -> None:
+    for player in range(tables.players):
+        out[player] = turns.player_score(tables, state, player)
+
+
+@inner
 def _carry_out(
-    tables: Record, state: Record, order: int, action: int, report: Record, moves: Record
+    tables: Record,
+    state: Record,
+    order: int,
+    action: int,
+    scoring: bool,
+    report: Record,
+    moves: Record,
 ) -> None:
     report.moved = order == MOVE and state.color != NOBODY
     report.first = not state.stepped
-    for player in range(tables.players):
-        report.before[player] = turns.player_score(tables, state, player)
+    if scoring:
+        _note_scores(tables, state, report.before)
     if report.moved:
         state.stepped = 1
         turns.play(tables, state, action, moves)
@@ -69,9 +80,9 @@ def _carry_out(
         find_moves(tables, state, state.color, moves)
     if order != RESTART:
         move_neutral(tables, state, moves)
-    for player in range(tables.players):
-        report.after[player] = turns.player_score(tables, state, player)
     report.terminated = order != RESTART and state.color == NOBODY
+    if scoring or report.terminated:
+        _note_scores(tables, state, report.after)
 
 
 @kernel
@@ -82,6 +93,11 @@ def step(
     orders: Array,
     actions: Array,
     autoreset: bool,
+    scoring: bool,
+    memos: Array,
+    streams: Array,
+    next_streams: Array,
+    samples: Array,
     reports: Array,
     observations: Array,
     final_boards: Array,
@@ -91,6 +107,10 @@ def step(
     stop: int,
 ) -> tuple[int, int]:
     """Carry out the orders from game `first`, appending legal actions to `legal[listed:]`.
+
+    Without `scoring`, only the final scores are reported. `memos` is None unless observations are
+    rich. `samples` gets the random move that `choose` would take, while the list is at hand, and
+    `next_streams` what that would make of `streams`.
 
     Returns the game at which it stopped, before `stop` if `legal` might overflow, and the new
     length of the list.
@@ -105,7 +125,7 @@ def step(
         prefetching.first_third(later)
         prefetching.span(final_boards, (index + 2) * rules.cells, rules.cells)
         state, report = games[index], reports[index]
-        _carry_out(rules, state, orders[index], actions[index], report, moves)
+        _carry_out(rules, state, orders[index], actions[index], scoring, report, moves)
         if report.terminated:
             turns.write_board(rules, state, final_boards[index])
         else:
@@ -118,11 +138,21 @@ def step(
         prefetching.for_writing(games, reports, min(index + 1, stop - 1))
         list_moves(rules, moves, legal, listed)
         prefetching.last_third(later)
-        report.start, report.count = listed, moves.count
-        report.color, report.player = state.color, state.player
+        report.count, report.color, report.player = moves.count, state.color, state.player
         prefetching.span(legal, listed + prefetching.LIST_AHEAD, moves.count)
-        listed += moves.count
-        observe_into(rules, state, max(report.player, 0), moves, observations[index], large)
+        prefetch_entry(observations, (index + 2) * rules.area * rules.planes)  # a shared line
+        player, out = max(report.player, 0), observations[index]
+        if memos is None:  # decided while compiling, which then leaves the coverage out
+            observe_into(rules, state, player, moves, None, out, large)
+        else:
+            prefetching.memo(rules, memos[min(index + 1, stop - 1)])
+            if orders[index] != MOVE or report.terminated:
+                coverage.forget(memos[index])
+            observe_into(rules, state, player, moves, memos[index], out, large)
+        next_streams[index], samples[index] = streams[index], -1
+        if report.count:
+            samples[index] = legal[listed + random_below(next_streams, index, report.count)]
+        listed += report.count
     publish()
     return stop, listed
 
@@ -145,17 +175,6 @@ def unpack(
         terminated[index] = report.terminated
         for player in range(final_scores.shape[1]):
             final_scores[index, player] = report.after[player] if report.terminated else 0.0
-
-
-@kernel
-def sample(reports: Array, legal: Array, streams: Array, out: Array) -> None:
-    """A uniform choice from each game's list, or -1 if it is empty."""
-    for index in range(len(out)):
-        report = reports[index]
-        if report.count:
-            out[index] = legal[report.start + random_below(streams, index, report.count)]
-        else:
-            out[index] = -1
 
 
 @kernel

@@ -122,12 +122,12 @@ def atomic_kernel(function: F) -> F:
     return _compile(function, nogil=False, _nrt=False)
 
 
-def inner(function: F) -> F:
+def inner(function: F, **options: Any) -> F:
     """Like `kernel`, but only for other compiled code to call, which shortens its compilation.
 
     Every integer argument is widened to int64, so that the function is compiled once.
     """
-    dispatcher: Any = _compile(function, _nrt=False, no_cpython_wrapper=True)
+    dispatcher: Any = _compile(function, _nrt=False, no_cpython_wrapper=True, **options)
     resolve = dispatcher.get_call_template
 
     def resolve_widened(arguments: Any, keywords: Any) -> Any:
@@ -141,6 +141,11 @@ def inner(function: F) -> F:
     # With no wrapper for Python, a call from there would jump to a null pointer.
     dispatcher._insert, dispatcher._compile_for_args = lambda *_: None, refuse
     return cast(F, dispatcher)
+
+
+def inlined(function: F) -> F:
+    """Like `inner`, and always merged into its caller, so that sets stay in registers."""
+    return inner(function, forceinline=True)
 
 
 def float_kernel(function: F) -> F:

@@ -26,6 +26,8 @@ WORDS = MAX_CELLS // 64
 LINE_WORDS = 16  # a row this long starts on a cache line, so no load of it straddles two
 SHAPE_WORDS = MAX_ORIENTATIONS // 64  # in a set of shapes
 MAX_TAPS = 64
+MAX_PARTS = 128
+FEW_PARTS = 3
 MAX_PLIES = MAX_COLORS * MAX_PIECES
 MAX_PLANES = 192
 MAX_OBSERVATION = 24 * 1024
@@ -69,6 +71,7 @@ TABLES = np.dtype(
         ("effects", "u8", (4 * MAX_CELLS, WORDS)),  # row 4 * cell + COVERS, FORBIDS...
         ("regions", "u8", (4, WORDS)),
         ("starts", "u8", (MAX_COLORS, WORDS)),
+        ("offsets", "u4", (MAX_ORIENTATIONS, MAX_PIECE_SIZE)),  # from position to each cell, rising
         ("fingerprint", "u8"),
         ("weights", "f8", (MAX_COLORS, MAX_COLORS)),  # of colours in each player's score
         ("cells", "i8"),
@@ -80,35 +83,40 @@ TABLES = np.dtype(
         ("players", "i8"),
         ("pieces", "i8"),
         ("hand_size", "i8"),
-        ("largest_piece", "i8"),
         ("actions", "i8"),
         ("placements", "i8"),  # actions that lie on the board: no legal list is longer
+        ("shape_words", "i8"),
         ("num_taps", "i8"),
+        ("num_parts", "i8"),
+        ("most_parts", "i8"),  # of one shape
         ("planes", "i8"),
+        ("rich", "i8"),
         ("bit_planes", "i8"),
         ("vector_planes", "i8"),
         ("bonus", "i8", (2,)),
         ("first_shape", "u2", (MAX_PIECES + 1,)),  # a shape is an orientation of some piece
-        ("offsets", "u2", (MAX_ORIENTATIONS, MAX_PIECE_SIZE)),  # from position to each cell
         ("vector_places", "u2", (MAX_COLORS * (MAX_PIECES + 4),)),  # in a flat observation
         ("tap_offset", "u2", (MAX_TAPS,)),  # a tap is an offset that shapes share
         ("tap_rests", "u1", (MAX_TAPS,)),  # whether the cell there needs support
         ("taps", "u1", (MAX_ORIENTATIONS, MAX_PIECE_SIZE)),
+        ("halves", "u1", (MAX_PARTS, 2)),  # a part is a tap, or two earlier parts together
+        ("parts", "u1", (MAX_ORIENTATIONS, MAX_PIECE_SIZE)),
+        ("compact_size", "u1", (MAX_ORIENTATIONS,)),  # 4 or 5 if its offsets are below 64, or 0
         ("shape_piece", "u1", (MAX_ORIENTATIONS,)),
         ("piece_size", "u1", (MAX_PIECES,)),
         ("copies", "u1", (MAX_PIECES,)),
         ("movers", "i1", (MAX_COLORS, 3)),  # by the colour's pieces placed, modulo three
         ("player_side", "i1", (MAX_COLORS,)),
         ("color_side", "i1", (MAX_COLORS,)),
-        ("coverage_level", "i1", (MAX_ORIENTATIONS * MAX_PIECE_SIZE + 1,)),  # by moves on a cell
+        ("empty_board", "i1", (MAX_CELLS,)),  # EMPTY or OFF_BOARD
     ],
     align=True,
 )
 
 MOVES = np.dtype(
     [
-        ("positions", "u8", (MAX_ORIENTATIONS + 1, LINE_WORDS)),  # legal ones, of each live shape
-        ("shifted", "u8", (2 * MAX_TAPS, LINE_WORDS)),
+        ("positions", "u8", (MAX_ORIENTATIONS, LINE_WORDS)),  # legal ones, by shape
+        ("shifted", "u8", (2 * MAX_PARTS, LINE_WORDS)),  # where a part fits, and where it touches
         ("unshifted", "u8", (3, 2 * WORDS)),
         ("in_hand", "u8", (1, SHAPE_WORDS)),
         ("count", "i8"),  # legal moves

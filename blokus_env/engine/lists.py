@@ -29,6 +29,10 @@ _ROOM = (MAX_ORIENTATIONS + 1) * WORDS
 _new_words = on_stack(
     np.dtype([("bits", "u8", (_ROOM,)), ("first_action", "i8", (_ROOM,))], align=True)
 )
+_ROUND = 256  # words whose bytes are packed at a time
+_new_bytes = on_stack(
+    np.dtype([("bits", "u1", (8 * _ROUND + 8,)), ("first_action", "i4", (8 * _ROUND + 8,))])
+)
 _ONE = np.uint64(1)
 
 
@@ -36,13 +40,14 @@ _ONE = np.uint64(1)
 def _used_words(tables: Record, moves: Record, used: Record, none: Array) -> int:
     filled = np.uint64(0)
     for slot in range(moves.live):
-        first = moves.shape[slot] * tables.cells
+        shape = moves.shape[slot]
+        first = shape * tables.cells
         if CAN_PACK:
-            positions = load_like(moves.positions, slot, none)
+            positions = load_like(moves.positions, shape, none)
             filled = packing.pack_words(used.bits, used.first_action, filled, positions, first)
         else:
             for word in range(words_in(none)):
-                bits = moves.positions[slot, word]
+                bits = moves.positions[shape, word]
                 used.bits[filled] = bits  # kept only if counted: a branch would be unpredictable
                 used.first_action[filled] = first + 64 * word
                 filled += np.uint64(bits != 0)
@@ -77,15 +82,36 @@ def mark_moves(tables: Record, moves: Record, mask: Array) -> None:
 
 
 @inner
+def _list_by_bytes(used: Record, words: int, out: Array, start: int) -> None:
+    """A word holds two moves on average, so its bytes are packed too, to fill a vector's lanes."""
+    if not CAN_PACK:  # which keeps the instructions out of other processors' code
+        return
+    packed, end = _new_bytes(), np.uint64(start)
+    for k in range(8):
+        used.bits[words + k] = 0
+    for first in range(0, words, _ROUND):
+        filled = np.uint64(0)
+        for word in range(first, min(first + _ROUND, words), 8):
+            filled = packing.pack_bytes(
+                used.bits, used.first_action, word, packed.bits, packed.first_action, filled
+            )
+        for k in range(8):
+            packed.bits[filled + np.uint64(k)] = 0
+        for byte in range(0, np.int64(filled), 8):
+            end = packing.list_bits(packed.bits, packed.first_action, byte, out, end)
+
+
+@inner
 def list_moves(tables: Record, moves: Record, out: Array, start: int) -> None:
     """Write the actions, sorted, to `out[start:]`, which needs LIST_SLACK spare entries."""
     used = _new_words()
-    end = np.uint64(start)
-    for word in range(_gather_words(tables, moves, used)):
+    words, end = _gather_words(tables, moves, used), np.uint64(start)
+    if CAN_PACK and packing.can_list_into(out):
+        _list_by_bytes(used, words, out, start)
+        return
+    for word in range(words):
         bits, first, at = used.bits[word], used.first_action[word], end
         end += np.uint64(count(bits))
-        if CAN_PACK and packing.list_bits(out, at, bits, first):
-            continue
         while bits:  # several at a time, needed or not, so that one round is nearly always all
             for _ in range(LIST_SLACK):
                 out[at] = first + lowest_bit(bits)

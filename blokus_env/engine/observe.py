@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from blokus_env.engine.compiler import inner
-from blokus_env.engine.intrinsics.bits import load, lowest_bit, shifted, store, wide
+from blokus_env.engine.compiler import inlined, inner
+from blokus_env.engine.coverage import forget, new_memo, write_coverage
+from blokus_env.engine.intrinsics.bits import load, shifted, store, wide
 from blokus_env.engine.intrinsics.memory import copy_bytes, on_stack
-from blokus_env.engine.intrinsics.tiles import spread, transpose
+from blokus_env.engine.intrinsics.packing import CAN_PACK, spread_packed
+from blokus_env.engine.intrinsics.tiles import interleaver, spread, transpose
 from blokus_env.engine.layout import (
+    LINE_WORDS,
     MAX_OBSERVATION,
     MAX_PLANES,
     TILE,
@@ -23,20 +26,27 @@ _new_draft = on_stack(
     np.dtype(
         [
             ("bytes", "i1", (MAX_OBSERVATION,)),
-            ("planes", "u8", (MAX_PLANES, WORDS)),
+            ("planes", "u8", (MAX_PLANES, LINE_WORDS)),
             ("sets", "u8", (3 * MAX_COLORS + 2, 2 * WORDS)),
             ("tile", "u1", (TILE, TILE)),
-            ("coverage", "u2", (MAX_CELLS,)),
+            ("maps", "i1", (2 * MAX_COLORS * MAX_CELLS + 64,)),
         ],
         align=True,
     )
 )
+_interleave_4, _interleave_8 = interleaver(4), interleaver(8)
 
 
 @inner
 def _after(tables: Record, color: int, turns: int) -> int:
     """The colour so many turns on, without a division."""
     return int(color + turns - (tables.colors if color + turns >= tables.colors else 0))
+
+
+@inner
+def _plain_planes(tables: Record) -> int:
+    """How many planes come before those that only a rich observation has."""
+    return int(tables.bit_planes + tables.vector_planes)
 
 
 @inner
@@ -51,22 +61,30 @@ def viewpoint(tables: Record, state: Record, player: int, moves: Record) -> int:
     return player
 
 
-@inner
-def _gather_planes(tables: Record, state: Record, first: int, draft: Record) -> None:
-    """One set of cells for each plane, empty for those that hold numbers."""
+@inlined
+def _gather_sets(tables: Record, state: Record, first: int, rows: Array) -> None:
     for turn in range(tables.colors):
         color = _after(tables, first, turn)
         usable = load(state.usable, color)
-        store(draft.sets, 3 * turn, load(state.held, color))
-        store(draft.sets, 3 * turn + 1, usable)
-        store(draft.sets, 3 * turn + 2, usable & load(state.contact, color))
+        store(rows, 3 * turn, load(state.held, color))
+        store(rows, 3 * turn + 1, usable)
+        store(rows, 3 * turn + 2, usable & load(state.contact, color))
     for region in range(2):
-        store(draft.sets, 3 * tables.colors + region, load(tables.regions, region))
-    for row in range(tables.bit_planes // tables.levels):
-        for level in range(tables.levels):
-            cells = shifted(draft.sets, row, level * tables.area, wide())
-            store(draft.planes, row * tables.levels + level, cells)
-    for plane in range(tables.bit_planes, -(-tables.planes // TILE) * TILE):
+        store(rows, 3 * tables.colors + region, load(tables.regions, region))
+
+
+@inner
+def _gather_planes(tables: Record, state: Record, first: int, draft: Record) -> None:
+    """One set of cells for each plane, empty for those that hold numbers."""
+    if tables.levels == 1:
+        _gather_sets(tables, state, first, draft.planes)
+    else:
+        _gather_sets(tables, state, first, draft.sets)
+        for row in range(tables.bit_planes // tables.levels):
+            for level in range(tables.levels):
+                cells = shifted(draft.sets, row, level * tables.area, wide())
+                store(draft.planes, row * tables.levels + level, cells)
+    for plane in range(tables.bit_planes, -(-_plain_planes(tables) // TILE) * TILE):
         store(draft.planes, plane, wide())
 
 
@@ -75,11 +93,15 @@ def _expand_planes(tables: Record, draft: Record) -> None:
     """Turn bits by plane into bytes by cell, 16 planes and 128 cells at a time."""
     planes, area = tables.planes, tables.area
     # The last planes go first, since their padding spills into the next cell's first planes.
-    for first in range((planes - 1) // TILE * TILE, -1, -TILE):
+    for first in range((_plain_planes(tables) - 1) // TILE * TILE, -1, -TILE):
         for cell in range(0, area, 8 * TILE):
             transpose(draft.planes, first, cell >> 6, draft.tile)
             for row in range(min(TILE, (area - cell + 7) >> 3)):
-                spread(draft.tile, row, draft.bytes, (cell + 8 * row) * planes + first, planes)
+                at = (cell + 8 * row) * planes + first
+                if CAN_PACK and planes <= TILE:
+                    spread_packed(draft.tile, row, draft.bytes, at, planes)
+                else:
+                    spread(draft.tile, row, draft.bytes, at, planes)
 
 
 @inner
@@ -87,9 +109,10 @@ def _write_vector(tables: Record, state: Record, player: int, first: int, draft:
     at = np.uint64(0)
     for turn in range(tables.colors):
         color = _after(tables, first, turn)
-        for piece in range(tables.pieces):
-            draft.bytes[tables.vector_places[at]] = state.hand[color, piece]
-            at += np.uint64(1)
+        hand, pieces = state.hand[np.uint64(color)], np.uint64(tables.pieces)
+        for piece in range(pieces):
+            draft.bytes[tables.vector_places[at + piece]] = hand[piece]
+        at += pieces
         side = tables.color_side[color]
         last = state.out[color] if tables.stacked else state.single_last[color]
         for flag in (side == tables.player_side[player], side >= 0, color == state.color, last > 0):
@@ -98,51 +121,47 @@ def _write_vector(tables: Record, state: Record, player: int, first: int, draft:
 
 
 @inner
-def _count_coverage(tables: Record, moves: Record, coverage: Array) -> None:
-    """How many of the moves cover each cell."""
-    for cell in range(tables.cells):
-        coverage[cell] = 0
-    for slot in range(moves.live):
-        shape = moves.shape[slot]
-        size = tables.piece_size[tables.shape_piece[shape]]
-        for word in range(tables.words):
-            bits = moves.positions[slot, word]
-            while bits:
-                position = 64 * word + lowest_bit(bits)
-                bits &= bits - np.uint64(1)
-                for k in range(size):
-                    coverage[np.uint64(position + tables.offsets[shape, k])] += 1
-
-
-@inner
-def _write_coverage(
-    tables: Record, state: Record, first: int, moves: Record, draft: Record
+def _write_coverages(
+    tables: Record, state: Record, first: int, moves: Record, memo: Record, draft: Record
 ) -> None:
-    planes, area, levels = tables.planes, tables.area, tables.levels
+    """Make the last planes as maps of bytes, and then deal those out to the cells."""
     for turn in range(tables.colors):
-        if find_moves(tables, state, _after(tables, first, turn), moves) == 0:
-            continue
-        _count_coverage(tables, moves, draft.coverage)
-        for level in range(levels):
-            plane = tables.bit_planes + tables.vector_planes + 2 * turn * levels + level
-            for cell in range(area):
-                covering = draft.coverage[level * area + cell]
-                draft.bytes[cell * planes + plane] = covering > 0
-                draft.bytes[cell * planes + plane + levels] = tables.coverage_level[covering]
+        color = _after(tables, first, turn)
+        write_coverage(tables, state, color, moves, memo, draft.maps, 2 * turn * tables.cells)
+    planes, area, maps = tables.planes, tables.area, 2 * tables.colors * tables.levels
+    width = 8 if maps >= 8 else 4
+    for start in range(0, maps, width):
+        low = min(start, maps - width)  # the last group overlaps, since it may not overshoot
+        for cell in range(0, area, TILE):
+            source, target = low * area + cell, (cell + 1) * planes - maps + low
+            if width == 8:
+                _interleave_8(draft.maps, source, area, draft.bytes, target, planes)
+            else:
+                _interleave_4(draft.maps, source, area, draft.bytes, target, planes)
 
 
 @inner
 def observe_into(
-    tables: Record, state: Record, player: int, moves: Record, out: Array, past_cache: bool
+    tables: Record,
+    state: Record,
+    player: int,
+    moves: Record,
+    memo: Record,
+    out: Array,
+    past_cache: bool,
 ) -> None:
-    """`write_observation`, with the choice that `copy_bytes` offers."""
+    """`write_observation`, with the choice that `copy_bytes` offers.
+
+    `memo` is the game's `coverage.MEMO`. For plain observations, None compiles much sooner.
+    """
     draft = _new_draft()
     first = viewpoint(tables, state, player, moves)
     _gather_planes(tables, state, first, draft)
     _expand_planes(tables, draft)
     _write_vector(tables, state, player, first, draft)
-    if tables.planes > tables.bit_planes + tables.vector_planes:
-        _write_coverage(tables, state, first, moves, draft)
+    if memo is not None:  # noqa: SIM102 - Numba prunes only a test that stands alone
+        if tables.rich:
+            _write_coverages(tables, state, first, moves, memo, draft)
     copy_bytes(out, draft.bytes, past_cache)
 
 
@@ -151,4 +170,6 @@ def write_observation(
     tables: Record, state: Record, player: int, moves: Record, out: Array
 ) -> None:
     """Fill a contiguous int8 array with a player's observation. This overwrites `moves`."""
-    observe_into(tables, state, player, moves, out, False)
+    memo = new_memo()
+    forget(memo)
+    observe_into(tables, state, player, moves, memo, out, False)

@@ -6,6 +6,7 @@ From a few thousand games on, a batch no longer fits in the processor's cache.
 import numpy as np
 
 from blokus_env.engine.compiler import inner
+from blokus_env.engine.coverage import first_row
 from blokus_env.engine.intrinsics.memory import LINE, prefetch_entry, prefetcher
 from blokus_env.engine.layout import STATE, WORDS, Array, Record
 from blokus_env.rules.limits import MAX_PIECES
@@ -39,6 +40,13 @@ def for_writing(games: Array, reports: Array, index: int) -> None:
     """A store that misses the cache holds up all that follow it."""
     prefetch_entry(games[index].log, games[index].plies)
     prefetch_entry(reports, index + 2)
+
+
+@inner
+def memo(tables: Record, memo: Record) -> None:
+    """The part of a `coverage.MEMO` that this board uses."""
+    prefetch_entry(memo.placed, 0)
+    span(memo.levels, 0, first_row(tables.colors, tables.words - 1) * memo.levels.shape[1])
 
 
 @inner

@@ -3,13 +3,15 @@
 The short ones keep the GIL, which serialises threads that share a game at no cost.
 """
 
+from typing import Any
+
 from blokus_env.engine import turns
 from blokus_env.engine.compiler import atomic_kernel, inner, kernel
 from blokus_env.engine.intrinsics.memory import copy_record
 from blokus_env.engine.layout import EMPTY, NOBODY, Array, Record
 from blokus_env.engine.lists import list_moves, mark_moves
 from blokus_env.engine.moves import find_moves, has, is_legal, new_moves
-from blokus_env.engine.observe import write_observation
+from blokus_env.engine.observe import observe_into, write_observation
 from blokus_env.engine.policies import greedy_move, random_move
 from blokus_env.rules.limits import MAX_COLORS
 
@@ -89,15 +91,25 @@ def mark_legal(tables: Array, game: Array, mask: Array) -> None:
 
 
 @atomic_kernel
+def _observe(tables: Array, game: Array, player: int, out: Array, mask: Array, rich: Any) -> None:
+    """Numba compiles this apart for each argument that is None, and leaves that branch out."""
+    rules, state, moves = tables[0], game[0], new_moves()
+    if mask is not None:
+        find_moves(rules, state, state.color, moves)
+        mark_moves(rules, moves, mask)
+    if rich is None:
+        observe_into(rules, state, player, moves, None, out, False)
+    else:
+        write_observation(rules, state, player, moves, out)
+
+
 def observe(tables: Array, game: Array, player: int, out: Array) -> None:
-    write_observation(tables[0], game[0], player, new_moves(), out)
+    _observe(tables, game, player, out, None, tables["rich"].item() or None)
 
 
-@atomic_kernel
 def observe_turn(tables: Array, game: Array, player: int, out: Array, mask: Array) -> None:
     """`observe` and `mark_legal` for the cost of one call."""
-    mark_legal(tables, game, mask)
-    observe(tables, game, player, out)
+    _observe(tables, game, player, out, mask, tables["rich"].item() or None)
 
 
 @atomic_kernel

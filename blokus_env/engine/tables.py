@@ -11,7 +11,6 @@ from blokus_env.engine import layout
 from blokus_env.rules import Rules
 from blokus_env.rules.geometry import Geometry
 from blokus_env.rules.limits import MAX_PIECE_SIZE
-from blokus_env.rules.planes import coverage_level
 
 
 @cache
@@ -71,6 +70,7 @@ def _board(rules: Rules) -> dict[str, Any]:
         "effects": _effects(geometry),
         "regions": _bitsets(np.array(regions)),
         "starts": _bitsets(starts),
+        "empty_board": np.where(board, layout.EMPTY, layout.OFF_BOARD),
     }
 
 
@@ -80,18 +80,18 @@ def _pieces(rules: Rules) -> dict[str, Any]:
     taps = np.zeros((len(offsets), MAX_PIECE_SIZE), int)
     numbers: dict[tuple[int, bool], int] = {}
     for number, shape in enumerate(actions.shapes):
-        for k, cell in enumerate(shape.cells):
+        for k, cell in enumerate(sorted(shape.cells, key=geometry.index)):
             rests = not geometry.stacked or (cell[0] - 1, *cell[1:]) not in shape.cells
             offsets[number, k] = offset = geometry.index(cell)
             # A shape too large for the board has no anchors, so its taps may read anywhere.
             tap = min(offset, geometry.size - 1), rests
             taps[number, k:] = numbers.setdefault(tap, len(numbers))
+    sizes = np.array([len(shape.cells) for shape in actions.shapes])
     of_piece = np.arange(-1, len(rules.pieces))[:, None] == actions.shape_piece
     return {
         "anchors": _bitsets(actions.fits.reshape(len(actions.shapes), -1)),
         "pieces": len(rules.pieces),
         "hand_size": sum(piece.copies for piece in rules.pieces),
-        "largest_piece": rules.pieces[-1].size,
         "piece_shapes": _bitsets(of_piece)[:, : layout.SHAPE_WORDS],
         "actions": actions.count,
         "placements": actions.placements,
@@ -104,6 +104,28 @@ def _pieces(rules: Rules) -> dict[str, Any]:
         "num_taps": len(numbers),
         "tap_offset": [offset for offset, _ in numbers],
         "tap_rests": [rests for _, rests in numbers],
+        "compact_size": sizes * (np.isin(sizes, (4, 5)) & (offsets.max(1) < 64)),
+        "shape_words": -(-len(actions.shapes) // 64),
+        **_parts(taps, len(numbers)),
+    }
+
+
+def _parts(taps: NDArray[np.int64], number: int) -> dict[str, Any]:
+    """Join the two parts that most often go together, until every shape has few."""
+    uses = np.zeros((len(taps), layout.MAX_PARTS), bool)
+    np.put_along_axis(uses, taps, True, axis=1)
+    halves = np.zeros((layout.MAX_PARTS, 2), int)
+    while number < layout.MAX_PARTS and (many := uses.sum(1) > layout.FEW_PARTS).any():
+        crowded = uses[many, :number].astype(np.float32)
+        pair = divmod(np.triu(crowded.T @ crowded, 1).argmax(), number)
+        joined = many & uses[:, pair].all(1)
+        uses[np.ix_(joined, pair)], uses[joined, number], halves[number] = False, True, pair
+        number += 1
+    return {
+        "parts": [np.resize(row.nonzero()[0], MAX_PIECE_SIZE) for row in uses],
+        "halves": halves,
+        "num_parts": number,
+        "most_parts": uses.sum(1).max(),
     }
 
 
@@ -125,17 +147,12 @@ def _observation(rules: Rules) -> dict[str, Any]:
     vector = rules.planes.vector_planes
     # The kernel writes whole tiles, which overshoot in both directions.
     assert planes + layout.TILE <= layout.MAX_PLANES
-    assert (rows * columns + 8) * planes + layout.TILE <= layout.MAX_OBSERVATION
+    assert (rows * columns + layout.TILE) * planes + layout.TILE <= layout.MAX_OBSERVATION
     places = np.arange(rows * columns * planes).reshape(-1, planes)[:, vector]
     return {
         "vector_places": places.ravel()[: len(rules.planes.vector_names)],
         "planes": planes,
+        "rich": planes > vector.stop,
         "bit_planes": vector.start,
         "vector_planes": vector.stop - vector.start,
-        "coverage_level": _coverage_levels(),
     }
-
-
-@cache
-def _coverage_levels() -> list[int]:
-    return [coverage_level(moves) for moves in range(layout.TABLES["coverage_level"].shape[0])]

@@ -75,3 +75,13 @@ def run_parts(work: Work, parts: int) -> None:
 def split_evenly(count: int, parts: int) -> list[slice]:
     parts = max(min(parts, count), 1)
     return [slice(count * k // parts, count * (k + 1) // parts) for k in range(parts)]
+
+
+def split_with_head_start(count: int, parts: int, lead: int) -> list[slice]:
+    """Up to `lead` more for the calling thread, which works while the others wake.
+
+    If they have finished when it has, it does not have to sleep and be woken in its turn.
+    """
+    lead = min(lead, count // (4 * parts))
+    spans = [slice(s.start + lead, s.stop + lead) for s in split_evenly(count - lead, parts)]
+    return [slice(0, spans[0].stop), *spans[1:]]

@@ -1,7 +1,9 @@
 """Changing a state: starting a game, placing a piece, scoring it and passing the turn on."""
 
+import numpy as np
+
 from blokus_env.engine.compiler import inner
-from blokus_env.engine.intrinsics.bits import load, store, wide
+from blokus_env.engine.intrinsics.bits import load, lowest_bit, store, wide
 from blokus_env.engine.intrinsics.memory import on_stack
 from blokus_env.engine.layout import (
     BOARD,
@@ -10,7 +12,6 @@ from blokus_env.engine.layout import (
     FORBIDS,
     GROUND,
     NOBODY,
-    OFF_BOARD,
     OPENS,
     STATE,
     SUPPORTS,
@@ -147,4 +148,10 @@ def player_score(tables: Record, state: Record, player: int) -> float:
 def write_board(tables: Record, state: Record, out: Array) -> None:
     """Write each cell's colour, EMPTY or OFF_BOARD."""
     for cell in range(tables.cells):
-        out[cell] = owner(tables, state, cell) if has(tables.regions, BOARD, cell) else OFF_BOARD
+        out[cell] = tables.empty_board[cell]
+    for color in range(tables.colors):
+        for word in range(tables.words):
+            cells = state.held[color, word] & tables.regions[BOARD, word]
+            while cells:
+                out[np.uint64(64 * word + lowest_bit(cells))] = color
+                cells &= cells - np.uint64(1)

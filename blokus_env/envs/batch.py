@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from blokus_env.engine import LIST_SLACK, STATE, batched, check_states, seed_streams, tables_for
-from blokus_env.engine.threads import MAX_THREADS, run_parts, split_evenly
+from blokus_env.engine.coverage import blank_memos
+from blokus_env.engine.threads import MAX_THREADS, run_parts, split_with_head_start
 from blokus_env.envs import per_game
+from blokus_env.envs.kernels.rewards import pay_at_end
 from blokus_env.envs.locking import Lockable, serialised
 from blokus_env.envs.recycling import Recycler
 from blokus_env.envs.rewards import Reward, RewardFunction
@@ -20,6 +22,9 @@ from blokus_env.game import Game, IllegalMoveError, as_rules
 from blokus_env.rules import Rules, VariantLike, checks
 
 _BYTES = np.dtype((np.void, STATE.itemsize))  # copies in one go, where STATE goes field by field
+_WAKING = 48  # games that one thread steps in the time that another takes to wake
+_WORKSPACE = {"_lock", "_tables", "_reports", "_memos", "_parts", "_observations", "_lists"}
+_WORKSPACE |= {"_lengths", "_sample"}
 
 
 class BatchEnv(Lockable):
@@ -53,23 +58,31 @@ class BatchEnv(Lockable):
         self.threads = checks.integer("threads", threads, 1, MAX_THREADS)
         self.autoreset = checks.one_of("autoreset", autoreset, (True, False))
         self._reward = Reward(self.rules, reward)
-        self._tables = tables_for(self.rules)
         self._games = np.zeros(self.num_games, STATE)
         self._origins = Game(self.rules).state
-        self._reports = np.zeros(self.num_games, batched.REPORT)
-        self._parts = split_evenly(self.num_games, self.threads)
-        self._lists = [np.empty(0, np.int32) for _ in self._parts]
-        self._observations = Recycler(np.int8)
         self._was_reset = False
-        self._lock = threading.RLock()  # re-entrant, so that a reward function may read the games
+        self._make_workspace()
         self._seed(seed)
+
+    def _make_workspace(self) -> None:
+        """Everything that a pickle leaves out, since no result depends on it."""
+        self._lock = threading.RLock()
+        self._tables = tables_for(self.rules)
+        self._reports = np.zeros(self.num_games, batched.REPORT)
+        self._memos = blank_memos(self.num_games) if self.rules.observation == "rich" else None
+        self._parts = split_with_head_start(self.num_games, self.threads, _WAKING)
+        self._observations = Recycler(np.int8)
+        self._lists = [Recycler(np.int32) for _ in self._parts]
+        self._lengths = [0] * len(self._parts)  # of each part's list in the last step
+        self._sample: tuple[NDArray[np.int64], NDArray[np.uint64]] | None = None
+        """What `sample` would give, and the streams after it, if the last step has drawn that."""
 
     def __len__(self) -> int:
         return self.num_games
 
     def _seed(self, seed: int | None) -> None:
         streams = seed_streams(checks.seed(seed), 2 * self.num_games)
-        self._streams = streams[::2].copy()
+        self._streams, self._sample = streams[::2].copy(), None
         self._games["random"][:, 0] = streams[1::2]
 
     @serialised
@@ -88,7 +101,6 @@ class BatchEnv(Lockable):
         if isinstance(options, dict):
             checks.known_names("reset option", options, ["game"])
         origins = self._starting_states(reset_options(options).get("game"))
-        check_states(self.rules, origins)
         orders = self._orders(batched.RESTART, where)
         if where is not None:
             self._require_reset("reset(where=...)")
@@ -102,11 +114,11 @@ class BatchEnv(Lockable):
         if start is None:
             return Game(self.rules).state
         if not isinstance(start, list | tuple):
-            return starting_game(self.rules, start).state
+            return check_states(self.rules, starting_game(self.rules, start).state)
         if len(start) != self.num_games:
             raise ValueError(f"expected one starting game or {self.num_games}, not {len(start)}")
         states = [starting_game(self.rules, game).state.tobytes() for game in start]
-        return np.frombuffer(bytearray().join(states), STATE)
+        return check_states(self.rules, np.frombuffer(bytearray().join(states), STATE))
 
     def _merged_origins(self, new: NDArray[np.void], chosen: NDArray[np.bool_]) -> NDArray[np.void]:
         if len(new) == len(self._origins) == 1 and new.tobytes() == self._origins.tobytes():
@@ -139,7 +151,7 @@ class BatchEnv(Lockable):
             raise
 
     def _refresh(self) -> Step:
-        """Look at the games as they are. This makes the lists that `sample` draws from."""
+        """Look at the games as they are, and forget what was known of them."""
         return self._run(self._orders(batched.KEEP, None), np.zeros(self.num_games, np.int64))
 
     def _orders(self, order: int, where: ArrayLike | None) -> NDArray[np.int8]:
@@ -152,23 +164,29 @@ class BatchEnv(Lockable):
         rules, count = self.rules, self.num_games
         observations = self._new_observations()
         boards = np.empty((count, rules.geometry.size), np.int8)
-        games = self._tables, self._games, self._origins, orders, actions, self.autoreset
-        filled = [np.empty(0, np.int32)] * len(self._parts)
+        samples, streams = np.empty(count, np.int64), np.empty(count, np.uint64)
+        modes = self.autoreset, not self._reward.only_at_end
+        inputs = self._tables, self._games, self._origins, orders, actions, *modes
+        arrays = self._memos, self._streams, streams, samples, self._reports, observations, boards
+        spare, lengths = rules.actions.placements + LIST_SLACK, self._lengths
+        expected = sum(lengths), *lengths[1:]  # the first list is the one that the caller gets
+        lists = [
+            pool.take(length + length // 4 + spare)
+            for pool, length in zip(self._lists, expected, strict=True)
+        ]
 
         def work(part: int) -> None:
             done, stop, listed = self._parts[part].start, self._parts[part].stop, 0
             while True:
-                legal = self._lists[part]
-                outputs = self._reports, observations, boards, legal
-                done, listed = batched.step(*games, *outputs, listed, done, stop)
+                done, listed = batched.step(*inputs, *arrays, lists[part], listed, done, stop)
                 if done == stop:
-                    filled[part] = legal[:listed]
+                    lengths[part] = listed
                     return
-                self._lists[part] = np.resize(
-                    legal, 2 * listed + rules.actions.placements + LIST_SLACK
-                )
+                lists[part] = _resized(lists[part], listed, 3 * listed // 2 + spare)
 
-        run_parts(work, len(self._parts))
+        self._sample = None
+        run_parts(work, len(lists))
+        self._sample = samples, streams
         players, colors, offsets = (np.empty(n, np.int64) for n in (count, count, count + 1))
         terminated, final_scores = np.empty(count, bool), np.empty((count, rules.num_players))
         batched.unpack(self._reports, players, colors, offsets, terminated, final_scores)
@@ -176,23 +194,28 @@ class BatchEnv(Lockable):
             observations,
             players,
             colors,
-            np.concatenate(filled),
+            _joined(lists, lengths),
             offsets,
-            self._rewards(terminated),
+            self._rewards(),
             terminated,
             final_scores,
             boards.reshape(count, *rules.geometry.shape),
             rules.num_actions,
         )
 
-    def _rewards(self, terminated: NDArray[np.bool_]) -> NDArray[np.float32]:
-        players, moved = self.rules.num_players, self._reports["moved"]
+    def _rewards(self) -> NDArray[np.float32]:
+        players, reward = self.rules.num_players, self._reward
         rewards = np.zeros((self.num_games, players), np.float32)
-        paying = (moved & terminated if self._reward.only_at_end else moved).nonzero()[0]
+        if reward.only_at_end:
+            pay_at_end(
+                self._reports, self.rules.seating.num_sides, reward.kind == "margin", rewards
+            )
+            return rewards
+        paying = self._reports["moved"].nonzero()[0]
         if len(paying):
             paid = self._reports.take(paying)
             before, after = paid["before"][:, :players], paid["after"][:, :players]
-            rewards[paying] = self._reward(before, after, paid["terminated"], paid["first"])
+            rewards[paying] = reward(before, after, paid["terminated"], paid["first"])
         return rewards
 
     def _new_observations(self) -> NDArray[np.int8]:
@@ -203,17 +226,20 @@ class BatchEnv(Lockable):
     def sample(self) -> NDArray[np.int64]:
         """One uniformly random legal action for each game, or -1 for a game that waits."""
         self._require_reset("sample()")
-        actions = np.empty(self.num_games, np.int64)
-        for part, legal in zip(self._parts, self._lists, strict=True):
-            batched.sample(self._reports[part], legal, self._streams[part], actions[part])
+        if self._sample is None:
+            return self._choose(greedy=False)
+        (actions, self._streams), self._sample = self._sample, None
         return actions
 
     @serialised
     def greedy(self) -> NDArray[np.int64]:
         """Like `sample`, among the moves of the largest pieces that can be played."""
         self._require_reset("greedy()")
-        actions = np.empty(self.num_games, np.int64)
-        batched.choose(self._tables, self._games, True, self._streams, actions)
+        return self._choose(greedy=True)
+
+    def _choose(self, greedy: bool) -> NDArray[np.int64]:
+        actions, self._sample = np.empty(self.num_games, np.int64), None
+        batched.choose(self._tables, self._games, greedy, self._streams, actions)
         return actions
 
     @serialised
@@ -272,18 +298,30 @@ class BatchEnv(Lockable):
 
     @serialised
     def __getstate__(self) -> dict[str, Any]:
-        # Copies, since they are written out after the lock is released.
-        return vars(self) | {
-            "_games": self._games.view(_BYTES).copy().view(STATE),
-            "_reports": self._reports.copy(),
-            "_lists": [legal.copy() for legal in self._lists],
-            "_streams": self._streams.copy(),
-            "_tables": None,
-            "_lock": None,
-        }
+        # What changes in place is copied, since it is written out after the lock is released.
+        kept = {name: value for name, value in vars(self).items() if name not in _WORKSPACE}
+        games = self._games.view(_BYTES).copy().view(STATE)
+        return kept | {"_games": games, "_streams": self._streams.copy()}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved)
         # An unpickled dtype is a new object, on which Numba dispatches slowly.
-        vars(self).update(saved, _tables=tables_for(saved["rules"]), _lock=threading.RLock())
         self._games, self._origins = self._games.view(STATE), self._origins.view(STATE)
-        self._reports = self._reports.view(batched.REPORT)
+        self._make_workspace()
+
+
+def _resized(legal: NDArray[np.int32], used: int, size: int) -> NDArray[np.int32]:
+    resized = np.empty(size, np.int32)
+    resized[:used] = legal[:used]
+    return resized
+
+
+def _joined(lists: list[NDArray[np.int32]], lengths: list[int]) -> NDArray[np.int32]:
+    """The other parts' lists go after the first, which then needs no copy."""
+    joined, end, total = lists[0], lengths[0], sum(lengths)
+    if not total <= len(joined) <= 2 * total:  # a step that is kept should hold little waste
+        joined = _resized(joined, end, total)
+    for legal, length in zip(lists[1:], lengths[1:], strict=True):
+        joined[end : end + length] = legal[:length]
+        end += length
+    return joined[:total]

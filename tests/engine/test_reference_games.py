@@ -156,6 +156,28 @@ def test_playouts_are_the_games_that_their_streams_pick_from_the_lists(any_rules
         assert result.lengths[index] == len(game.history) - 2
 
 
+def test_a_full_board_of_moves_is_listed_in_order():
+    """Far more than a vector holds, in every word and every byte."""
+    game = Game(custom((24, 32), starts=[f"{c}{r}" for c in "acegikmoqsuwy" for r in range(1, 25)]))
+    legal = game.legal_actions()
+    assert len(legal) > 40_000
+    assert np.array_equal(legal, np.flatnonzero(game.action_mask()))
+
+
+@pytest.mark.parametrize("name", ["classic-3-neutral", "trigon-3", "3d-corner-2", "oblong"])
+def test_a_batch_never_shows_a_coverage_that_is_out_of_date(named_rules, name):
+    batch = BatchEnv(6, named_rules(name), seed=2, observation="rich")
+    step, rng = batch.reset(), np.random.default_rng(0)
+    for ply in range(120):
+        assert np.array_equal(step.observation, batch.observe(step.player))
+        if ply % 10 == 2:  # other games, with as many pieces placed
+            step = batch.set_state(np.roll(batch.get_state(), 1))
+        elif ply == 1:
+            step = batch.reset(options={"game": [batch.game(i - 1) for i in range(6)]})
+        else:
+            step = batch.step(batch.sample(), where=rng.random(6) < 0.95)
+
+
 def test_a_batch_shows_what_its_games_show(any_rules):
     batch = BatchEnv(3, any_rules, seed=1, observation="rich")
     step, sizes = batch.reset(), np.array([piece.size for piece in any_rules.pieces])

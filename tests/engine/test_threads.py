@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from blokus_env import BatchEnv, Game, IllegalMoveError
-from blokus_env.engine.threads import run_parts
+from blokus_env.engine.threads import run_parts, split_with_head_start
 
 
 @pytest.mark.parametrize("games", [0, 1, 7, 4099])
@@ -27,6 +27,16 @@ def test_several_threads_can_each_use_threads():
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: game.playouts(50, seed=0, threads=3), range(8)))
     assert all(np.array_equal(each.scores, game.playouts(50, seed=0).scores) for each in results)
+
+
+@pytest.mark.parametrize(
+    ("count", "parts", "sizes"),
+    [(1024, 1, [1024]), (1024, 2, [536, 488]), (16, 2, [9, 7]), (2, 5, [1, 1])],
+)
+def test_the_calling_thread_gets_a_head_start_and_every_game_a_thread(count, parts, sizes):
+    spans = [range(count)[span] for span in split_with_head_start(count, parts, 48)]
+    assert [len(span) for span in spans] == sizes
+    assert [index for span in spans for index in span] == list(range(count))
 
 
 def test_an_error_on_another_thread_reaches_the_caller():

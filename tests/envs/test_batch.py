@@ -72,6 +72,28 @@ def test_reset_with_a_seed_starts_the_same_games_again(named_rules):
     assert play_on(batch, 20) != first
 
 
+def test_a_sample_is_the_same_whether_or_not_the_step_drew_it():
+    batch = started(9)
+    for choice in ["sample", "sample", "greedy", "sample", "step", "greedy", "sample", "step"] * 2:
+        twin = copy.deepcopy(batch)  # which keeps no draw
+        if choice == "step":
+            assert play_on(batch, 1) == play_on(twin, 1)
+        else:
+            assert np.array_equal(getattr(batch, choice)(), getattr(twin, choice)())
+
+
+def test_a_large_batchs_lists_are_whole_and_the_callers_to_keep():
+    # The lists grow severalfold from the opening, and then shrink.
+    batches = [started(700, steps=0, threads=threads, start="fixed") for threads in (1, 3)]
+    kept = [[batch.step(batch.sample()) for batch in batches] for _ in range(30)]
+    assert all(contents(one) == contents(three) for one, three in kept)
+    twin = started(700, steps=0, start="fixed")
+    for step, _ in kept:
+        twin.step(twin.sample())
+        assert len(step.legal_actions) == step.legal_offsets[-1]
+        assert np.array_equal(legal(step, 699), twin.game(699).legal_actions())
+
+
 def test_sampling_is_uniform():
     batch = started(2000, "classic", steps=0, start="fixed")
     _, counts = np.unique([batch.sample() for _ in range(29)], return_counts=True)

@@ -1,4 +1,4 @@
-"""Sets of cells in vector registers, with `&`, `|` and `~`.
+"""Sets of cells in vector registers, with `&`, `|`, `^` and `~`.
 
 In memory a set is a row of a two-dimensional uint64 field of a record.
 """
@@ -11,7 +11,15 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, register_model, type_callable
 
-from blokus_env.engine.intrinsics.codegen import I8, I32, I64, VectorModel, call, pointer_to, splat
+from blokus_env.engine.intrinsics.codegen import (
+    I32,
+    I64,
+    VectorModel,
+    call,
+    has_feature,
+    pointer_to,
+    splat,
+)
 from blokus_env.engine.layout import WORDS
 
 
@@ -28,6 +36,11 @@ class Bits(types.Type):
 register_model(Bits)(VectorModel)
 
 
+def _by_block(builder, make, *sets):
+    blocks = zip(*(cgutils.unpack_tuple(builder, each) for each in sets), strict=True)
+    return cgutils.make_anonymous_struct(builder, [make(*block) for block in blocks])
+
+
 def _define_operator(function, instruction):
     @type_callable(function)
     def typing(_):
@@ -38,16 +51,14 @@ def _define_operator(function, instruction):
 
     @lower_builtin(function, *[Bits] * (1 if instruction == "not_" else 2))
     def generate(context, builder, signature, args):
-        operands = zip(*(cgutils.unpack_tuple(builder, arg) for arg in args), strict=True)
-        return cgutils.make_anonymous_struct(
-            builder, [getattr(builder, instruction)(*o) for o in operands]
-        )
+        return _by_block(builder, getattr(builder, instruction), *args)
 
 
 _define_operator(operator.and_, "and_")
 _define_operator(operator.iand, "and_")
 _define_operator(operator.or_, "or_")
 _define_operator(operator.ior, "or_")
+_define_operator(operator.xor, "xor")
 _define_operator(operator.invert, "not_")
 
 
@@ -130,24 +141,77 @@ def shifted(_, rows, row, offset, like):
 
 
 @intrinsic
+def word_up(_, bits):
+    """The set in which cell i + 64 is cell i of another."""
+
+    def generate(context, builder, signature, args):
+        blocks, carried = [], I64(0)
+        for block in cgutils.unpack_tuple(builder, args[0]):
+            kind = block.type
+            lanes = ir.VectorType(I32, kind.count)(list(range(kind.count - 1, 2 * kind.count - 1)))
+            blocks.append(builder.shuffle_vector(splat(builder, carried, kind), block, lanes))
+            carried = builder.extract_element(block, I32(kind.count - 1))
+        return cgutils.make_anonymous_struct(builder, blocks)
+
+    return bits(bits), generate
+
+
+@intrinsic
+def join_words(_, high, low, distance):
+    """Each word of `high` shifted up by `distance % 64`, and filled from the top of `low`'s."""
+
+    def generate(context, builder, signature, args):
+        def join(*pair):
+            kind = pair[0].type
+            # Twice in each word, of which only the low bits count: then the splat is just a load.
+            amounts = splat(builder, args[2], ir.VectorType(I32, 2 * kind.count))
+            amounts = builder.bitcast(amounts, kind)
+            return call(builder, f"llvm.fshl.v{kind.count}i64", kind, *pair, amounts)
+
+        return _by_block(builder, join, args[0], args[1])
+
+    return high(high, high, types.uint32), generate
+
+
+@intrinsic
+def add_sets(_, a, b, c):
+    """A full adder for every cell: those in an odd number of three sets, and in at least two."""
+
+    def generate(context, builder, signature, args):
+        def ternary(truth_table):  # LLVM would take twice as many instructions
+            def apply(*blocks):
+                kind = blocks[0].type
+                name = f"llvm.x86.avx512.pternlog.q.{64 * kind.count}"
+                return call(builder, name, kind, *blocks, I32(truth_table))
+
+            return apply
+
+        def odd(x, y, z):
+            return builder.xor(builder.xor(x, y), z)
+
+        def most(x, y, z):
+            return builder.or_(builder.and_(x, y), builder.and_(builder.xor(x, y), z))
+
+        parts = (ternary(0x96), ternary(0xE8)) if has_feature("avx512vl") else (odd, most)
+        results = [_by_block(builder, part, *args) for part in parts]
+        return context.make_tuple(builder, signature.return_type, results)
+
+    return types.UniTuple(a, 2)(a, a, a), generate
+
+
+@intrinsic
 def count(_, bits):
     """The number of cells in a set, or of bits in an integer."""
 
     def generate(context, builder, signature, args):
         if not isinstance(bits, Bits):
             return builder.ctpop(args[0])
-        # Counted by byte, the words can be added up before the costly horizontal sum.
-        counts = []
+        totals = []
         for block in cgutils.unpack_tuple(builder, args[0]):
-            octets = ir.VectorType(I8, 8 * block.type.count)
-            whole = call(
-                builder, f"llvm.ctpop.v{octets.count}i8", octets, builder.bitcast(block, octets)
-            )
-            for start in range(0, octets.count, 32):
-                part = ir.VectorType(I32, 32)(list(range(start, start + 32)))
-                counts.append(builder.shuffle_vector(whole, whole, part))
-        total = builder.zext(functools.reduce(builder.add, counts), ir.VectorType(I64, 32))
-        return call(builder, "llvm.vector.reduce.add.v32i64", I64, total)
+            name = f"v{block.type.count}i64"
+            by_word = call(builder, f"llvm.ctpop.{name}", block.type, block)
+            totals.append(call(builder, f"llvm.vector.reduce.add.{name}", I64, by_word))
+        return functools.reduce(builder.add, totals)
 
     return types.int64(bits if isinstance(bits, Bits) else types.uint64), generate
 

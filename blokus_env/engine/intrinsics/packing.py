@@ -1,4 +1,4 @@
-"""From bits to lists with AVX-512, which packs the chosen lanes of a vector in one instruction.
+"""From bits to lists and bytes with AVX-512, which packs a vector's chosen lanes in one step.
 
 LLVM's stand-ins for other processors branch on every lane, so callers check `CAN_PACK`.
 """
@@ -9,9 +9,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from blokus_env.engine.intrinsics.codegen import I8, I32, I64, call, has_feature, pointer_to, splat
+from blokus_env.engine.layout import TILE
 
 CAN_PACK = has_feature("avx512vbmi2")
 _BYTES, _ENTRIES = ir.VectorType(I8, 64), ir.VectorType(I32, 16)
+_LINE, _EIGHT_ENTRIES = ir.VectorType(I64, 2), ir.VectorType(I32, 8)
 
 
 def _flags(builder, bits, lanes):
@@ -65,35 +67,94 @@ def pack_words(_, words, firsts, at, bits, first):
     return types.uint64(words, firsts, types.uint64, bits, types.int64), generate
 
 
-@intrinsic
-def list_bits(_, out, at, word, first):
-    """Write `first` plus the number of each set bit to `out[at:]`. The word is not zero.
+def _list_flags(context, builder, out_type, out, at, word, firsts, step):
+    """Write `firsts[j // 8] + step * (j % 8)` for each set bit j of a word that is not zero."""
+    places = _pack(builder, _BYTES(list(range(64))), _flags(builder, word, 64))
+    wanted = builder.lshr(I64(-1), builder.sub(I64(64), builder.ctpop(word)))
+    firsts = builder.shuffle_vector(firsts, firsts, _ENTRIES(list(range(8)) * 2))
 
-    Returns whether it did, which takes a contiguous int32 array: a user's kernel may have another.
+    def write_from(lane):
+        lanes = _ENTRIES(list(range(lane, lane + _ENTRIES.count)))
+        part = builder.zext(builder.shuffle_vector(places, places, lanes), _ENTRIES)
+        name, groups = "llvm.x86.avx512.permvar.si.512", builder.lshr(part, _ENTRIES(3))
+        steps = builder.mul(builder.and_(part, _ENTRIES(7)), _ENTRIES(step))
+        values = builder.add(call(builder, name, _ENTRIES, firsts, groups), steps)
+        start, rest = builder.add(at, I64(lane)), builder.lshr(wanted, I64(lane))
+        _store_where(context, builder, out_type, out, start, values, rest)
+        if (following := lane + _ENTRIES.count) < 64:
+            more = builder.icmp_unsigned("!=", builder.lshr(wanted, I64(following)), I64(0))
+            with builder.if_then(more, likely=False):
+                write_from(following)
+
+    write_from(0)
+    return builder.add(at, builder.ctpop(word))
+
+
+def _load(context, builder, signature, args, array, start, kind):
+    pointer = pointer_to(context, builder, signature.args[array], args[array], start, kind)
+    return builder.load(pointer, align=1)
+
+
+@intrinsic
+def pack_bytes(_, words, firsts, start, octets, octet_firsts, at):
+    """Like `pack_words`, for the bytes of the eight words from `start`, of which one is not zero.
+
+    Returns the new end. Up to 64 of `octets` beyond it are overwritten.
     """
-    returns = types.boolean(out, types.uint64, types.uint64, types.int64)
-    if out.dtype != types.int32 or out.layout != "C":
-        return returns, lambda *_: cgutils.false_bit
 
     def generate(context, builder, signature, args):
-        numbers = _pack(builder, _BYTES(list(range(64))), _flags(builder, args[2], 64))
-        firsts = splat(builder, builder.trunc(args[3], I32), _ENTRIES)
-        wanted = builder.lshr(I64(-1), builder.sub(I64(64), builder.ctpop(args[2])))
+        values = _load(context, builder, signature, args, 0, args[2], _BYTES)
+        numbers = _load(context, builder, signature, args, 1, args[2], ir.VectorType(I64, 8))
+        used = builder.icmp_unsigned("!=", values, _BYTES(None))
+        target = pointer_to(context, builder, octets, args[3], args[5], _BYTES)
+        builder.store(_pack(builder, values, used), target, align=1)
+        word, numbers = builder.bitcast(used, I64), builder.trunc(numbers, _EIGHT_ENTRIES)
+        return _list_flags(context, builder, octet_firsts, args[4], args[5], word, numbers, 8)
 
-        def write_from(lane):
-            lanes = _ENTRIES(list(range(lane, lane + _ENTRIES.count)))
-            part = builder.zext(builder.shuffle_vector(numbers, numbers, lanes), _ENTRIES)
-            start, rest = builder.add(args[1], I64(lane)), builder.lshr(wanted, I64(lane))
-            _store_where(context, builder, out, args[0], start, builder.add(part, firsts), rest)
-            if (following := lane + _ENTRIES.count) < 64:
-                more = builder.icmp_unsigned("!=", builder.lshr(wanted, I64(following)), I64(0))
-                with builder.if_then(more, likely=False):
-                    write_from(following)
+    return types.uint64(words, firsts, types.int64, octets, octet_firsts, types.uint64), generate
 
-        write_from(0)
-        return cgutils.true_bit
 
-    return returns, generate
+@intrinsic
+def can_list_into(_, out):
+    """Whether `list_bits` can, which takes contiguous int32: a user's kernel may have another."""
+    suits = out.dtype == types.int32 and out.layout == "C"
+    return types.boolean(out), lambda *_: cgutils.true_bit if suits else cgutils.false_bit
+
+
+@intrinsic
+def list_bits(_, octets, firsts, start, out, at):
+    """Append each set bit's number plus its byte's first, for the eight bytes from `start`.
+
+    One of them is not zero. Returns the new end.
+    """
+
+    def generate(context, builder, signature, args):
+        if out.dtype != types.int32 or out.layout != "C":  # never run: see `can_list_into`
+            return args[4]
+        word = _load(context, builder, signature, args, 0, args[2], I64)
+        numbers = _load(context, builder, signature, args, 1, args[2], _EIGHT_ENTRIES)
+        return _list_flags(context, builder, out, args[3], args[4], word, numbers, 1)
+
+    return types.uint64(octets, firsts, types.int64, out, types.uint64), generate
+
+
+@intrinsic
+def spread_packed(_, tile, row, out, start, stride):
+    """`tiles.spread` for a stride of at most 16, four cells at a time. It overshoots by more."""
+
+    def generate(context, builder, signature, args):
+        line = _load(context, builder, signature, args, 0, builder.mul(args[1], I64(TILE)), _LINE)
+        lines = builder.shuffle_vector(line, line, ir.VectorType(I32, 8)([0, 1] * 4))
+        planes = builder.sub(builder.shl(I64(1), args[4]), I64(1))
+        kept = _flags(builder, builder.mul(planes, I64(0x0001_0001_0001_0001)), 64)
+        for first in 0, 4:
+            bits = builder.lshr(lines, lines.type([first + k // 2 for k in range(8)]))
+            cells = builder.and_(builder.bitcast(bits, _BYTES), _BYTES(1))
+            at = builder.add(args[3], builder.mul(args[4], I64(first)))
+            target = pointer_to(context, builder, out, args[2], at, _BYTES)
+            builder.store(_pack(builder, cells, kept), target, align=1)
+
+    return types.void(tile, types.int64, out, types.int64, types.int64), generate
 
 
 @intrinsic
