@@ -1,54 +1,60 @@
-"""Where PPO's time goes, and how it scales to two ranks.
+"""PPO's steps a second on one thread, and how that scales to two ranks.
 
-    python benchmarks/training.py [--rounds N] [--seconds S]
+    python benchmarks/training.py [--baseline COMMIT] [--avx2] [--rounds N] [--scaling N]
 
-The scaling needs two free cores. One rank and two alternate, and the ratio is the median.
+Each figure is of a whole short run, with its start, logs and checkpoint, and no evaluation.
 """
 
 import argparse
+import json
 import os
 import resource
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
-import torch
+import baseline
+import numpy as np
 
 from blokus_agents import train
-from blokus_agents.network import Network
-from blokus_agents.training.metrics import read_metrics
+
+_BOTH = {
+    "version": 1,
+    "algorithm": "ppo",
+    "minibatch": 128,
+    "symmetry": True,
+    "entropy_target": 1.5,
+}
+_BOTH |= {"threads": 1, "eval_games": 0, "device": "cpu"}
+# Whatever bears on speed in the first release's duo_ppo and classic_long, which stay the measure.
+RUNS: dict[str, dict[str, Any]] = {
+    "duo_ppo": {"variant": "duo", "network": "light", "width": 32, "depth": 6, "games": 32}
+    | {"lr": 0.005, "muon_lr": 0.03, "opening_moves": 3, "steps": 4000},
+    "classic_long": {"variant": "classic", "players": 2, "start": "fixed", "games": 16}
+    | {"network": "deep", "width": 48, "depth": 12, "mobility": True, "move_features": 16}
+    | {"lr": 0.004, "muon_lr": 0.035, "weight_decay": 0.0002, "ownership_lambda": 0.85}
+    | {"opening_moves": 4, "steps": 1500},
+}
 
 
-def share_outside_network(seconds: float, **settings: Any) -> float:
-    """Of a whole run on one thread, with its logs and checkpoints."""
-    inside = 0.0
+def logged(run: Path) -> Any:
+    """The rows of a run's metrics, by the names of their columns."""
+    return np.genfromtxt(run / "metrics.csv", delimiter=",", names=True, ndmin=1)
 
-    def timed(function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
-            nonlocal inside
-            start = time.process_time()
-            result = function(*arguments)
-            inside += time.process_time() - start
-            return result
 
-        return call
+def short_run(name: str) -> baseline.Work:
+    def work() -> int:
+        with tempfile.TemporaryDirectory() as folder:
+            config = Path(folder, "config.yaml")
+            config.write_text(json.dumps(_BOTH | RUNS[name]))
+            train(config, Path(folder, "run"), quiet=True)
+            return int(logged(Path(folder, "run"))["steps"][-1])
 
-    settings |= {"quiet": True, "threads": 1, "eval_games": 0}
-    with tempfile.TemporaryDirectory() as folder:
-        train("duo_ppo", Path(folder, "warm"), steps=1, **settings)
-        with (
-            mock.patch.object(Network, "forward", timed(Network.forward)),
-            mock.patch.object(torch.Tensor, "backward", timed(torch.Tensor.backward)),
-        ):
-            start = time.process_time()
-            train("duo_ppo", Path(folder, "run"), minutes=seconds / 60, **settings)
-            return 1 - inside / (time.process_time() - start)
+    return work
 
 
 def steps_a_second(ranks: int, seconds: float) -> float:
@@ -61,30 +67,25 @@ def steps_a_second(ranks: int, seconds: float) -> float:
         loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
         command = [sys.executable, *launcher, *job]
         subprocess.run(command, check=True, capture_output=True, env=os.environ | loopback)
-        first, *_, last = read_metrics(Path(folder))
-    return (last["steps"] - first["steps"]) / (last["seconds"] - first["seconds"])
+        first, *_, last = logged(Path(folder))
+    return float((last["steps"] - first["steps"]) / (last["seconds"] - first["seconds"]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=3, help="of the scaling; 0 leaves it out")
-    parser.add_argument("--seconds", type=float, default=15, help="for each run")
-    arguments = parser.parse_args()
-
-    dense = share_outside_network(arguments.seconds, network="dense", width=32, depth=4)
-    print(f"Outside the network, 32 channels and 4 dense layers: {dense:.1%}")
-    print(
-        f"Outside the network, duo_ppo as shipped: {share_outside_network(arguments.seconds):.1%}"
+    parser.add_argument(
+        "--scaling", type=int, default=0, help="pairs of runs on one rank and two; needs two cores"
     )
-    rates = [
-        [steps_a_second(n, arguments.seconds) for n in (1, 2)] for _ in range(arguments.rounds)
-    ]
+    arguments = baseline.parse(parser, rounds=5, seconds=1)
+    if not arguments.scaling:
+        baseline.compare({name: partial(short_run, name) for name in RUNS}, arguments)
+        return
+    rates = [[steps_a_second(ranks, 15) for ranks in (1, 2)] for _ in range(arguments.scaling)]
     for one, two in rates:
         print(f"One rank {one:,.0f} steps a second, two ranks {two:,.0f}")
-    if rates:
-        print(f"Two ranks: {statistics.median(two / one for one, two in rates):.2f} times one")
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-        print(f"Peak memory of a rank: {peak / (1e9 if sys.platform == 'darwin' else 1e6):.2f} GB")
+    print(f"Two ranks: {statistics.median(two / one for one, two in rates):.2f} times one")
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    print(f"Peak memory of a rank: {peak / (1e9 if sys.platform == 'darwin' else 1e6):.2f} GB")
 
 
 if __name__ == "__main__":

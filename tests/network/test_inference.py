@@ -18,6 +18,7 @@ from blokus_agents.network import (
     open_models,
 )
 from blokus_agents.network.cpu.inference import twin_of
+from blokus_agents.network.evaluator import infer
 from blokus_env import Game, get_rules
 
 TOLERANCE = 2e-4
@@ -43,6 +44,8 @@ def assert_as_in_torch(network, rules, games):
     with hook, torch.no_grad():
         output = network(positions)
     np.testing.assert_allclose(seen.log_probs, output.log_probs, atol=TOLERANCE, rtol=0)
+    by_cell = infer(network, positions, cells=True)[2:]
+    np.testing.assert_allclose(by_cell, np.stack(output[2:4]), atol=TOLERANCE, rtol=0)
     values = margins(rules, positions, output.to_come)
     np.testing.assert_allclose(seen.values, values, atol=TOLERANCE, rtol=0)
     return seen
@@ -76,6 +79,27 @@ def test_every_setting_gives_torchs_outputs(settings, variant, states):
     network = randomised(rules, **settings)
     assert twin_of(network)
     assert_as_in_torch(network, rules, states(rules, longest=3))
+
+
+@pytest.mark.parametrize("settings", [DEEP | {"move_features": 19}, {}], ids=["deep", "light"])
+@pytest.mark.parametrize("variant", ["duo", "custom:size=5x7:pieces=3", "3d"])
+def test_training_gets_torchs_gradients(settings, variant, states, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    rules = get_rules(variant)
+    network, positions = (
+        randomised(rules, **settings),
+        Positions.from_states(rules, states(rules, 3, 3)),
+    )
+
+    def gradients(compiled):
+        output = network(positions)
+        assert ("Heads" in str(output.ownership.grad_fn.next_functions)) == compiled
+        loss = sum(field.sin().mean() for field in output[:3])
+        return output[:3], torch.autograd.grad(loss, list(network.parameters()))
+
+    compiled = gradients(True)
+    with nn.modules.module.register_module_forward_hook(lambda *_: None):
+        torch.testing.assert_close(compiled, gradients(False), atol=1e-3, rtol=1e-3)
 
 
 def test_an_output_depends_on_neither_its_batch_nor_other_threads(states):

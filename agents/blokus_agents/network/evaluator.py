@@ -1,7 +1,7 @@
 """Runs a network without gradients, on the device that suits."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -62,41 +62,56 @@ class Evaluator:
         self, positions: Positions, over: NDArray[np.bool_] | None = None
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The log-probabilities and values of positions that are already observed."""
-        twin = twin_of(self.network)
-        suits = twin and getattr(positions.observations, "dtype", None) == np.int8
-        log_probs, to_come = twin(positions) if twin and suits else self._by_torch(positions)
+        log_probs, to_come = infer(self.network, positions)
         if over is not None:
             to_come[over] = 0
-        weights = margin_weights(self.rules)
-        points = positions.color_scores[:, :, None] * weights[0]
-        values = (points + to_come[:, :, None] * weights[positions.colors]).sum(1)
+        values = values_of(self.rules, positions, to_come)
         if over is not None and self.win_points:
             scores = positions.color_scores[over] @ self.rules.seating.weights.T
             values[over] = self.win_points * outcome(self.rules, scores)
         return log_probs, values
 
-    @torch.inference_mode()
-    def _by_torch(self, positions: Positions) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        largest = _LARGEST_BATCH if self.network.device.type == "cpu" else _LARGEST_DEVICE_BATCH
-        parts = [positions]
-        if positions.size > largest:
-            count = -(-positions.size // largest)
-            parts = [positions.take(r) for r in np.array_split(np.arange(positions.size), count)]
-        outputs = [checked(self.network, part)[:2] for part in parts]
-        log_probs, to_come = (torch.cat(field) for field in zip(*outputs, strict=True))
-        both = torch.cat([log_probs.float(), to_come.float().flatten()]).cpu().numpy()  # one wait
-        return both[: len(log_probs)], both[len(log_probs) :].reshape(to_come.shape)
-
-    @torch.inference_mode()
     def territory(self, game: Game) -> NDArray[np.float32]:
         """(colours, rows, columns): the chance that a colour ends up showing on an open cell."""
         positions = Positions.from_states(self.rules, game.state)
-        output = checked(self.network, positions)
-        if output.ownership is None or output.open_cells is None:
+        if not (by_cell := infer(self.network, positions, cells=True)[2:]):
             raise ValueError("this model does not predict who ends up with each cell")
-        chances = (output.ownership.sigmoid() * output.open_cells)[0].permute(2, 0, 1)
-        result: NDArray[np.float32] = chances.roll(int(positions.colors[0]), 0).cpu().numpy()
-        return result
+        chances: NDArray[np.float32] = torch.from_numpy(by_cell[0]).sigmoid().numpy() * by_cell[1]
+        return np.roll(chances[0].transpose(2, 0, 1), int(positions.colors[0]), 0)
+
+
+def infer(
+    network: Model, positions: Positions, cells: bool = False
+) -> tuple[NDArray[np.float32], ...]:
+    """The first fields of the network's `Output`, as arrays and by the quickest way.
+
+    They are `log_probs` and `to_come` and, given `cells`, any `ownership` and `open_cells`.
+    """
+    twin = twin_of(network)
+    if twin and getattr(positions.observations, "dtype", None) == np.int8:
+        return twin(positions, cells)
+    largest = _LARGEST_BATCH if network.device.type == "cpu" else _LARGEST_DEVICE_BATCH
+    parts = [positions]
+    if positions.size > largest:
+        count = -(-positions.size // largest)
+        parts = [positions.take(r) for r in np.array_split(np.arange(positions.size), count)]
+    with torch.inference_mode():
+        outputs: list[Any] = [checked(network, part)[:4] for part in parts]
+        wanted = 4 if cells and outputs[0][2] is not None else 2
+        fields = [torch.cat([output[k] for output in outputs]) for k in range(wanted)]
+        flat = torch.cat([field.float().flatten() for field in fields]).cpu()  # a GPU's one wait
+    pieces = flat.split([field.numel() for field in fields])
+    return tuple(p.numpy().reshape(f.shape) for p, f in zip(pieces, fields, strict=True))
+
+
+def values_of(
+    rules: Rules, positions: Positions, to_come: NDArray[np.float32]
+) -> NDArray[np.float32]:
+    """`margins` for an array."""
+    weights = margin_weights(rules)
+    so_far = positions.color_scores[:, :, None] * weights[0]
+    values: NDArray[np.float32] = (so_far + to_come[:, :, None] * weights[positions.colors]).sum(1)
+    return values
 
 
 def states_of(games: Sequence[Game]) -> NDArray[np.void]:

@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from blokus_agents.network.cpu.autograd import SumTaps
 from blokus_agents.network.cpu.floats import LANES
-from blokus_agents.network.positions import Positions, checked_moves, position_of_moves
+from blokus_agents.network.positions import Positions, checked_moves, position_of_moves, to_device
 from blokus_agents.network.trunks import CellLinear
 from blokus_env import Rules
 from blokus_env.rules.actions import Actions
@@ -82,7 +82,7 @@ def sum_taps(
 ) -> Tensor:
     """(moves, features), from `rows` of shape (positions, rows, features)."""
     legal, offsets = checked_moves(legal, offsets, len(rows), len(taps))
-    if rows.device.type != "cpu":
+    if not rows.is_cpu or rows.dtype != torch.float32:
         return portable_sum_taps(rows, taps, legal, offsets)
     features = rows.shape[2]
     if features % LANES:
@@ -95,6 +95,12 @@ def sum_taps(
 def portable_sum_taps(
     rows: Tensor, taps: NDArray[np.int16], legal: NDArray[np.int32], offsets: NDArray[np.int64]
 ) -> Tensor:
-    named = torch.from_numpy(taps[legal]).to(rows.device).long()
+    """A bag of embeddings makes no (moves, taps, features) array, in either direction."""
+    table, padding = rows.flatten(0, 1), len(rows) * rows.shape[1]
+    named = to_device(taps[legal], rows.device).long()
     first = position_of_moves(offsets, rows.device)[:, None] * rows.shape[1]
-    return (rows.flatten(0, 1)[first + named] * (named >= 0)[..., None]).sum(1)
+    indices, table = (
+        torch.where(named < 0, padding, first + named),
+        functional.pad(table, (0, 0, 0, 1)),
+    )
+    return functional.embedding_bag(indices, table, mode="sum", padding_idx=padding)

@@ -11,12 +11,22 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn import functional
 
 from blokus_agents import factories
+from blokus_agents.network.cpu.autograd import Heads, untouched
+from blokus_agents.network.cpu.floats import LANES
 from blokus_agents.network.heads import ROLES, sum_taps, tap_table
-from blokus_agents.network.positions import Positions
+from blokus_agents.network.positions import Positions, checked_moves, to_device
 from blokus_agents.network.settings import NetworkSettings
-from blokus_agents.network.trunks import CellLinear, DeepTrunk, Trunk, outline
+from blokus_agents.network.trunks import (
+    FORWARDS,
+    CellLinear,
+    DeepTrunk,
+    Trunk,
+    outline,
+    suits_kernels,
+)
 from blokus_env import Rules
 from blokus_env.envs.rewards import margin
 
@@ -71,7 +81,7 @@ class Model(nn.Module):
     def planes_and_vector(self, positions: Positions) -> tuple[Tensor, Tensor]:
         """The observations of `positions` as (n, planes, rows, columns) and (n, vector) floats."""
         planes, vector = (
-            torch.from_numpy(np.ascontiguousarray(part)).to(self.device).float()
+            to_device(np.ascontiguousarray(part), self.device).float()
             for part in self.rules.split_observation(positions.observations)
         )
         return planes.permute(0, 3, 1, 2), vector
@@ -153,30 +163,55 @@ class Network(Model):
         pooled = self.pooled(torch.cat([mean, vector], 1))
         bias, correction, pieces = pooled.tensor_split([colors, 2 * colors], 1)
 
-        ownership = self.value_maps(features) + (bias[:, None, None] - 1)
+        pieces = pieces.unflatten(1, (-1, self.settings.move_features))
+        if self.settings.mobility:
+            pieces = pieces + vector[:, -pieces.shape[1] :, None] * self.mobility_weights
+        moves, ownership = self._heads(features, PIECE_SCALE * pieces, bias - 1, positions)
+        logits = moves[:, 0]
+        if self.settings.move_layer:
+            logits = logits + moves.relu() @ self.move_weights
+
         open_cells, showing = self._open_cells(planes)
         to_come = CORRECTION_SCALE * correction
         if self.settings.territory_value:
             to_come = to_come + ((ownership.sigmoid() - showing) * open_cells).sum((1, 2))
-        pieces = pieces.unflatten(1, (-1, self.settings.move_features))
-        if self.settings.mobility:
-            pieces = pieces + vector[:, -pieces.shape[1] :, None] * self.mobility_weights
-        log_probs = self._policy(features, pieces, positions)
-        return Output(log_probs, to_come, ownership, open_cells, features)
+        return Output(positions.log_softmax(logits), to_come, ownership, open_cells, features)
 
     def _mobility(self, positions: Positions) -> Tensor:
         """(positions, pieces), from 0 to about 1: the logarithm of each piece's legal moves."""
         counts = positions.moves_by_piece(self.rules)
-        return torch.from_numpy(counts).to(self.device).log1p_().div_(4)
+        return to_device(counts, self.device).log1p_().div_(4)
 
-    def _policy(self, features: Tensor, pieces: Tensor, positions: Positions) -> Tensor:
-        cells = self.move_maps(features).reshape(len(pieces), -1, pieces.shape[2])
-        rows, taps = torch.cat([cells, PIECE_SCALE * pieces], 1), tap_table(self.rules.actions)
-        moves = sum_taps(rows, taps, positions.legal, positions.offsets)
-        logits = moves[:, 0]
-        if self.settings.move_layer:
-            logits = logits + moves.relu() @ self.move_weights
-        return positions.log_softmax(logits)
+    def _heads(
+        self, features: Tensor, pieces: Tensor, bias: Tensor, positions: Positions
+    ) -> tuple[Tensor, Tensor]:
+        """Each move's sum of features, (moves, features), and the logits of ownership."""
+        taps, count = tap_table(self.rules.actions), pieces.shape[2]
+        if not self._heads_suit_kernel(features, pieces):
+            cells = self.move_maps(features).reshape(len(pieces), -1, count)
+            moves = sum_taps(
+                torch.cat([cells, pieces], 1), taps, positions.legal, positions.offsets
+            )
+            return moves, self.value_maps(features) + bias[:, None, None]
+        legal = checked_moves(positions.legal, positions.offsets, len(features), len(taps))
+        maps = self.move_maps.weight.unflatten(0, (-1, count))
+        maps = functional.pad(maps, (0, 0, 0, -count % LANES)).flatten(0, 1)
+        pieces, values = functional.pad(pieces, (0, -count % LANES)), self.value_maps
+        moves, ownership = Heads.apply(features, maps, values.weight, pieces, (taps, *legal))  # type: ignore[no-untyped-call]
+        return moves[:, :count], ownership + (bias + values.bias)[:, None, None]
+
+    def _heads_suit_kernel(self, features: Tensor, pieces: Tensor) -> bool:
+        rules, moves, values, width = self.rules, self.move_maps, self.value_maps, features.shape[3]
+        return (
+            suits_kernels(features, width)
+            and (type(moves), type(values)) == (CellLinear, nn.Linear)
+            and untouched(moves, FORWARDS)
+            and untouched(values, FORWARDS)
+            and (moves.bias is None, values.bias is None) == (True, False)
+            and moves.weight.shape == (rules.geometry.levels * ROLES * pieces.shape[2], width)
+            and values.weight.shape == (rules.num_colors, width)
+            and pieces.shape[1] == len(rules.pieces)
+        )
 
     def _open_cells(self, planes: Tensor) -> tuple[Tensor, Tensor | float]:
         """Seen from above: where each colour may yet place a piece, and where it shows now."""
@@ -253,8 +288,8 @@ def margins(rules: Rules, positions: Positions, to_come: Tensor) -> Tensor:
         to_come: (positions, colours), as in an `Output`.
     """
     weights = margin_weights(rules)
-    so_far = torch.from_numpy(positions.color_scores @ weights[0]).to(to_come.device)
-    rolled = torch.from_numpy(weights[positions.colors]).to(to_come.device)
+    so_far = to_device(positions.color_scores @ weights[0], to_come.device)
+    rolled = to_device(weights[positions.colors], to_come.device)
     return so_far + (to_come[:, :, None] * rolled).sum(1)
 
 

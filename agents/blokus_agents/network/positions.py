@@ -147,12 +147,20 @@ def portable_log_softmax(logits: Tensor, offsets: NDArray[np.int64]) -> Tensor:
     position = position_of_moves(offsets, logits.device)
     zeros = logits.new_zeros(len(offsets) - 1)
     largest = zeros.scatter_reduce(0, position, logits.detach(), "amax", include_self=False)
-    shifted = logits - largest[position]
-    return shifted - zeros.index_add(0, position, shifted.exp())[position].log()
+    shifted = logits - largest.index_select(0, position)
+    return shifted - zeros.index_add(0, position, shifted.exp()).index_select(0, position).log()
 
 
 def position_of_moves(offsets: NDArray[np.int64], device: torch.device) -> Tensor:
-    return torch.from_numpy(_rows(offsets)).to(device)
+    return to_device(_rows(offsets), device)
+
+
+def to_device(array: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
+    """A copy to a GPU waits for all its earlier work, unless it comes from pinned memory."""
+    tensor = torch.as_tensor(array)
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def _rows(offsets: NDArray[np.int64]) -> NDArray[np.int64]:

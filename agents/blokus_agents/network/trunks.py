@@ -5,8 +5,9 @@ and (n, vector) and gives (n, width, rows, columns). Name a function that builds
 `(planes, vector, width)` as `network: py:module:factory`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary, ref
 
 import torch
 from torch import Tensor, nn
@@ -166,30 +167,56 @@ def outline(module: nn.Module) -> tuple[Any, ...]:
     return repr(module), getattr(module, "form", None), *shapes
 
 
-def as_built(module: nn.Module, forwards: Mapping[type, Any] = FORWARDS) -> bool:
-    """Whether the kernels may stand in for its parts: none is replaced, hooked or converted."""
-    tensors = *module.parameters(), *module.buffers()
+_verdicts: WeakKeyDictionary[nn.Module, tuple[list[Any], object]] = WeakKeyDictionary()
+
+
+def _identify(module: nn.Module, marks: list[Any]) -> list[Any]:
+    """Add whatever tells that a module's parts are still the same ones, in the same memory."""
+    marks.append(vars(module).get("form"))
+    for t in (*module._parameters.values(), *module._buffers.values()):
+        plain = t is not None and type(t) in (Tensor, nn.Parameter) and t.is_cpu
+        marks.append(t is not None and plain and (t.data_ptr(), t.dtype, t.shape, t.stride()))
+    for part in module._modules.values():
+        if part is not None:
+            marks.append(untouched(part, FORWARDS) and ref(part))
+            _identify(part, marks)
+    return marks
+
+
+def as_built(module: nn.Module) -> object:
+    """Whether the kernels may stand in for its parts: none is replaced, hooked or converted.
+
+    If they may, this is one and the same object for as long as its tensors stay where they are.
+    """
+    marks, (known, verdict) = _identify(module, []), _verdicts.get(module, (None, None))
+    if marks != known:
+        tensors = *module.parameters(), *module.buffers()
+        suits = (
+            getattr(module, "_built", None) == outline(module)
+            and all(untouched(part, FORWARDS) for part in module.modules() if part is not module)
+            and all(type(t) in (Tensor, nn.Parameter) for t in tensors)
+            and all(t.is_cpu and t.dtype == torch.float32 for t in tensors)
+        )
+        _verdicts[module] = marks, (verdict := suits and object())
+    return verdict
+
+
+def suits_kernels(x: Tensor, width: int) -> bool:
+    """Whether to hand `x` to kernels of that `width`. Torch would mostly be moving activations."""
     return (
-        getattr(module, "_built", None) == outline(module)
-        and all(untouched(part, forwards) for part in module.modules() if part is not module)
-        and all(type(t) in (Tensor, nn.Parameter) for t in tensors)
-        and all(t.is_cpu and t.dtype == torch.float32 for t in tensors)
+        x.is_cpu
+        and x.dtype == torch.float32
+        and width % LANES == 0
+        and not torch.is_autocast_enabled("cpu")
+        and torch.get_num_threads() <= _MOST_THREADS
     )
 
 
 def _suits_kernel(trunk: Trunk | DeepTrunk, planes: Tensor) -> bool:
-    """Torch would spend most of a layer's time moving activations between its operations."""
-    return (
-        planes.is_cpu
-        and planes.dtype == torch.float32
-        and not planes.requires_grad
-        and not torch.is_autocast_enabled("cpu")
-        and torch.get_num_threads() <= _MOST_THREADS
-        and as_built(trunk)
-        and planes.ndim == 4
-        and planes.shape[1] == trunk.stem.weight.shape[1]
-        and len(trunk.stem.weight) % LANES == 0
-    )
+    if not planes.is_cpu or planes.requires_grad or planes.ndim != 4 or not as_built(trunk):
+        return False
+    width, inputs = trunk.stem.weight.shape[:2]
+    return planes.shape[1] == inputs and suits_kernels(planes, width)
 
 
 def _run_kernel(parts: Parts, planes: Tensor, vector: Tensor) -> Tensor:

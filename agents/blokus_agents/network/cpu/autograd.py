@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.modules import module as modules
 
 from blokus_agents.network.cpu import moves, stack
@@ -138,6 +139,61 @@ class Stack(torch.autograd.Function):
         return None, torch.from_numpy(gradient[: len(weights)]), torch.from_numpy(d_biases), None
 
 
+class Heads(torch.autograd.Function):
+    """Each move's sum of features, and ownership without its bias. See `moves.heads_forward`."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        features: Tensor,
+        move_maps: Tensor,
+        value_maps: Tensor,
+        pieces: Tensor,
+        legal: tuple[NDArray[np.int16], NDArray[np.int32], NDArray[np.int64]],
+    ) -> tuple[Tensor, Tensor]:
+        count, rows, columns, width = features.shape
+        cells, colors = rows * columns, len(value_maps)
+        ctx.save_for_backward(features, move_maps, value_maps)
+        ctx.legal, ctx.pieces, ctx.strips = legal, pieces.shape, np.arange(0, cells, STRIP)
+        ctx.room = (cells + STRIP) * max(width, len(move_maps)) + math.prod(pieces.shape[1:])
+        sums = features.new_empty(len(legal[1]), pieces.shape[2])
+        ownership = features.new_empty(count, rows, columns, colors)
+        moves.heads_forward(
+            _array(features.flatten(1)),
+            _array(move_maps.T.flatten()),
+            _array(functional.pad(value_maps.T, (0, LANES - colors)).flatten()),
+            _array(pieces.flatten(1)),
+            legal,
+            _array(sums),
+            _array(ownership.flatten(1, 2)),
+            ctx.strips,
+            zeros(2, ctx.room),
+        )
+        return sums, ownership
+
+    @staticmethod
+    def backward(ctx: Any, d_sums: Tensor, d_ownership: Tensor) -> tuple[Tensor | None, ...]:
+        features, move_maps, value_maps = ctx.saved_tensors
+        d_features, d_pieces = features.new_empty(features.shape), features.new_empty(ctx.pieces)
+        d_moves, d_values = (
+            m.new_zeros(len(m) + STRIP, m.shape[1]) for m in (move_maps, value_maps)
+        )
+        flat = d_features.flatten(1), d_moves.flatten(), d_values.flatten(), d_pieces.flatten(1)
+        moves.heads_backward(
+            _array(features.flatten(1)),
+            _array(move_maps.flatten()),
+            _array(value_maps.flatten()),
+            ctx.legal,
+            _array(d_sums),
+            _array(d_ownership.flatten(1)),
+            (_array(flat[0]), _array(flat[1]), _array(flat[2]), _array(flat[3])),
+            np.arange(features.shape[1] * features.shape[2]),
+            ctx.strips,
+            zeros(4, ctx.room),
+        )
+        return d_features, d_moves[:-STRIP], d_values[:-STRIP], d_pieces, None
+
+
 class SumTaps(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -148,15 +204,15 @@ class SumTaps(torch.autograd.Function):
         offsets: NDArray[np.int64],
     ) -> Tensor:
         ctx.legal, ctx.shape = (taps, legal, offsets), rows.shape
-        out = torch.empty(len(legal), rows.shape[2])
-        moves.gather(rows.detach().contiguous().numpy(), taps, legal, offsets, out.numpy())
+        out = rows.new_empty(len(legal), rows.shape[2])
+        moves.gather(_array(rows.flatten(1)), taps, legal, offsets, out.numpy())
         return out
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        rows = torch.empty(ctx.shape)
+        rows = gradient.new_empty(ctx.shape)
         taps, legal, offsets = ctx.legal
-        moves.scatter(rows.numpy(), taps, legal, offsets, gradient.contiguous().numpy())
+        moves.scatter(_array(rows.flatten(1)), taps, legal, offsets, _array(gradient))
         return rows, None, None, None
 
 

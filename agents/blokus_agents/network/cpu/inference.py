@@ -4,12 +4,12 @@ Each position is worked out on its own, so its result does not depend on its bat
 """
 
 import math
-import weakref
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from blokus_agents.network.cpu.autograd import trunk_layout, trunk_scratch, untouched, zeros
 from blokus_agents.network.cpu.floats import (
@@ -26,7 +26,7 @@ from blokus_agents.network.cpu.stack import Layout, convolve, run_trunk
 from blokus_agents.network.heads import tap_table
 from blokus_agents.network.model import CORRECTION_SCALE, PIECE_SCALE, Model, Network
 from blokus_agents.network.positions import Positions, checked_moves
-from blokus_agents.network.trunks import FORWARDS, DeepTrunk, Trunk, as_built
+from blokus_agents.network.trunks import DeepTrunk, Trunk, as_built
 from blokus_env.engine.compiler import float_kernel, inner, kernel
 from blokus_env.engine.layout import Array
 
@@ -110,21 +110,26 @@ def _read(observation: Array, legal: Array, inputs: Inputs, planes: Array, vecto
 
 @inner
 def _territory(
-    logits: Array, bias: float, planes: Array, count: int, color: int, colors: int, levels: int
+    logits: Array, bias: float, planes: Array, color: int, levels: int, by_cell: Array
 ) -> float:
-    """The cells that a colour is yet to win, as `Network` has it."""
-    total = 0.0
-    for cell in range(len(planes) // count):
+    """The cells that a colour is yet to win. `by_cell` gets its `ownership` and `open_cells`."""
+    _, cells, colors = by_cell.shape
+    count, total = len(planes) // cells, 0.0
+    for cell in range(cells):
         held, usable, showing = cell * count + 3 * color * levels, 0.0, 0.0
         for level in range(levels):
             usable = max(usable, planes[held + levels + level])
+        by_cell[0, cell, color], by_cell[1, cell, color] = (
+            bias + logits[cell * LANES + color],
+            usable,
+        )
         if usable:
             for level in range(levels if levels > 1 else 0):
                 covered = 0.0
                 for other in range(colors if level + 1 < levels else 0):
                     covered += planes[cell * count + 3 * other * levels + level + 1]
                 showing += planes[held + level] * (1 - covered)
-            odds = math.exp(np.float32(-bias - logits[cell * LANES + color]))
+            odds = math.exp(-by_cell[0, cell, color])
             total += (1 / (1 + odds) - showing) * usable
     return total
 
@@ -151,7 +156,7 @@ def _policy(log_probs: Array, legal: Array, table: Array, taps: Array, slopes: A
 
 @inner
 def _heads(
-    log_probs: Array, to_come: Array, legal: Array, heads: Heads, scratch: Scratch, cells: int
+    log_probs: Array, to_come: Array, legal: Array, heads: Heads, scratch: Scratch, by_cell: Array
 ) -> None:
     features, summary, pooled, maps = (
         scratch.features,
@@ -164,6 +169,7 @@ def _heads(
         len(to_come),
         heads.move_weights.shape[1],
     )
+    cells = by_cell.shape[1]
     for c in range(0, width, LANES):
         total = repeat(0.0)
         for cell in range(cells):
@@ -177,10 +183,9 @@ def _heads(
     centre, planes = heads.strips[:1], scratch.planes
     convolve(maps, LANES, features, width, heads.value_maps, heads.strips, centre)
     for color in range(colors):
-        to_come[color] = CORRECTION_SCALE * pooled[colors + color]
-        if heads.territory:
-            bias, count = heads.value_bias[color] + pooled[color] - 1.0, len(planes) // cells
-            to_come[color] += _territory(maps, bias, planes, count, color, colors, heads.levels)
+        bias = heads.value_bias[color] + pooled[color] - 1.0
+        won = _territory(maps, bias, planes, color, heads.levels, by_cell)
+        to_come[color] = CORRECTION_SCALE * pooled[colors + color] + (won if heads.territory else 0)
 
     outputs, pieces = len(heads.move_maps) // width, (len(pooled) - 2 * colors) // heads.features
     convolve(maps, outputs, features, width, heads.move_maps, heads.strips, centre)
@@ -202,6 +207,7 @@ def _predict(
     offsets: Array,
     log_probs: Array,
     to_come: Array,
+    by_cell: Array,
     inputs: Inputs,
     weights: Array,
     vector_weights: Array,
@@ -219,9 +225,8 @@ def _predict(
         run_trunk(
             scratch.planes, scratch.features, weights, own, layout, scratch.bordered, scratch.stack
         )
-        _heads(
-            log_probs[start:stop], to_come[i], legal[start:stop], heads, scratch, len(layout.cells)
-        )
+        own_cells = by_cell[i % len(by_cell)]
+        _heads(log_probs[start:stop], to_come[i], legal[start:stop], heads, scratch, own_cells)
 
 
 class Twin:
@@ -310,8 +315,8 @@ class Twin:
             *trunk_scratch(layout, 2),
         )
 
-    def __call__(self, positions: Positions) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """The `log_probs` and `to_come` of the network's `Output`."""
+    def __call__(self, positions: Positions, cells: bool) -> tuple[NDArray[np.float32], ...]:
+        """An `Output`'s `log_probs`, `to_come` and, given `cells`, `ownership` and `open_cells`."""
         rules, observations = self._rules, np.ascontiguousarray(positions.observations)
         rules.planes.check(observations)
         observations = observations.reshape(-1, len(self._layout.cells), observations.shape[-1])
@@ -320,6 +325,8 @@ class Twin:
         )
         log_probs = np.empty(len(legal), np.float32)
         to_come = np.empty((len(observations), rules.num_colors), np.float32)
+        shape = 2, len(self._layout.cells), rules.num_colors
+        by_cell = np.empty((len(observations) if cells else 1, *shape), np.float32)
         for target, source in self._copies:
             target[...] = source
         try:
@@ -327,45 +334,35 @@ class Twin:
         except IndexError:
             scratch = self._scratch()
         network = self._inputs, *self._trunk, self._layout, self._heads
-        _predict(observations, legal, offsets, log_probs, to_come, *network, scratch)
+        _predict(observations, legal, offsets, log_probs, to_come, by_cell, *network, scratch)
         if np.isfinite(to_come).all():  # otherwise its borders may no longer be zero
             self._idle.append(scratch)
-        return log_probs, to_come
+        boards = by_cell.reshape(-1, 2, *rules.observation_shape[:2], rules.num_colors)
+        return (log_probs, to_come, boards[:, 0], boards[:, 1]) if cells else (log_probs, to_come)
 
 
-_FORWARDS = FORWARDS | {Network: Network.forward}
+_FORWARD: dict[type, Any] = {Network: Network.forward}
 _METHODS = {name: v for name, v in (vars(Model) | vars(Network)).items() if callable(v)}
-_twins: weakref.WeakKeyDictionary[Model, tuple[list[Any], Twin | None]] = (
-    weakref.WeakKeyDictionary()
-)
-
-
-def _identify(module: nn.Module, marks: list[Any]) -> None:
-    """Whatever would outdate a twin. It holds on to its tensors, so no other gets an address."""
-    marks.append(untouched(module, _FORWARDS) and weakref.ref(module))
-    for tensor in (*module._parameters.values(), *module._buffers.values()):
-        marks.append(tensor is not None and (tensor.data_ptr(), tensor.stride()))
-    for part in module._modules.values():
-        if part is not None:
-            _identify(part, marks)
+_twins: WeakKeyDictionary[Model, tuple[Any, Twin]] = WeakKeyDictionary()
 
 
 def twin_of(network: Model) -> Twin | None:
     """None unless it is a plain `Network` on the CPU, just as it was built."""
-    if type(network) is not Network or network.autocast:
+    if type(network) is not Network or network.autocast or not untouched(network, _FORWARD):
         return None
     if any(
         name in vars(network) or getattr(Network, name) is not v for name, v in _METHODS.items()
     ):
         return None
-    trunk = network.trunk
-    if not isinstance(trunk, Trunk | DeepTrunk):
+    trunk, parts = network.trunk, as_built(network)
+    if not parts or not isinstance(trunk, Trunk | DeepTrunk) or network.settings.width % LANES:
         return None
-    marks = [network.settings, network.rules, vars(trunk).get("form")]
-    _identify(network, marks)
-    known, twin = _twins.get(network, (None, None))
+    marks, (known, twin) = (
+        (parts, network.settings, network.rules),
+        _twins.get(network, (None, None)),
+    )
     if marks != known:
-        plain = untouched(network, _FORWARDS) and as_built(network) and as_built(trunk)
-        twin = Twin(network, trunk) if plain and network.settings.width % LANES == 0 else None
-        _twins[network] = marks, twin
+        if not as_built(trunk):
+            return None
+        _twins[network] = marks, (twin := Twin(network, trunk))
     return twin

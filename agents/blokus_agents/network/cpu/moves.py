@@ -1,4 +1,4 @@
-"""Kernels over legal moves: a network's inputs from engine states, and the move head.
+"""Kernels over legal moves: a network's inputs from engine states, and the heads.
 
 Position i's moves are `legal[offsets[i]:offsets[i + 1]]`.
 """
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from blokus_agents.network.cpu.floats import LANES, load_vector, repeat, store_vector
+from blokus_agents.network.cpu.stack import add_weight_gradient, clear, convolve, copy
 from blokus_env.engine import find_moves, list_moves, new_moves, write_observation
 from blokus_env.engine.compiler import float_kernel, inner, kernel
 from blokus_env.engine.layout import Array
@@ -67,34 +68,116 @@ def sum_of_move(table: Array, taps: Array, features: int, c: int) -> Any:
     return total
 
 
+@inner
+def _gather(table: Array, taps: Array, legal: Array, out: Array) -> None:
+    features = out.shape[1]
+    for move, action in enumerate(legal):
+        for c in range(0, features, LANES):
+            total = sum_of_move(table, taps[np.uint32(action)], features, c)
+            store_vector(out, move * features + c, total)
+
+
+@inner
+def _scatter(table: Array, taps: Array, legal: Array, gradient: Array) -> None:
+    features = gradient.shape[1]
+    clear(table, len(table))
+    for move, action in enumerate(legal):
+        for c in range(0, features, LANES):
+            share = load_vector(gradient, move * features + c)
+            for tap in taps[np.uint32(action)]:
+                if tap < 0:
+                    break
+                at = tap * features + c
+                store_vector(table, at, load_vector(table, at) + share)
+
+
 @kernel
 def gather(rows: Array, taps: Array, legal: Array, offsets: Array, out: Array) -> None:
-    """Give each move the sum of the rows of `rows[i]` that its taps name."""
-    features = out.shape[1]
-    for position in range(len(rows)):
-        table = rows[position]
-        for move in range(offsets[position], offsets[position + 1]):
-            for c in range(0, features, LANES):
-                total = sum_of_move(table, taps[np.uint32(legal[move])], features, c)
-                store_vector(out, move * features + c, total)
+    """Give each move the sum of the rows of the flat `rows[i]` that its taps name."""
+    for i in range(len(rows)):
+        _gather(rows[i], taps, legal[offsets[i] : offsets[i + 1]], out[offsets[i] : offsets[i + 1]])
 
 
 @kernel
 def scatter(rows: Array, taps: Array, legal: Array, offsets: Array, gradient: Array) -> None:
     """The transpose of `gather`."""
-    features = gradient.shape[1]
-    for position in range(len(rows)):
-        table = rows[position]
-        for at in range(0, table.size, LANES):
-            store_vector(table, at, repeat(0.0))
-        for move in range(offsets[position], offsets[position + 1]):
-            for c in range(0, features, LANES):
-                share = load_vector(gradient, move * features + c)
-                for tap in taps[np.uint32(legal[move])]:
-                    if tap < 0:
-                        break
-                    at = tap * features + c
-                    store_vector(table, at, load_vector(table, at) + share)
+    for i in range(len(rows)):
+        start, stop = offsets[i], offsets[i + 1]
+        _scatter(rows[i], taps, legal[start:stop], gradient[start:stop])
+
+
+@kernel
+def heads_forward(
+    features: Array,
+    move_maps: Array,
+    value_maps: Array,
+    pieces: Array,
+    moves: tuple[Array, Array, Array],
+    sums: Array,
+    ownership: Array,
+    strips: Array,
+    scratch: Array,
+) -> None:
+    """Map each cell's features to its rows for `gather`, and to its ownership.
+
+    Args:
+        features: (positions, cells * width).
+        move_maps: Flat (width, outputs).
+        value_maps: Flat (width, LANES).
+        pieces: (positions, pieces * features): the rows that follow those of the cells.
+        moves: The taps, the legal actions and their offsets.
+        sums: (moves, features).
+        ownership: (positions, cells, colours).
+        scratch: Two arrays, each with room for a position's features or rows, and a strip more.
+    """
+    (taps, legal, offsets), x, table, centre = moves, scratch[0], scratch[1], strips[:1]
+    (_, cells, colors), width = ownership.shape, len(value_maps) // LANES
+    outputs = len(move_maps) // width
+    for i in range(len(features)):
+        copy(x, features[i])
+        convolve(table, LANES, x, width, value_maps, strips, centre)
+        for cell in range(cells):
+            for color in range(colors):
+                ownership[i, cell, color] = table[cell * LANES + color]
+        convolve(table, outputs, x, width, move_maps, strips, centre)
+        copy(table[cells * outputs :], pieces[i])
+        _gather(table, taps, legal[offsets[i] : offsets[i + 1]], sums[offsets[i] : offsets[i + 1]])
+
+
+@kernel
+def heads_backward(
+    features: Array,
+    move_maps: Array,
+    value_maps: Array,
+    moves: tuple[Array, Array, Array],
+    d_sums: Array,
+    d_ownership: Array,
+    gradients: tuple[Array, Array, Array, Array],
+    cells: Array,
+    strips: Array,
+    scratch: Array,
+) -> None:
+    """Here the maps and their gradients are flat (outputs, width), and `scratch` has four arrays.
+
+    `gradients` are those of `features`, of the maps, with STRIP spare rows, and of the pieces.
+    """
+    (taps, legal, offsets), (d_features, d_move_maps, d_value_maps, d_pieces) = moves, gradients
+    table, owners, by_moves, by_values = scratch[0], scratch[1], scratch[2], scratch[3]
+    width, colors = features.shape[1] // len(cells), d_ownership.shape[1] // len(cells)
+    outputs, centre = len(move_maps) // width, strips[:1]
+    for i in range(len(features)):
+        _scatter(
+            table, taps, legal[offsets[i] : offsets[i + 1]], d_sums[offsets[i] : offsets[i + 1]]
+        )
+        copy(d_pieces[i], table[len(cells) * outputs :][: d_pieces.shape[1]])
+        for k in range(d_ownership.shape[1]):
+            owners[k] = d_ownership[i, k]
+        add_weight_gradient(d_move_maps, features[i], width, table, outputs, cells, centre)
+        add_weight_gradient(d_value_maps, features[i], width, owners, colors, cells, centre)
+        convolve(by_moves, width, table, outputs, move_maps, strips, centre)
+        convolve(by_values, width, owners, colors, value_maps, strips, centre)
+        for k in range(0, features.shape[1], LANES):
+            store_vector(d_features[i], k, load_vector(by_moves, k) + load_vector(by_values, k))
 
 
 @float_kernel

@@ -92,22 +92,30 @@ def add_weight_gradient(
     gradient: Array, dy: Array, outputs: int, x: Array, inputs: int, cells: Array, taps: Array
 ) -> None:
     """That of `convolve`. A strip runs over the inputs, so `gradient` needs STRIP spare rows."""
-    for number, tap in enumerate(taps):
-        for k in range(0, inputs, STRIP):
-            for c in range(0, outputs, LANES):
-                total, first = repeat_each(_ONES_THEN_ZEROS, STRIP, 1), tap * inputs + k
-                for cell in cells:
-                    near = repeat_each(x, cell * inputs + first, 1)
-                    total += near * load_vector(dy, cell * outputs + c)
+    for block in range(0, len(cells), 2 * _BLOCK):
+        for number, tap in enumerate(taps):
+            for k in range(0, inputs, STRIP):
                 real = repeat_each(_ONES_THEN_ZEROS, max(k + STRIP - inputs, 0), 1)
-                at = (number * inputs + k) * outputs + c
-                store_strip(gradient, at, outputs, load_strip(gradient, at, outputs) + total * real)
+                for c in range(0, outputs, LANES):
+                    total, first = repeat_each(_ONES_THEN_ZEROS, STRIP, 1), tap * inputs + k
+                    for cell in cells[block : block + 2 * _BLOCK]:
+                        near = repeat_each(x, cell * inputs + first, 1)
+                        total += near * load_vector(dy, cell * outputs + c)
+                    at = (number * inputs + k) * outputs + c
+                    total = load_strip(gradient, at, outputs) + total * real
+                    store_strip(gradient, at, outputs, total)
 
 
 @inner
 def clear(x: Array, count: int) -> None:
     for at in range(0, count, LANES):
         store_vector(x, at, repeat(0.0))
+
+
+@inner
+def copy(target: Array, source: Array) -> None:
+    for at in range(0, len(source), LANES):
+        store_vector(target, at, load_vector(source, at))
 
 
 @inner
@@ -351,8 +359,5 @@ def backward(
                     store_vector(dx, cell * width + c, load_vector(dx, cell * width + c) + part)
         stem = scratch[1]
         _through_activation(d_mixed, d_biases[i], zeros, stem, dx, layout, 1.0, layout.stem_slope)
-        for first in range(0, len(layout.cells), 2 * _BLOCK):
-            cells = layout.cells[first : first + 2 * _BLOCK]
-            add_weight_gradient(
-                gradient, d_mixed, width, bordered, layout.planes, cells, layout.stem_taps
-            )
+        cells, taps = layout.cells, layout.stem_taps
+        add_weight_gradient(gradient, d_mixed, width, bordered, layout.planes, cells, taps)
