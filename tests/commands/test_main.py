@@ -150,6 +150,15 @@ def test_review_prints_a_table_or_json_and_writes_each_kind_of_file(blokus, fold
     assert (folder / "game.blksgf").read_bytes() == before
 
 
+def test_review_can_read_a_bad_record_as_far_as_it_goes(blokus, folder):
+    (folder / "bad.blksgf").write_text("(;GM[Blokus Duo];B[e10];W[j5];B[e10])")
+    arguments = "review", "bad.blksgf", "--agent", "mcts:5", "--json"
+    assert blokus(*arguments)[0] == 1
+    status, out, err = blokus(*arguments, "--lenient")
+    assert (status, len(json.loads(out)["moves"])) == (0, 2)
+    assert err.startswith("warning: ")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_closed_pipe_costs_no_games(folder, workers):

@@ -32,6 +32,9 @@ def command(
             "or the plot as .png, .svg or .pdf.",
         ),
     ] = None,
+    lenient: Annotated[
+        bool, typer.Option("--lenient", help="Review what can be read of a bad record.")
+    ] = False,
     json: flags.Json = False,
     quiet: flags.Quiet = False,
     device: flags.Device = "auto",
@@ -40,12 +43,13 @@ def command(
     from blokus_agents.analysis.review import review_game
     from blokus_agents.arena.results import as_json, save_text
     from blokus_agents.commands import terminal
-    from blokus_env import save_record
+    from blokus_env import load_record, save_record
 
     if out is not None:
         _check_output(out, file)
     with contextlib.redirect_stdout(sys.stderr):  # what an agent prints is no part of the result
-        review = review_game(file, agent, device=device, progress=not quiet)
+        record = load_record(file, lenient=lenient)
+        review = review_game(record, agent, device=device, progress=not quiet)
     try:
         if out is not None:
             out.parent.mkdir(parents=True, exist_ok=True)
