@@ -1,0 +1,32 @@
+"""The package, the citation, the licence and the changelog describe the same release."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import yaml
+
+import blokus_env
+
+ROOT = Path(__file__).parents[1]
+
+
+def read(name):
+    return (ROOT / name).read_text("utf-8")
+
+
+PROJECT = tomllib.loads(read("pyproject.toml"))["project"]
+
+
+def test_the_citation_is_of_this_release():
+    citation = yaml.safe_load(read("CITATION.cff"))
+    assert citation["version"] == blokus_env.__version__
+    assert (citation["title"], citation["abstract"]) == (PROJECT["name"], PROJECT["description"])
+    for key in ("authors", "license", "keywords"):
+        assert citation[key] == PROJECT[key]
+
+
+def test_the_licence_is_the_declared_one():
+    [file], [author] = PROJECT["license-files"], PROJECT["authors"]
+    assert read(file).startswith(f"{PROJECT['license']} License")
+    assert re.search(rf"Copyright .* {author['name']}\n", read(file))
