@@ -27,10 +27,12 @@ class IllegalMoveError(ValueError):
 
 
 class Playouts(NamedTuple):
+    """What `Game.playouts` returns."""
+
     scores: NDArray[np.float64]
     """(games, players) final scores."""
     lengths: NDArray[np.int64]
-    """How many moves each game went on for."""
+    """(games,): how many moves each game went on for."""
 
 
 class Game:
@@ -43,7 +45,8 @@ class Game:
         **options: `players`, `teams`, `fourth_color`, `start`, `board`, `bonus`, `observation`.
 
     Attributes:
-        state: The position and its history, as the array of one record that kernels work on.
+        rules: Everything that stays the same during the game.
+        state: (1,): the position and its history, as the record that kernels work on.
             Nothing checks what is written to it; edit a copy, and pass that to `from_state`.
         tables: The rules in the same form.
     """
@@ -115,17 +118,23 @@ class Game:
 
     @property
     def is_over(self) -> bool:
+        """Whether no colour can move."""
         return self._memory[0] == _NOBODY_BYTE
 
     def legal_actions(self, color: int | str | None = None) -> NDArray[np.int32]:
-        """The sorted actions of the colour to move, or those that another would have now."""
+        """(moves,): the sorted legal actions.
+
+        Args:
+            color: By number or name, a colour whose moves to list as if it were its turn. The
+                default is the colour to move.
+        """
         number = self.color if color is None else color_number(self.rules, color)
         out = np.empty(self.rules.actions.placements + LIST_SLACK, np.int32)
         found = single.legal_actions(self.tables, self.state, -1 if number is None else number, out)
         return out[:found].copy()
 
     def play(self, action: SupportsIndex) -> None:
-        """Play an action. If it is illegal, IllegalMoveError says why and nothing changes."""
+        """Play `action`. If it is illegal, IllegalMoveError says why and nothing changes."""
         try:
             number = self.rules.actions.checked(action)
         except ValueError as error:
@@ -140,6 +149,7 @@ class Game:
             raise ValueError(f"there is no move to undo{edited}")
 
     def copy(self) -> Self:
+        """The same position and history, to play on independently."""
         return type(self).__new__(type(self))._adopt(self.rules, self._memory)
 
     @property
@@ -170,11 +180,12 @@ class Game:
 
     @property
     def color_scores(self) -> NDArray[np.int64]:
+        """(colours,): each colour's points so far."""
         return np.array(self.state["score"][0, : self.rules.num_colors], np.int64)
 
     @property
     def scores(self) -> NDArray[np.float64]:
-        """By player. Team-mates each have the team's sum, and a mean can be a half."""
+        """(players,): team-mates each have the team's sum, and a mean can be a half."""
         return self.rules.seating.weights @ self.color_scores
 
     @property
@@ -185,7 +196,10 @@ class Game:
 
     @property
     def board(self) -> NDArray[np.int8]:
-        """Each cell's colour, -1 if it is empty or -2 if it is off the board. Read-only."""
+        """Each cell's colour, -1 if it is empty or -2 if it is off the board. Read-only.
+
+        Its shape is (rows, columns), or (levels, rows, columns) in 3D.
+        """
         board = np.empty(self.rules.geometry.shape, np.int8)
         single.board(self.tables, self.state, board.reshape(-1))
         board.flags.writeable = False
@@ -208,7 +222,11 @@ class Game:
         return b"".join([memory[_FIELD_BYTES[name]] for name in names])
 
     def observe(self, player: int | None = None) -> NDArray[np.int8]:
-        """A player's observation. The default is the player to move, or else player 0."""
+        """(rows, columns, planes): a player's observation, as the environments give it.
+
+        Args:
+            player: The default is the player to move, or else player 0.
+        """
         rules = self.rules
         if player is None:
             player = self.player or 0
@@ -219,22 +237,22 @@ class Game:
         return out
 
     def with_observation(self, observation: str) -> Self:
-        """A copy whose `observe` gives "default" or "rich" observations."""
+        """A copy whose `observe` gives the "default" or the "rich" `observation`."""
         rules = self.rules.with_observation(observation)
         return type(self).__new__(type(self))._adopt(rules, self._memory)
 
     def action_mask(self) -> NDArray[np.int8]:
-        """1 for each legal action of the colour to move."""
+        """(actions,), with 1 for each legal action of the colour to move."""
         mask = np.zeros(self.rules.num_actions, np.int8)
         single.mark_legal(self.tables, self.state, mask)
         return mask
 
     def notation(self, action: SupportsIndex) -> str:
-        """The cells that an action covers, such as "e10,f10", whatever the position."""
+        """The cells that `action` covers, such as "e10,f10", whatever the position."""
         return self.rules.actions.notation(action)
 
     def parse(self, move: str) -> int:
-        """The action that covers some cells, legal or not. ValueError if there is none."""
+        """The action that covers the cells in `move`, legal or not. ValueError if none does."""
         return self.rules.actions.parse(move)
 
     def describe(self) -> str:
@@ -242,7 +260,13 @@ class Game:
         return position.describe(self)
 
     def playouts(self, games: int, seed: int | None = None, threads: int = 1) -> Playouts:
-        """Play uniformly random games from here. The results do not depend on `threads`."""
+        """Play uniformly random games from here.
+
+        Args:
+            games: How many.
+            seed: The same seed gives the same games.
+            threads: How many threads share them. The results do not depend on it.
+        """
         games = checks.integer("games", games, 0)
         parts = split_evenly(games, checks.integer("threads", threads, 1, MAX_THREADS))
         streams = seed_streams(checks.seed(seed), games)

@@ -32,10 +32,12 @@ class Budget:
 
     @staticmethod
     def is_one(text: str) -> bool:
+        """Whether `text` has the form of a budget."""
         return _BUDGET.fullmatch(text) is not None
 
     @classmethod
     def parse(cls, text: str) -> "Budget":
+        """The budget in `text`, such as "400" or "0.5s"."""
         match = _BUDGET.fullmatch(text)
         if match is None:
             raise ValueError(f"{text!r} is no budget; give simulations (400) or seconds (0.5s)")

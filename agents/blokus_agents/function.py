@@ -19,7 +19,8 @@ class FunctionAgent:
     """Plays `function(observation, mask)`, with both as the environments give them.
 
     Args:
-        function: Returns an action, as an integer, an array or a tensor.
+        function: Takes an observation (rows, columns, planes) and a mask (actions,). Returns an
+            action, as an integer, an array or a tensor.
         rules: The game that the function was made for, such as `env.unwrapped.rules` or "duo".
             The agent then refuses games with another board, pieces or colours.
         observation: "default" or "rich". None is that of `rules`, or else that of each game.
@@ -47,13 +48,16 @@ class FunctionAgent:
         self.name = name or getattr(function, "__name__", type(function).__name__)
 
     def supports(self, rules: Rules) -> bool:
+        """Whether `rules` have the board, pieces and colours that the function was made for."""
         own = self.rules or rules
         return own.actions is rules.actions and own.num_colors == rules.num_colors
 
     def act(self, game: Game) -> int:
+        """The function's action in `game`."""
         return self.act_batch([game])[0]
 
     def act_batch(self, games: Sequence[Game]) -> list[int]:
+        """An action for each of `games`, from one call if the function is batched."""
         observations = [self._observe(game) for game in games]
         masks = [game.action_mask() for game in games]
         if self.batched and games:

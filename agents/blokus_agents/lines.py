@@ -12,6 +12,7 @@ class Line(NamedTuple):
     """An agent's view of one move."""
 
     action: int
+    """The move."""
     prior: float
     """The probability that the agent gave the move before any search."""
     visits: int

@@ -32,7 +32,9 @@ class BoardNetwork(nn.Module):
     """
 
     scale: Tensor
+    """(board planes,): what each input is multiplied by."""
     taps: Tensor
+    """(actions, n): where the terms of each action's logit are."""
 
     def __init__(self, rules: VariantLike | Rules, width: int = 24, depth: int = 2) -> None:
         super().__init__()
@@ -104,9 +106,9 @@ class BoardNetwork(nn.Module):
 
     @torch.no_grad()
     def best_actions(self, observation: Any, mask: Any) -> NDArray[np.int64]:
-        """The likeliest legal actions (...), for `observation` and `mask` as `forward` takes them.
+        """The likeliest legal actions, shaped like the leading axes: for `FunctionAgent`.
 
-        This is a function for `FunctionAgent`.
+        `observation` and `mask` are as for `forward`.
         """
         actions: NDArray[np.int64] = self(observation, mask)[0].argmax(-1).cpu().numpy()
         return actions

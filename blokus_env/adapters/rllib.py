@@ -48,17 +48,20 @@ class BlokusMultiAgentEnv(MultiAgentEnv):  # type: ignore[misc]
 
     @property
     def game(self) -> Game:
+        """The live game."""
         return self._env.game
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
+        """Start a game, with `seed` and `options` as for the AEC environment."""
         super().reset(seed=seed, options=options)
         self._env.reset(seed, options)
         observations, _, _, _, infos = self._report()
         return observations, infos
 
     def step(self, action_dict: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        """Play the entry in `action_dict` of the agent to move. Each result is a dict by agent."""
         env = self._env
         if not env.agents:
             raise RuntimeError("no game is under way; call reset() before step()")
@@ -81,9 +84,11 @@ class BlokusMultiAgentEnv(MultiAgentEnv):  # type: ignore[misc]
         return observations, rewards, terminations, dict.fromkeys(terminations, False), infos
 
     def render(self) -> Any:
+        """Text, an array (height, width, 3) or None, by `render_mode`."""
         return self._env.render()
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         self._env.close()
 
 
@@ -95,6 +100,7 @@ class MaskingModule(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
     """A `BoardNetwork` for PPO. Its `model_config` is `rules`, and maybe `width` and `depth`."""
 
     def setup(self) -> None:
+        """Build the network. RLlib calls this."""
         settings = self.model_config if isinstance(self.model_config, Mapping) else {}
         if "rules" not in settings:
             raise ValueError('MaskingModule needs model_config={"rules": env.rules}')
@@ -109,13 +115,17 @@ class MaskingModule(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
         return {Columns.ACTION_DIST_INPUTS: logits, Columns.EMBEDDINGS: values}
 
     def compute_values(self, batch: Any, embeddings: Any = None) -> Any:
+        """The values, (n,), of a `batch`. `embeddings` from the forward pass save the work."""
         if embeddings is None:
             embeddings = self.network.value(batch[Columns.OBS]["observations"])
         return embeddings[..., 0]
 
 
 def as_function(module: Any) -> Function:
-    """A masking module's likeliest actions, as a function for `FunctionAgent`."""
+    """A masking `module`'s likeliest actions, as a function for `FunctionAgent`.
+
+    It maps observations (..., rows, columns, planes) and masks (..., actions) to actions.
+    """
     return ModelFunction("rllib_module", _best_actions, module)
 
 

@@ -50,7 +50,8 @@ class BlokusVecEnv(VecEnv):
 
     Args:
         num_envs: How many games run side by side.
-        variant, **options: As for `gymnasium.make_vec("Blokus-v0")`.
+        variant: As for `Game`.
+        **options: As for `gymnasium.make_vec("Blokus-v0")`.
     """
 
     def __init__(
@@ -61,7 +62,7 @@ class BlokusVecEnv(VecEnv):
         super().__init__(num_envs, env.single_observation_space, env.single_action_space)
 
     def set_opponent(self, opponent: Opponent) -> None:
-        """Change the opponent in every game, from its next move on."""
+        """Change the `opponent` in every game, from its next move on."""
         self._env.set_opponent(opponent)
 
     def action_masks(self) -> NDArray[np.int8]:
@@ -69,6 +70,7 @@ class BlokusVecEnv(VecEnv):
         return self._env.action_masks()
 
     def reset(self) -> NDArray[np.int8]:
+        """Restart every game, and return the observations, (games, rows, columns, planes)."""
         starts = [reset_options(options).get("game") for options in self._options]
         observations, _ = self._env.reset(seed=self._seeds, options={"game": starts})
         self._env._forget_starts()  # in this library, options hold for one episode
@@ -77,9 +79,11 @@ class BlokusVecEnv(VecEnv):
         return observations
 
     def step_async(self, actions: NDArray[Any]) -> None:
+        """Keep the `actions`, of shape (games,), for `step_wait`."""
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
+        """Observations (games, rows, columns, planes), rewards and dones (games,), and infos."""
         observations, rewards, terminated, truncated, info = self._env.step(self._actions)
         dones = terminated | truncated
         infos = [{"illegal_move": False, "opponents": drawn} for drawn in info["opponents"]]
@@ -101,18 +105,25 @@ class BlokusVecEnv(VecEnv):
         return observations, rewards.astype(np.float32), dones, infos
 
     def has_attr(self, attr_name: str) -> bool:
+        """Whether `get_attr` knows `attr_name`."""
         return attr_name == "seat" or hasattr(self._env, attr_name)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        """The attribute `attr_name` for the games in `indices`, or for all."""
         return self._chosen(self._env.get_attr(attr_name), indices)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """Set `attr_name`, which must be "opponent", to `value`. `indices` must be all games."""
         self._require_all(indices)
         self._env.set_attr(attr_name, value)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
+        """Call `method_name` with `args` and `kwargs`, and give a result for each game.
+
+        Only "action_masks" and "render" take `indices` that leave games out.
+        """
         if method_name not in ("action_masks", "render"):
             self._require_all(indices)
         return self._chosen(self._env.call(method_name, *args, **kwargs), indices)
@@ -125,19 +136,30 @@ class BlokusVecEnv(VecEnv):
             raise ValueError(f"the games share their settings, so {indices=} must be None")
 
     def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
+        """False for each game in `indices`, whatever the `wrapper_class`."""
         return [False for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[Any]:
+        """A frame for each game."""
         return self._env.render()
 
     def close(self) -> None:
+        """Close the vector environment."""
         self._env.close()
 
 
 class BoardPolicy(MaskableActorCriticPolicy):
     """A `BoardNetwork` as a policy. It refuses to choose an action without a mask.
 
-    Its `policy_kwargs` are `rules`, which is required, `width`, `depth` and the optimiser's.
+    The library passes `observation_space`, `action_space` and `lr_schedule`. The other arguments
+    are its `policy_kwargs`.
+
+    Args:
+        rules: Those of the environment. They are required.
+        width: The number of channels.
+        depth: The number of residual layers.
+        optimizer_class: A torch optimiser.
+        optimizer_kwargs: Further keywords for it.
     """
 
     def __init__(
@@ -190,6 +212,13 @@ class BoardPolicy(MaskableActorCriticPolicy):
     def forward(
         self, obs: Any, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """Actions (n,), values (n, 1) and the actions' log-probabilities (n,).
+
+        Args:
+            obs: (n, rows, columns, planes).
+            deterministic: Take the likeliest action instead of sampling.
+            action_masks: (n, actions). They are required.
+        """
         actions, log_probs, values = self._choices(obs, action_masks)
         chosen = log_probs.argmax(1)[:, None] if deterministic else log_probs.exp().multinomial(1)
         return actions.gather(1, chosen)[:, 0].clamp(0), values, log_probs.gather(1, chosen)[:, 0]
@@ -197,6 +226,10 @@ class BoardPolicy(MaskableActorCriticPolicy):
     def evaluate_actions(
         self, obs: Any, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """Values (n, 1), and the log-probabilities (n,) of `actions` (n,), and entropies (n,).
+
+        `obs` and `action_masks` are as for `forward`.
+        """
         legal, log_probs, values = self._choices(obs, action_masks)
         taken = log_probs.masked_fill(legal != actions.reshape(-1, 1), ILLEGAL).amax(1)
         return values, taken, -(log_probs.exp() * log_probs).sum(1)
@@ -207,9 +240,11 @@ class BoardPolicy(MaskableActorCriticPolicy):
         return self.forward(observation, deterministic, action_masks)[0]
 
     def predict_values(self, obs: Any) -> Tensor:
+        """Values (n, 1) of `obs`, (n, rows, columns, planes)."""
         return self.network.value(obs)
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:
+        """The policy over all actions, for `obs` and `action_masks` as `forward` takes them."""
         return self.action_dist.proba_distribution(self.network(obs, _required(action_masks))[0])
 
 
@@ -224,16 +259,21 @@ def _required(masks: Any) -> Any:
 
 
 class PackedMaskBuffer(MaskableRolloutBuffer):
-    """A rollout buffer with one bit for each action, where the usual one has 32."""
+    """A rollout buffer with one bit for each action of its `action_space`, instead of 32."""
 
     action_space: spaces.Discrete
 
     def reset(self) -> None:
+        """Empty the buffer."""
         self.mask_dims = -(-int(self.action_space.n) // 8)
         self.action_masks = np.full((self.buffer_size, self.n_envs, self.mask_dims), 255, np.uint8)
         RolloutBuffer.reset(self)
 
     def add(self, *args: Any, action_masks: NDArray[Any] | None = None, **kwargs: Any) -> None:
+        """Store a step with its `action_masks`, (games, actions).
+
+        `args` and `kwargs` are those of the library's own buffer.
+        """
         if action_masks is not None:
             action_masks = np.packbits(action_masks.reshape(self.n_envs, -1) != 0, axis=1)
         super().add(*args, action_masks=action_masks, **kwargs)
@@ -245,9 +285,10 @@ class PackedMaskBuffer(MaskableRolloutBuffer):
 
 
 def as_function(model: MaskablePPO | MaskableActorCriticPolicy) -> Function:
-    """Any model's or policy's likeliest legal actions, as a function for `FunctionAgent`.
+    """The likeliest legal actions of any `model` or policy, as a function for `FunctionAgent`.
 
-    It follows the weights as they change. A copy in another process keeps those that it was sent.
+    It maps observations (..., rows, columns, planes) and masks (..., actions) to actions, and
+    follows the weights as they change. A copy in another process keeps those that it was sent.
     """
     # A model also holds its environment, whose processes cannot be pickled.
     return ModelFunction("sb3_policy", _best_actions, getattr(model, "policy", model))

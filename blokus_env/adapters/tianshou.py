@@ -23,7 +23,8 @@ class BlokusTianshouEnv(gymnasium.Wrapper[dict[str, Any], Any, Any, Any]):
     """`Blokus-v0` with observations `{"obs": ..., "mask": ...}`, which Q-learning also honours.
 
     Args:
-        variant, **options: As for `Blokus-v0`.
+        variant: As for `Game`.
+        **options: As for `Blokus-v0`.
     """
 
     def __init__(self, variant: VariantLike | Rules = "classic", **options: Any) -> None:
@@ -34,10 +35,12 @@ class BlokusTianshouEnv(gymnasium.Wrapper[dict[str, Any], Any, Any, Any]):
         self.observation_space = gymnasium.spaces.Dict(obs=env.observation_space, mask=mask)
 
     def reset(self, **settings: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Start a game. The `**settings` are `seed` and `options`, as for `Blokus-v0`."""
         observation, info = self.env.reset(**settings)
         return _with_mask(observation, info), info
 
     def step(self, action: Any) -> tuple[dict[str, Any], Any, bool, bool, dict[str, Any]]:
+        """Play `action`. "obs" is (rows, columns, planes), and "mask" is (actions,)."""
         observation, reward, terminated, truncated, info = self.env.step(action)
         return _with_mask(observation, info), reward, terminated, truncated, info
 
@@ -48,29 +51,34 @@ def _with_mask(observation: Any, info: dict[str, Any]) -> dict[str, Any]:
 
 
 class MaskedActor(nn.Module):
-    """Masked logits for an on-policy algorithm. Tianshou's own actors ignore the mask."""
+    """A `network`'s masked logits, for an on-policy algorithm. Tianshou's own ignore the mask."""
 
     def __init__(self, network: BoardNetwork) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, obs: Any, state: Any = None, info: Any = None) -> tuple[Tensor, Any]:
+        """Logits (n, actions) for `obs`, and `state` as it came. `info` is ignored."""
         return self.network(obs["obs"], obs["mask"])[0], state
 
 
 class BoardCritic(nn.Module):
-    """Values for an on-policy algorithm. It may share its network with the actor."""
+    """Values for an on-policy algorithm. It may share its `network` with the actor."""
 
     def __init__(self, network: BoardNetwork) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, obs: Any) -> Tensor:
+        """Values (n, 1) for a batch `obs` of the environment's observations."""
         return self.network.value(obs["obs"])
 
 
 def as_function(policy: nn.Module) -> Function:
-    """An actor-critic or Q-learning policy's best legal actions, for `FunctionAgent`."""
+    """The best legal actions of an actor-critic or Q-learning `policy`, for `FunctionAgent`.
+
+    It maps observations (..., rows, columns, planes) and masks (..., actions) to actions.
+    """
     return ModelFunction("tianshou_policy", _best_actions, policy)
 
 

@@ -27,7 +27,8 @@ class BlokusTorchEnv(EnvBase):  # type: ignore[misc]
 
     Args:
         num_envs: How many games run side by side. It is the batch size.
-        variant, **options: As for `gymnasium.make_vec("Blokus-v0")`.
+        variant: As for `Game`.
+        **options: As for `gymnasium.make_vec("Blokus-v0")`.
         device: Where the tensors go. The games are played on the processor.
     """
 
@@ -57,7 +58,7 @@ class BlokusTorchEnv(EnvBase):  # type: ignore[misc]
         self.done_spec = Composite({key: flag.clone() for key in self._ends}, shape=(num_envs,))
 
     def set_opponent(self, opponent: Opponent) -> None:
-        """Change the opponent in every game, from its next move on."""
+        """Change the `opponent` in every game, from its next move on."""
         self._env.set_opponent(opponent)
 
     def _set_seed(self, seed: int | None) -> None:
@@ -89,6 +90,7 @@ class BlokusTorchEnv(EnvBase):  # type: ignore[misc]
         return TensorDict(arrays | more, self.batch_size, device=self.device)
 
     def rand_action(self, tensordict: Any = None) -> Any:
+        """Put a random legal "action", (games,), into `tensordict` or a new one."""
         masks = self._env.action_masks().view(bool)
         legal = [row.nonzero()[0] if row.any() else [0] for row in masks]
         actions = [int(row[int(torch.randint(len(row), ()))]) for row in legal]
@@ -97,12 +99,16 @@ class BlokusTorchEnv(EnvBase):  # type: ignore[misc]
         return tensordict.set("action", torch.tensor(actions))
 
     def close(self, *, raise_if_closed: bool = True) -> None:
+        """Close the vector environment. `raise_if_closed` is as in TorchRL."""
         self._env.close()
         super().close(raise_if_closed=raise_if_closed)
 
 
 def as_function(actor: torch.nn.Module) -> Function:
-    """An actor from "observation" and "action_mask" to "action", for `FunctionAgent`."""
+    """An `actor` from "observation" and "action_mask" to "action", for `FunctionAgent`.
+
+    It maps observations (..., rows, columns, planes) and masks (..., actions) to actions.
+    """
     return ModelFunction("torchrl_actor", _best_actions, actor)
 
 

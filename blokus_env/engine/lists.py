@@ -103,7 +103,14 @@ def _list_by_bytes(used: Record, words: int, out: Array, start: int) -> None:
 
 @inner
 def list_moves(tables: Record, moves: Record, out: Array, start: int) -> None:
-    """Write the actions, sorted, to `out[start:]`, which needs LIST_SLACK spare entries."""
+    """Write the actions, sorted, into an array.
+
+    Args:
+        tables: The rules.
+        moves: As `find_moves` or `play` left them.
+        out: (n,) integers, with room for the moves and for LIST_SLACK spare entries.
+        start: Where in `out` the list begins.
+    """
     used = _new_words()
     words, end = _gather_words(tables, moves, used), np.uint64(start)
     if CAN_PACK and packing.can_list_into(out):

@@ -109,7 +109,10 @@ def _sweep(tables: Record, state: Record, color: int, moves: Record, none: Array
 
 @inner
 def find_moves(tables: Record, state: Record, color: int, moves: Record) -> int:
-    """Fill `moves` with a colour's legal moves, whoever's turn it is, and return their number."""
+    """Fill `moves` with the legal moves of `color` in `state`, by the rules in `tables`.
+
+    It need not be that colour's turn. Their number is returned, and is also in `moves.count`.
+    """
     if color < 0 or state.out[color]:
         moves.count = moves.live = 0
     elif tables.words <= WORDS // 3:
@@ -123,7 +126,7 @@ def find_moves(tables: Record, state: Record, color: int, moves: Record) -> int:
 
 @inner
 def nth_move(tables: Record, moves: Record, index: int) -> int:
-    """The action that `list_moves` would put at an index, without making the list."""
+    """The action at `index` among the sorted `moves`, by the rules in `tables`."""
     slot = -1
     for live in range(moves.live):
         slot += moves.before[live] <= index
@@ -140,7 +143,7 @@ def nth_move(tables: Record, moves: Record, index: int) -> int:
 
 @inner
 def is_legal(tables: Record, state: Record, color: int, action: int) -> bool:
-    """Whether `find_moves` would find this action, which may be any integer."""
+    """Whether `color` could play `action`, which may be any integer, in `state` under `tables`."""
     if color < 0 or state.out[color] or not 0 <= action < tables.actions:
         return False
     shape, position = divmod(action, tables.cells)

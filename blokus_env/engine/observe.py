@@ -169,7 +169,11 @@ def observe_into(
 def write_observation(
     tables: Record, state: Record, player: int, moves: Record, out: Array
 ) -> None:
-    """Fill a contiguous int8 array with a player's observation. This overwrites `moves`."""
+    """Write the observation of `state` by `player`, under the rules in `tables`.
+
+    `moves` is scratch space, and is overwritten. `out` is a contiguous int8 array of
+    (rows, columns, planes).
+    """
     memo = new_memo()
     forget(memo)
     observe_into(tables, state, player, moves, memo, out, False)

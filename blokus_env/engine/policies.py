@@ -13,14 +13,17 @@ _MIX = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
 def seed_streams(seed: int | np.random.SeedSequence | None, count: int) -> NDArray[np.uint64]:
-    """Independent random streams, one word each. The first ones do not depend on `count`."""
+    """(count,): independent random streams from `seed`. The first do not depend on `count`."""
     sequence = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
     return np.random.PCG64(sequence).random_raw(count)
 
 
 @inner
 def random_below(streams: Array, index: int, bound: int) -> int:
-    """Advance `streams[index]` (SplitMix64) and return a uniform integer below `bound`."""
+    """A uniform integer below `bound`, which is at most 2**24, by SplitMix64.
+
+    It advances entry `index` of `streams`, an array (n,) from `seed_streams`.
+    """
     streams[index] += _STEP
     z = streams[index]
     z = (z ^ z >> np.uint64(30)) * _MIX[0]
@@ -31,12 +34,16 @@ def random_below(streams: Array, index: int, bound: int) -> int:
 
 @inner
 def random_move(tables: Record, moves: Record, streams: Array, index: int) -> int:
+    """A uniform choice among `moves`, under `tables`, drawn from `streams` at `index`."""
     return nth_move(tables, moves, random_below(streams, index, moves.count))
 
 
 @inner
 def greedy_move(tables: Record, moves: Record, streams: Array, index: int) -> int:
-    """A uniform choice among the moves of the largest pieces, which are listed last."""
+    """Like `random_move`, among the `moves` of the largest pieces, which are listed last.
+
+    `tables`, `streams` and `index` are as there.
+    """
     slot = moves.live - 1
     largest = tables.piece_size[tables.shape_piece[moves.shape[slot]]]
     while slot and tables.piece_size[tables.shape_piece[moves.shape[slot - 1]]] == largest:

@@ -131,13 +131,17 @@ def give_turn(tables: Record, state: Record, color: int, moves: Record) -> None:
 
 @inner
 def play(tables: Record, state: Record, action: int, moves: Record) -> None:
-    """Play a legal action. Afterwards `moves` holds those of the colour to move."""
+    """Play a legal `action` in `state`, by the rules in `tables`.
+
+    Afterwards `moves` holds those of the colour to move. At the end, `state.color` is NOBODY.
+    """
     place(tables, state, state.color, action)
     give_turn(tables, state, state.color + 1, moves)
 
 
 @inner
 def player_score(tables: Record, state: Record, player: int) -> float:
+    """The score of `player` in `state`, by the seating in `tables`."""
     total = 0.0
     for color in range(tables.colors):
         total += tables.weights[player, color] * state.score[color]

@@ -34,10 +34,10 @@ def check_states(rules: Rules, states: ArrayLike) -> NDArray[np.void]:
 
     Args:
         rules: The game that they should be from. The kind of observation does not matter.
-        states: One `STATE` record, or any array or list of them.
+        states: One `STATE` record, or a list or an array of any shape.
 
     Returns:
-        The states as a flat, contiguous array, which is a view if they were already contiguous.
+        The states as a contiguous array (n,), which is a view if they were already contiguous.
 
     Raises:
         ValueError: If one is from another game, or was edited in a way that would make a kernel

@@ -29,7 +29,8 @@ class BlokusEnv(Lockable, AECEnv):  # type: ignore[misc]
 
     Args:
         variant: As for `Game`.
-        reward: "outcome", "margin", "score" or `f(scores_before, scores_after, terminated)`.
+        reward: "outcome", "margin", "score" or `f(scores_before, scores_after, terminated)`,
+            whose scores and result are (games, players), and whose flags are (games,).
         on_illegal: "forfeit" ends the game against the offender, "raise" raises.
         render_mode: "ansi", "rgb_array" or "human".
         **options: The game options and `observation`.
@@ -74,9 +75,11 @@ class BlokusEnv(Lockable, AECEnv):  # type: ignore[misc]
         self._was_reset = self._playing = self._first_step = False
 
     def observation_space(self, agent: str) -> Dict:
+        """The space of what `observe` gives `agent`."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.ActionSpace:
+        """The actions of `agent`. Pass the mask to its `sample`."""
         return self.action_spaces[agent]
 
     @serialised
@@ -242,10 +245,12 @@ class BlokusEnv(Lockable, AECEnv):  # type: ignore[misc]
 
     @serialised
     def render(self) -> Frame:
+        """Text, an array (height, width, 3) or None, by `render_mode`."""
         return self._display.render(self.game, self.metadata["render_fps"])
 
     @serialised
     def close(self) -> None:
+        """Close the window, if there is one."""
         self._display.close()
 
 

@@ -38,7 +38,8 @@ class BatchEnv(Lockable):
         threads: How many threads share the games.
         seed: For `sample`, `greedy` and a neutral colour.
         autoreset: Whether a finished game restarts within the same step. If not, it waits.
-        reward: "outcome", "margin", "score" or `f(scores_before, scores_after, terminated)`.
+        reward: "outcome", "margin", "score" or `f(scores_before, scores_after, terminated)`,
+            whose scores and result are (games, players), and whose flags are (games,).
         **options: The game options and `observation`.
     """
 
@@ -93,10 +94,13 @@ class BatchEnv(Lockable):
         *,
         where: ArrayLike | None = None,
     ) -> Step:
-        """Restart every game, or those in the boolean mask `where`.
+        """Restart games.
 
-        `options["game"]` is a position to start from, or a list with one for each game. Finished
-        games restart from it too, until the next `reset`.
+        Args:
+            seed: Reseeds the whole batch.
+            options: `{"game": game}` is a position to start from, or a list with one for each
+                game. Finished games restart from it too, until the next `reset`.
+            where: (games,) booleans that choose the games. The default is all.
         """
         if isinstance(options, dict):
             checks.known_names("reset option", options, ["game"])
@@ -127,9 +131,13 @@ class BatchEnv(Lockable):
 
     @serialised
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> Step:
-        """Play one action in every game, or in those in the boolean mask `where`.
+        """Play one action in each game.
 
         If an action is illegal (IllegalMoveError), or the reward function fails, no game changes.
+
+        Args:
+            actions: (games,) integers.
+            where: (games,) booleans that choose the games to move. The default is all.
         """
         self._require_reset("step()")
         numbers = per_game.integers("actions", actions, self.num_games)
@@ -224,7 +232,7 @@ class BatchEnv(Lockable):
 
     @serialised
     def sample(self) -> NDArray[np.int64]:
-        """One uniformly random legal action for each game, or -1 for a game that waits."""
+        """(games,): a uniformly random legal action for each, or -1 for a game that waits."""
         self._require_reset("sample()")
         if self._sample is None:
             return self._choose(greedy=False)
@@ -233,7 +241,7 @@ class BatchEnv(Lockable):
 
     @serialised
     def greedy(self) -> NDArray[np.int64]:
-        """Like `sample`, among the moves of the largest pieces that can be played."""
+        """(games,): like `sample`, among the moves of the largest pieces that can be played."""
         self._require_reset("greedy()")
         return self._choose(greedy=True)
 
@@ -244,7 +252,11 @@ class BatchEnv(Lockable):
 
     @serialised
     def observe(self, players: ArrayLike) -> NDArray[np.int8]:
-        """Each game as one of its players sees it, whether or not that player is to move."""
+        """(games, rows, columns, planes): each game as one of its players sees it.
+
+        Args:
+            players: (games,): the observer in each, whether or not that player is to move.
+        """
         self._require_reset("observe()")
         seats = per_game.integers("players", players, self.num_games)
         for seat in (seats.min(), seats.max()):
@@ -255,7 +267,11 @@ class BatchEnv(Lockable):
 
     @serialised
     def get_state(self, indices: ArrayLike | None = None) -> NDArray[np.void]:
-        """Copies of some games (by default all), as a structured array of `engine.STATE`."""
+        """(n,): copies of some games, as a structured array of `engine.STATE`.
+
+        Args:
+            indices: (n,): which games. The default is all.
+        """
         self._require_reset("get_state()")
         return self._games.view(_BYTES)[self._indices(indices)].view(STATE)
 
@@ -264,7 +280,11 @@ class BatchEnv(Lockable):
         """Overwrite some games with one state each, or all with the same one.
 
         A state includes a neutral colour's random stream, but not the one behind `sample`.
-        ValueError unless `engine.check_states` passes them all.
+
+        Args:
+            states: (n,) or (1,), as from `get_state`. ValueError unless `engine.check_states`
+                passes them all.
+            indices: (n,): which games. The default is all.
         """
         states, targets = np.atleast_1d(states), self._indices(indices)
         checked = check_states(self.rules, states)
@@ -278,7 +298,7 @@ class BatchEnv(Lockable):
 
     @serialised
     def game(self, index: int) -> Game:
-        """A copy of one game, with its history."""
+        """A copy of the game at `index`, with its history."""
         self._require_reset("game()")
         index = checks.integer("index", index, -self.num_games, self.num_games - 1)
         return Game.from_state(self.rules, self._games[index])

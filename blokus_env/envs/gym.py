@@ -32,7 +32,8 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
         opponent: "random", "greedy", any agent, or a list or a dict of weights from which each
             other seat draws one for each game.
         seat: The player that the learner is. None draws one for each game.
-        reward: "outcome", "margin", "score" or `f(scores_before, scores_after, terminated)`.
+        reward: "outcome", "margin", "score" or `f(scores_before, scores_after, terminated)`,
+            whose scores and result are (games, players), and whose flags are (games,).
         on_illegal: "forfeit" ends the game against the learner, "raise" raises.
         render_mode: "ansi", "rgb_array" or "human".
         **options: The game options and `observation`.
@@ -72,11 +73,14 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        """Start a game, and return the learner's first observation and `info`.
+        """Start a game.
 
         Args:
             seed: For the seat, the opponents that are drawn, and their random moves.
             options: `{"game": game}` starts from a copy of that position.
+
+        Returns:
+            The learner's first observation, (rows, columns, planes), and `info`.
         """
         start = reset_options(options).get("game")
         origin = Game(self.rules) if start is None else starting_game(self.rules, start)
@@ -91,7 +95,11 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
 
     @serialised
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        """Play `action`. If that raises for its illegality or its reward, nothing changes."""
+        """Play `action`. If that raises for its illegality or its reward, nothing changes.
+
+        Returns:
+            The observation (rows, columns, planes), the reward, terminated, truncated and `info`.
+        """
         matches, games = self._matches, self.game.state
         matches.require_ready("step")
         if matches.over[0]:
@@ -128,9 +136,11 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
 
     @serialised
     def render(self) -> Any:
+        """Text, an array (height, width, 3) or None, by `render_mode`."""
         return self._display.render(self.game, self.metadata["render_fps"])
 
     @serialised
     def close(self) -> None:
+        """End the opponents' games, close their copies, and close any window."""
         self._matches.close(self.game.state)
         self._display.close()

@@ -275,6 +275,7 @@ class SwappableOpponent(Lockable):
 
     @property
     def opponent(self) -> Opponent:
+        """As it was given. Assigning to it calls `set_opponent`."""
         return self._matches.opponents.given
 
     @opponent.setter

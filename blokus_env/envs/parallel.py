@@ -56,19 +56,27 @@ class BlokusParallelEnv(Lockable, ParallelEnv):  # type: ignore[misc]
 
     @property
     def game(self) -> Game:
+        """The live game. Search on a `copy()` of it."""
         return self._env.game
 
     def observation_space(self, agent: str) -> Dict:
+        """The space of what `agent` observes, as in the AEC environment."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> ActionSpace:
+        """The actions of `agent`. Pass the mask to its `sample`."""
         return self.action_spaces[agent]
 
     @serialised
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, Infos]:
-        """Start a game, with `seed` and `options` as for the AEC environment."""
+        """Start a game, with `seed` and `options` as for the AEC environment.
+
+        Returns:
+            By agent, the observations and the infos. Each of the first has "observation",
+            (rows, columns, planes), and "action_mask", (actions,).
+        """
         self._env.reset(seed, options)
         self.agents = self.possible_agents[:]
         return self._report()
@@ -77,7 +85,11 @@ class BlokusParallelEnv(Lockable, ParallelEnv):  # type: ignore[misc]
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
-        """Play the entry in `actions` of the agent to move. Each result is a dict by agent."""
+        """Play the entry in `actions` of the agent to move.
+
+        Returns:
+            By agent: observations shaped as in `reset`, rewards, terminations, truncations, infos.
+        """
         env = self._env
         if not self.agents:
             raise RuntimeError("no game is under way; call reset() before step()")
@@ -101,10 +113,13 @@ class BlokusParallelEnv(Lockable, ParallelEnv):  # type: ignore[misc]
         return observations, infos
 
     def state(self) -> NDArray[np.int8]:
+        """(rows, columns, planes): player 0's view, which hides nothing."""
         return self._env.state()
 
     def render(self) -> Frame:
+        """Text, an array (height, width, 3) or None, by `render_mode`."""
         return self._env.render()
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         self._env.close()

@@ -11,16 +11,20 @@ from blokus_env.rules import checks
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Step:
-    """Arrays with one row for each game. They are the caller's to keep.
+    """What a `BatchEnv` returns: arrays with one row for each game, which are yours to keep.
 
     Attributes:
-        observation: For whoever moves next. In a game that waits, it is player 0's.
-        player, color: Who moves next, or -1 in a game that waits.
-        legal_actions, legal_offsets: Game i's are `legal_actions[offsets[i]:offsets[i + 1]]`,
-            sorted.
-        rewards: (games, players).
-        terminated: The games that have just ended, and those that wait after their end.
-        final_scores, final_board: Of the terminated games. Other rows hold 0 and -1.
+        observation: (games, rows, columns, planes), for whoever moves next. In a game that waits,
+            it is player 0's.
+        player: (games,): who moves next, or -1 in a game that waits.
+        color: (games,): the same for the colour.
+        legal_actions: (moves,): every game's sorted actions, end to end.
+        legal_offsets: (games + 1,): game i has `legal_actions[offsets[i]:offsets[i + 1]]`.
+        rewards: (games, players): what this step paid.
+        terminated: (games,): those that have just ended, and those that wait after their end.
+        final_scores: (games, players), of the terminated games. Other rows hold 0.
+        final_board: (games, *board.shape), of the terminated games. Other rows hold -1.
+        num_actions: The size of the action space.
     """
 
     observation: NDArray[np.int8]
@@ -57,7 +61,7 @@ class Step:
         return legal, offsets.astype(np.int64, copy=False)
 
     def padded_legal(self, width: int) -> NDArray[np.int32]:
-        """(games, width) legal actions, padded with -1. ValueError if a list does not fit."""
+        """(games, width) legal actions, padded with -1. ValueError if `width` is too small."""
         counts = np.diff(self.legal_offsets)
         if counts.max() > checks.integer("width", width, 1):
             raise ValueError(

@@ -31,15 +31,19 @@ Info = dict[str, Any]
 class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[Any]]):
     """Gives what `SyncVectorEnv` gives over `Blokus-v0`, seed for seed, in a fraction of the time.
 
+    `variant`, `opponent`, `seat`, `on_illegal` and `**options` are as for `BlokusGymEnv`.
+
     Args:
         num_envs: How many games run side by side.
-        autoreset_mode: Gymnasium's "NextStep", "SameStep" or "Disabled". With the last, a finished
-            game waits, and ignores its actions.
-        threads: How many threads share the games.
-        max_episode_steps: Truncates a game after this many of the learner's steps. None or -1 sets
-            no limit.
+        reward: As for `Blokus-v0`. A function gets arrays of (games, players).
         render_mode: As for `Blokus-v0`. "human" shows the first game.
-        variant, opponent, seat, reward, on_illegal, **options: As for `Blokus-v0`.
+        autoreset_mode: What a finished game does. With "NextStep" it shows its end, and the next
+            step ignores its action and restarts it. With "SameStep" it restarts at once, and its
+            end is in `info["final_obs"]` and `info["final_info"]`. With "Disabled" it ignores its
+            actions until it is reset.
+        threads: How many threads share the games.
+        max_episode_steps: Truncates a game after this many of the learner's steps. It then
+            restarts as a finished one does. None or -1 sets no limit.
     """
 
     metadata = {  # noqa: RUF012
@@ -92,10 +96,16 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Observations, Info]:
-        """Restart every game, or those in `options["reset_mask"]`. Game i gets `seed + i`.
+        """Restart games.
 
-        `options["game"]` is a position to start from, or a list with one for each game. Finished
-        games restart from it too, until they are next reset.
+        Args:
+            seed: Game i gets `seed + i`, or its entry in a list.
+            options: "reset_mask", (games,) booleans, chooses the games; the default is all. "game"
+                is a position to start from, or a list with one for each game. Finished games
+                restart from it too, until they are next reset.
+
+        Returns:
+            The observations, (games, rows, columns, planes), and `info`.
         """
         matches, given = self._matches, reset_options(options)
         chosen = np.ones(self.num_envs, bool)
@@ -147,7 +157,12 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
 
     @serialised
     def step(self, actions: Any) -> tuple[Observations, NDArray[np.float64], Flags, Flags, Info]:
-        """Play `actions`, of shape (games,). If the reward function fails, no game changes."""
+        """Play `actions`, of shape (games,). If the reward function fails, no game changes.
+
+        Returns:
+            The observations, (games, rows, columns, planes); the rewards, terminated and
+            truncated, each (games,); and `info`.
+        """
         self._matches.require_ready("step")
         numbers = per_game.integers("actions", actions, self.num_envs)
         games = self._batch.get_state()
@@ -246,12 +261,14 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
 
     @serialised
     def render(self) -> tuple[Any, ...]:
+        """A frame for each game, as `BlokusGymEnv.render` gives it."""
         shown = 1 if self.render_mode in (None, "human") else self.num_envs
         fps = self.metadata["render_fps"]
         frames = [self._display.render(self.game(index), fps) for index in range(shown)]
         return (*frames, *[None] * (self.num_envs - shown))
 
     def close_extras(self, **kwargs: Any) -> None:
+        """Gymnasium's `close` calls this, and `**kwargs` are ignored."""
         if hasattr(self, "_step"):  # older Gymnasium also closes what it failed to construct
             with self._lock:
                 self._matches.close(self._batch.get_state())

@@ -40,7 +40,7 @@ class Examples:
         actions: (rows,): the move.
         final_scores: (rows, players): how the row's game ended.
         players: (rows,): who moved, and so which of the final scores is the mover's.
-        legal_actions: The legal actions of every row, end to end.
+        legal_actions: (moves,): the legal actions of every row, end to end.
         legal_offsets: (rows + 1,): row i has `legal_actions[legal_offsets[i]:legal_offsets[i+1]]`.
         games: (rows,): each row's place in `files` and `final_boards`.
         files: Each game's file. One that holds several games is listed for each.

@@ -30,6 +30,7 @@ class Node:
 
     @property
     def comment(self) -> str | None:
+        """The property `C`, or None. It can be assigned to."""
         values = self.properties.get("C")
         return "\n".join(values) if values else None
 

@@ -70,6 +70,7 @@ class Record:
 
     @property
     def rules(self) -> Rules:
+        """The game and its options, as the root gives them."""
         with _reported():
             return header.read_header(self.root)
 
@@ -85,7 +86,7 @@ class Record:
         return self.root.comment
 
     def game(self, node: Node | None = None) -> Game:
-        """The game at the end of the main line, or after some node of any variation.
+        """The game at the end of the main line, or after a `node` of any variation.
 
         Its history starts from the last position that was set up on the way there.
         """
@@ -97,7 +98,10 @@ class Record:
         raise ValueError("that node is not part of this record")
 
     def positions(self, variations: bool = False) -> Iterator[tuple[Node, Game]]:
-        """Each node of the main line, or of the whole tree, with the game after it to keep."""
+        """Each node of the main line, or with `variations` of the whole tree, and its game.
+
+        The game is that after the node, and is yours to keep.
+        """
         with _reported():
             for node, line in Replay(self.rules).walk(self.root, variations):
                 yield node, line.game.copy()

@@ -37,6 +37,7 @@ class Renderer:
         self._due = 0.0
 
     def render(self, game: Game) -> str | NDArray[np.uint8] | None:
+        """Show `game`: as text, as an array (height, width, 3), or for "human" as None."""
         if self.mode == "ansi":
             return to_text(game, color=not os.environ.get("NO_COLOR"))
         if self.mode == "rgb_array":

@@ -15,7 +15,13 @@ from blokus_env.rules.pieces import PieceSet
 
 
 class Placement(NamedTuple):
-    """A decoded action. `orientation` counts within the piece."""
+    """A decoded action.
+
+    Attributes:
+        piece: Its place in `rules.piece_names`.
+        orientation: Counted within the piece.
+        position: The lowest corner of its bounding box, as an index into `game.board`.
+    """
 
     piece: int
     orientation: int

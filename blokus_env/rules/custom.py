@@ -31,14 +31,16 @@ def custom(
 ) -> Variant:
     """A square-board variant, to pass wherever a variant's name goes. It has no bonus by default.
 
-    Args:
-        size: The side of the board, or (rows, columns).
-        pieces: Every polyomino up to this many squares, or a list of names ("L4") and
-            pictures ("##/#."). Repeat an entry for several copies.
-        colors: Two to four.
-        starts: At least one cell for each colour, in notation. The default is a corner each.
+    The variant's `name` holds all of its arguments, and works in configs and commands.
 
-    The variant's `name` holds all of this, and works in configs and commands.
+    Args:
+        size: The side of the board, or (rows, columns). Sides are 3 to 32, with at most 768 cells.
+        pieces: Every polyomino of up to this many squares (1 to 6), or a list of names ("L4") and
+            pictures, in which "#" is a square and "/" starts a row. Repeat an entry for copies.
+            There can be 64 pieces, each of up to 8 squares joined by edges.
+        colors: Two to four. Four can be seated as in Classic.
+        starts: At least one cell for each colour, in turn order and in notation. Some piece must
+            fit on each. The default is a corner each, and opposite corners for two.
     """
     geometry = _board(size)
     piece_set = _piece_set(pieces)

@@ -19,7 +19,24 @@ from blokus_env.rules.variants import PUBLISHED, Variant
 
 
 class Rules:
-    """Get one from `get_rules` or `game.rules`. Games with the same options share the object."""
+    """All that stays the same during a game. Games with the same options share the object.
+
+    Get one from `get_rules` or `game.rules`, which check the `options` and the `observation`.
+
+    Attributes:
+        variant: Its name.
+        observation: "default" or "rich".
+        num_players: How many players choose moves.
+        num_colors: How many sets of pieces there are.
+        color_names: In turn order.
+        piece_names: In the order of their actions.
+        bonus: For placing every piece, and for doing so with the single cell last.
+        num_actions: The size of the action space.
+        action_shape: (orientations of all pieces, *board.shape), to reshape a mask or a policy.
+        observation_shape: (rows, columns, planes).
+        plane_names: One for each plane of an observation.
+        planes: Its `board_names` and `vector_names` name the parts from `split_observation`.
+    """
 
     def __init__(self, options: Options, observation: str) -> None:
         self._options = options
@@ -68,22 +85,22 @@ class Rules:
         return self.actions.encode(piece, orientation, position)
 
     def decode(self, action: SupportsIndex) -> Placement:
-        """The (piece, orientation, position) that an action stands for."""
+        """The (piece, orientation, position) that `action` stands for."""
         return self.actions.decode(action)
 
     @property
     def covers(self) -> NDArray[np.int16]:
-        """Row `action` holds the flat indices of the cells that it covers, and then -1."""
+        """(actions, n): the flat indices of the cells that each action covers, and then -1."""
         return self.actions.covers
 
     @property
     def borders(self) -> NDArray[np.int16]:
-        """Like `covers`, for the cells that share an edge with the piece (in 3D, a face)."""
+        """(actions, n): like `covers`, the cells that it meets along an edge (in 3D, a face)."""
         return self.actions.borders
 
     @property
     def touches(self) -> NDArray[np.int16]:
-        """Like `covers`, for the cells that meet the piece only at a corner (in 3D, an edge)."""
+        """(actions, n): like `covers`, the cells that it meets only at a corner (3D: an edge)."""
         return self.actions.touches
 
     @cached_property
@@ -92,12 +109,16 @@ class Rules:
         return symmetries(self.actions, self.planes)
 
     def split_observation(self, observation: Any) -> tuple[Any, Any]:
-        """The board planes and the vector of an observation, or of a batch, array or tensor."""
+        """Take `observation` apart: an array or a tensor of (..., rows, columns, planes).
+
+        Returns:
+            The maps, (..., rows, columns, board planes), and the vector, (..., entries).
+        """
         return self.planes.split(observation)
 
     @cached_property
     def score_range(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """For each player, a score that nothing falls below and one that nothing exceeds."""
+        """Two arrays (players,): scores that nothing falls below, and that nothing exceeds."""
         cells = sum(piece.size * piece.copies for piece in self.pieces)
         lowest, highest = 0, cells + max(self.bonus)
         if self.geometry.stacked:

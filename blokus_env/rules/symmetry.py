@@ -18,12 +18,13 @@ class Symmetry:
     """
 
     cell_map: NDArray[np.int64]
-    """Where each cell index goes."""
+    """(cells,): where each cell index goes."""
     action_map: NDArray[np.int32]
-    """Where each action goes. Actions that do not lie on the board stay put."""
+    """(actions,): where each action goes. Actions that do not lie on the board stay put."""
     piece_map: NDArray[np.int64]
-    """Where each piece goes: only a 3D reflection changes any."""
+    """(pieces,): where each piece goes. Only a 3D reflection changes any."""
     planes: Planes = field(repr=False)
+    """The layout of the observations that it maps."""
     _sources: NDArray[np.int64] = field(repr=False)
 
     def __call__(self, observation: ArrayLike, action: ArrayLike) -> tuple[NDArray[Any], Any]:
@@ -37,7 +38,7 @@ class Symmetry:
         return flat.take(self._sources, axis=-1).reshape(array.shape)
 
     def action(self, action: ArrayLike) -> Any:
-        """Maps an `action` or an array of them. The -1 that pads a list stays -1."""
+        """Maps an `action`, or an array of any shape. The -1 that pads a list stays -1."""
         numbers, last = np.asarray(action), len(self.action_map) - 1
         if not numbers.size:
             return np.empty(numbers.shape, np.int32)
@@ -46,7 +47,7 @@ class Symmetry:
         return np.where(numbers < 0, np.int32(-1), self.action_map[numbers])[()]
 
     def mask(self, mask: ArrayLike) -> NDArray[Any]:
-        """Maps anything that has one entry for each action, such as a mask or a policy."""
+        """Maps a `mask`, a policy or anything else of shape (..., actions)."""
         result = np.empty_like(mask)
         if result.shape[-1:] != self.action_map.shape:
             raise ValueError(f"expected shape (..., {len(self.action_map)}), not {result.shape}")

@@ -34,7 +34,15 @@ def sample_game(
     seed: int = 0,
     **options: Any,
 ) -> Game:
-    """A game with one agent in every seat, at its end or after some moves."""
+    """A game with one agent in every seat, at its end or after some moves.
+
+    Args:
+        agent: A spec or an agent object.
+        variant: As for `Game`.
+        moves: How many moves to keep. The default is all.
+        seed: For whatever the agent does at random.
+        **options: The game options.
+    """
     if moves is not None:
         checks.integer("moves", moves, 0)
     rules = as_rules(variant, **options)
@@ -46,7 +54,10 @@ def sample_game(
 
 
 def plot_position(game: Game, **details: Unpack[Details]) -> Figure:
-    """The picture of `blokus_env.render`, which in a notebook is a fraction of the SVG's size."""
+    """The picture of `game`, which in a notebook is a fraction of the SVG's size.
+
+    `**details` are those of `blokus_env.render`: `names`, `caption`, `legal` and `values`.
+    """
     pixels = to_rgb(game, width=900, **details)
     figure = figures.new_figure(9, 6)
     axes = figure.add_axes((0, 0, 1, 1))
@@ -57,7 +68,7 @@ def plot_position(game: Game, **details: Unpack[Details]) -> Figure:
 
 
 def plot_moves(game: Game, every: int = 1) -> Figure:
-    """The board after each move of a game's history, or after every few and the last."""
+    """The board after each move of `game`, or after one move in `every` and the last."""
     checks.integer("every", every, 1)
     colors, rules = [color for color, _ in game.moves], game.rules
     if not colors:
@@ -77,7 +88,7 @@ def plot_moves(game: Game, every: int = 1) -> Figure:
 
 
 def plot_planes(game: Game, player: int | None = None) -> Figure:
-    """Every plane of `game.observe(player)`. Dark is the largest value that the plane can hold."""
+    """Every plane of what `player` observes in `game`. Dark is a plane's largest value."""
     rules, observation = game.rules, game.observe(player)
     geometry = rules.geometry
     levels_of: dict[str, list[int]] = {}
@@ -99,7 +110,7 @@ def plot_planes(game: Game, player: int | None = None) -> Figure:
 
 
 def plot_mask(game: Game, piece: str) -> Figure:
-    """One piece's slices of `game.action_mask().reshape(action_shape)`.
+    """The slices of the action mask of `game` for one `piece`, given by name.
 
     There is a board for each orientation, with a dot at each legal position. The first of those
     moves is drawn in full.
@@ -129,17 +140,23 @@ def plot_mask(game: Game, piece: str) -> Figure:
 
 
 def policy_map(game: Game, agent: AgentLike) -> NDArray[np.float64]:
-    """Shaped like `game.board`: the chance that a move drawn from the policy covers each cell."""
+    """Shaped like `game.board`: the chance that a move drawn from the policy covers each cell.
+
+    `agent` is a trained agent, or its spec.
+    """
     return _coverage(game, _evaluator(game, agent).evaluate(game.state))
 
 
 def territory_map(game: Game, agent: AgentLike) -> NDArray[np.float32]:
-    """(colours, rows, columns): the chance that each colour ends up showing on each open cell."""
+    """(colours, rows, columns): the chance that each colour ends up showing on each open cell.
+
+    `agent` is a trained agent or its spec, and `game` must not be over.
+    """
     return _evaluator(game, agent).territory(game)
 
 
 def plot_policy(game: Game, agent: AgentLike) -> Figure:
-    """The policy's map, and its three likeliest moves."""
+    """The `policy_map` of `agent` in `game`, and its three likeliest moves."""
     seen = _evaluator(game, agent).evaluate(game.state)
     geometry, color = game.rules.geometry, game.rules.color_names[game.color or 0]
     best = np.argsort(-seen.log_probs, kind="stable")[:_MOVES_SHOWN]
@@ -161,7 +178,7 @@ def plot_policy(game: Game, agent: AgentLike) -> Figure:
 
 
 def plot_territory(game: Game, agent: AgentLike) -> Figure:
-    """Each colour's expected territory. A stacked board is seen from above, without its pieces."""
+    """The `territory_map` of `agent` in `game`. A 3D board is seen from above, without pieces."""
     rules, chances = game.rules, territory_map(game, agent)
     stacked = rules.geometry.stacked
     plan = Geometry(SQUARES, rules.geometry.on_board[0]) if stacked else rules.geometry

@@ -47,8 +47,11 @@ class Verdict(NamedTuple):
     number: int
     """The move's place in the game, from 1."""
     color: int
+    """The colour that moved."""
     player: int
+    """The player who chose the move."""
     played: Line
+    """The agent's line for the move."""
     choice: Line
     """What the agent would have played, which may be the same."""
     random: bool = False

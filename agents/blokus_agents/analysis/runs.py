@@ -30,6 +30,10 @@ def plot_learning_curves(
     """A panel for each metric, with each group's mean and a band from its lowest run to highest.
 
     Runs are interpolated in straight lines, over the steps that all in their group cover.
+
+    Args:
+        groups: Runs or their folders by name, such as `{"default": ["runs/a", "runs/b"]}`.
+        metrics: Columns of the runs' `metrics.csv`.
     """
     metrics, folders = [metrics] if isinstance(metrics, str) else metrics, _folders(groups)
     if not metrics:
@@ -57,7 +61,12 @@ def plot_learning_curves(
 
 
 def compare_runs(groups: Groups, metric: str = "margin") -> pd.DataFrame:
-    """For each group, the mean of its runs' last values, with Student's 95% interval."""
+    """For each group, the mean of its runs' last values, with Student's 95% interval.
+
+    Args:
+        groups: As for `plot_learning_curves`.
+        metric: A column of the runs' `metrics.csv`.
+    """
     rows = {}
     for name, runs in _folders(groups).items():
         last = [float(_curve(run, metric)[1][-1]) for run in runs]
@@ -66,7 +75,7 @@ def compare_runs(groups: Groups, metric: str = "margin") -> pd.DataFrame:
 
 
 def checkpoints(run: RunLike, count: int = 4) -> dict[str, Path]:
-    """Up to `count` of a run's checkpoints, from the first to the last, named like "step 4096"."""
+    """Up to `count` checkpoints of `run`, from the first to the last, named like "step 4096"."""
     from blokus_agents.network.files import RunFiles  # imports torch
 
     checks.integer("count", count, 1)

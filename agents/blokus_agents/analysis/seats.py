@@ -79,9 +79,12 @@ def _layout(match: MatchResult, number: int) -> str | None:
 def seat_advantages(
     games: pd.DataFrame, measure: str = "margin", by: str | Sequence[str] = "setting"
 ) -> pd.DataFrame:
-    """Each seat's mean in each group of the games of `play_seats`, with a 95% interval.
+    """Each seat's mean in each group of games, with a 95% interval.
 
-    Games that repeat others move for move do not narrow it.
+    Args:
+        games: From `play_seats`. Games that repeat others move for move do not narrow an interval.
+        measure: "margin", "win_share" or "score".
+        by: The column, or columns, that make the groups.
     """
     estimates = {}
     for key, rows in _samples(games, measure, by).items():
@@ -95,7 +98,10 @@ def seat_advantages(
 def seat_changes(
     games: pd.DataFrame, baseline: str, measure: str = "margin", by: str | Sequence[str] = "setting"
 ) -> pd.DataFrame:
-    """Each seat's mean minus its mean in the `baseline` group, with Welch's 95% interval."""
+    """Each seat's mean minus its mean in the `baseline` group, with Welch's 95% interval.
+
+    `games`, `measure` and `by` are as for `seat_advantages`. No game may be in two groups.
+    """
     samples = _samples(games, measure, by)
     baseline = checks.one_of("baseline", baseline, dict.fromkeys(group for group, _ in samples))
     estimates = {
@@ -141,7 +147,7 @@ def _table(estimates: Mapping[tuple[str, str], Sequence[float]], name: str) -> p
 
 
 def plot_seats(table: pd.DataFrame) -> Figure:
-    """A table from `seat_advantages` or `seat_changes`, as a row of intervals for each group."""
+    """A `table` from `seat_advantages` or `seat_changes`, as a row of intervals for each group."""
     groups, colors = (list(table.index.unique(level)) for level in ("group", "color"))
     column = table.columns[0]
     measure = column.removesuffix("_change")

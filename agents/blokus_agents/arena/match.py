@@ -56,17 +56,20 @@ def play_match(
     Args:
         agents: Specs, factories or agent objects, as a list or by name. Give one for each seat, or
             two: then each takes a team, or else the first plays against copies of the second.
-        variant: With `**options`, as for `Game`.
-        games: Rounded up so that every seating is played equally often.
-        seed: With the agents and the options, it decides every game.
+        variant: As for `Game`.
+        games: Rounded up so that every seating is played equally often. At most 10 million.
+        seed: With the agents and the options, it decides every game. Up to 1,024 bits.
         opening: How many random moves start each game. All seatings get the same openings.
         fixed_seats: Seat the agents only in the order given.
-        workers: How many processes play at once. The games do not depend on it.
+        workers: How many processes play at once, up to 1,024, with one torch thread each.
+            The games do not depend on it.
         out: A folder for the results. A match that it already holds is resumed.
         records: A folder in which to save every game as `.blksgf`.
         progress: Show a bar, and each forfeit, on standard error.
-        temperature: For the trained policies among the specs, as for `load`. So is `device`.
+        temperature: For the trained policies among the specs, as for `load`.
+        device: Where their networks run.
         timeout: The seconds after which a silent GTP engine, or your own agent, forfeits.
+        **options: The game options.
     """
     rules = as_rules(variant, **options)
     entrants, listed = distinct(

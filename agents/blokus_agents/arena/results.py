@@ -52,9 +52,13 @@ class Standing:
 class MatchResult(tables.Report):
     """The games of a match and their statistics. `print` it for the table.
 
+    `play_match` builds it, from the `rules`, its `settings`, the games `played` and any `notes`.
+
     Attributes:
         rules: The game that was played.
         names: The agents, in the order given.
+        num_games: How many games were played.
+        distinct_games: How many of them differ.
         notes: What a reader should know, such as a switch to fixed starts.
     """
 
@@ -74,7 +78,11 @@ class MatchResult(tables.Report):
 
     @cached_property
     def standings(self) -> list[Standing]:
-        """One for each agent, in the order of `names`."""
+        """One for each agent, in the order of `names`.
+
+        Each has `name`, `games`, `win_share` and `margin` as (value, low, high), `score`,
+        `forfeits`, `seconds_per_move` and `cpu_seconds_per_move`, and all that by seat in `seats`.
+        """
         by_name = _grouped(self._rows, "agent")
         standings = []
         for name in self.names:
@@ -90,7 +98,7 @@ class MatchResult(tables.Report):
         return [{key: row[key] for key in keys} for row in self._rows if row["forfeit"]]
 
     def game(self, index: int) -> Game:
-        """One of the games, as it ended."""
+        """The game with the number `index`, as it ended."""
         return replay(self.rules, self._played[index])
 
     def rows(self) -> list[Row]:
@@ -112,7 +120,7 @@ class MatchResult(tables.Report):
         }
 
     def save_csv(self, path: str | os.PathLike[str]) -> None:
-        """Write `rows`. Text that a spreadsheet would run as a formula gets a leading `'`."""
+        """Write `rows` to `path`. Text that a spreadsheet would run gets a leading `'`."""
         text = io.StringIO()
         writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
         writer.writerow(self._rows[0])
@@ -120,7 +128,10 @@ class MatchResult(tables.Report):
         save_text(path, text.getvalue())
 
     def save_records(self, folder: str | os.PathLike[str]) -> None:
-        """Write every game as `game_00000.blksgf` and so on, numbered as in `rows`."""
+        """Write every game into `folder` as `game_00000.blksgf` and so on, numbered as in `rows`.
+
+        Files of those names are replaced.
+        """
         for index, played in enumerate(self._played):
             save_game(Path(folder), index, self.rules, self._settings, played)
 

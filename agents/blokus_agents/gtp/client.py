@@ -48,7 +48,7 @@ class GtpAgent:
         self._moves: list[tuple[int, str]] = []
 
     def supports(self, rules: Rules) -> bool:
-        """Whether the protocol has this game, with its fixed starts, and the engine takes it."""
+        """Whether the protocol has these `rules`, with fixed starts, and the engine takes them."""
         name = dialect.game_name(rules)
         if name is None or rules.starts != dialect.rules_named(name).starts:
             return False
@@ -59,10 +59,12 @@ class GtpAgent:
         return True
 
     def reset(self, player: int, seed: int | None) -> None:
+        """Begin a game as any `player`, and send the engine the `seed`."""
         self._seed, self._origin = seed, None
         self._send_seed()
 
     def act(self, game: Game) -> int:
+        """The engine's move in `game`. Forfeit if it resigns, and EngineError if it fails."""
         require_turn(game)
         assert game.color is not None
         self._catch_up(game)
@@ -83,7 +85,7 @@ class GtpAgent:
         return action
 
     def send(self, command: str) -> str:
-        """The engine's answer to a command that leaves its board alone, such as `param`."""
+        """The engine's answer to a `command` that leaves its board alone, such as `param`."""
         if not command.strip() or not command.isprintable():
             raise ValueError(f"a GTP command is one line of text, not {command!r}")
         return self._running().ask(command, self.timeout)
@@ -179,7 +181,10 @@ class GtpAgent:
 
 
 def gtp_agent(command: str, seed: int | None = None, timeout: float | None = None) -> GtpAgent:
-    """The agent for `gtp:COMMAND`. Quotes group words as in a shell, but no shell is involved."""
+    """The agent for `gtp:COMMAND`, with `seed` and `timeout` as for `GtpAgent`.
+
+    Quotes group the words of `command` as in a shell, but no shell is involved.
+    """
     words = shlex.shlex(command, posix=True)
     words.whitespace_split, words.commenters = True, ""
     if os.name == "nt":
@@ -208,7 +213,14 @@ def find_pentobi() -> str | None:
 def pentobi_agent(
     level: str | int, seed: int | None = None, timeout: float | None = None
 ) -> GtpAgent:
-    """The agent for `pentobi:LEVEL`: one thread, no opening book and no resigning."""
+    """The agent for `pentobi:LEVEL`: one thread, no opening book and no resigning.
+
+    Args:
+        level: From 1 to 9.
+        seed: The same seed gives the same games.
+        timeout: The seconds after which it counts as hung. The default is 120, or 10, 30 and 60
+            minutes at levels 7, 8 and 9.
+    """
     level = str(level)
     if level not in _LEVELS:
         raise ValueError(f"Pentobi's level must be from 1 to 9, as in pentobi:5, not {level!r}")

@@ -53,7 +53,7 @@ class Evaluator:
         self.win_points = WIN_POINTS if network.value_kind == "outcome" else None
 
     def evaluate(self, states: NDArray[np.void]) -> Evaluation:
-        """For an array of `engine.STATE` records. A finished game's values are exact."""
+        """For `states`, an array (games,) of `engine.STATE`. A finished game's values are exact."""
         positions = Positions.from_states(self.rules, states)
         log_probs, values = self.predict(positions, np.ravel(states)["color"] == NOBODY)
         return Evaluation(positions.legal, positions.offsets, log_probs, values)
@@ -61,7 +61,10 @@ class Evaluator:
     def predict(
         self, positions: Positions, over: NDArray[np.bool_] | None = None
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """The log-probabilities and values of positions that are already observed."""
+        """The log-probabilities (moves,) and values (positions, players) of `positions`.
+
+        `over`, of shape (positions,), marks the finished games, whose values are then exact.
+        """
         log_probs, to_come = infer(self.network, positions)
         if over is not None:
             to_come[over] = 0
@@ -72,7 +75,7 @@ class Evaluator:
         return log_probs, values
 
     def territory(self, game: Game) -> NDArray[np.float32]:
-        """(colours, rows, columns): the chance that a colour ends up showing on an open cell."""
+        """(colours, rows, columns): the chance that a colour ends up on an open cell of `game`."""
         positions = Positions.from_states(self.rules, game.state)
         if not (by_cell := infer(self.network, positions, cells=True)[2:]):
             raise ValueError("this model does not predict who ends up with each cell")

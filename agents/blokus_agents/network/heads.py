@@ -43,7 +43,7 @@ class MoveHead(nn.Module):
             self._out.weight.mul_(0.1)
 
     def forward(self, features: Tensor, positions: Positions) -> Tensor:
-        """(moves,), from `features` of shape (positions, rows, columns, width)."""
+        """(moves,) for `positions`, from `features` of shape (positions, rows, columns, width)."""
         board = self._rules.geometry.rows, self._rules.geometry.columns
         if features.ndim != 4 or features.shape[:3] != (positions.size, *board):
             raise ValueError(

@@ -52,7 +52,7 @@ class Output(NamedTuple):
     features: Tensor | None = None
     """(positions, rows, columns, width): what the trunk gave, for further heads."""
     extras: Mapping[str, Tensor] = MappingProxyType({})
-    """What further heads gave, by name, for a loss of your own."""
+    """What further heads gave, by name and in any shape, for a loss of your own."""
 
 
 class Model(nn.Module):
@@ -76,6 +76,7 @@ class Model(nn.Module):
 
     @property
     def device(self) -> torch.device:
+        """Where its parameters are."""
         return next(self.parameters(), torch.empty(0)).device
 
     def planes_and_vector(self, positions: Positions) -> tuple[Tensor, Tensor]:
@@ -134,16 +135,20 @@ class Network(Model):
         self._built = outline(self)
 
     vector_scale: Tensor
+    """(vector,): 0 for each entry that the network is not shown, and otherwise 1."""
     plane_scale: Tensor
+    """(board planes,): what each plane is multiplied by."""
 
     def _constant(self, name: str, values: NDArray[np.generic]) -> None:
         self.register_buffer(name, torch.from_numpy(values).float(), persistent=False)
 
     @property
     def device(self) -> torch.device:
+        """Where its parameters are."""
         return self.move_weights.device
 
     def forward(self, positions: Positions) -> Output:
+        """The policy, values, ownership and features of `positions`."""
         planes, vector = self.planes_and_vector(positions)
         planes = planes.permute(0, 2, 3, 1).mul_(self.plane_scale)
         vector = vector * self.vector_scale

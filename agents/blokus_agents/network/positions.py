@@ -31,7 +31,7 @@ class Positions(NamedTuple):
 
     @classmethod
     def from_states(cls, rules: Rules, states: NDArray[np.void]) -> "Positions":
-        """Observe an array of `engine.STATE` records, such as `game.state`, under `rules`."""
+        """Observe `states`, (games,) of `engine.STATE`, such as `game.state`, under `rules`."""
         states = check_states(rules, states)
         tables, count = tables_for(rules), len(states)
         offsets, colors = np.empty(count + 1, np.int64), np.empty(count, np.int64)
@@ -83,7 +83,7 @@ class Positions(NamedTuple):
         return values.new_zeros(self.size).index_add(0, rows, values)
 
     def take(self, rows: NDArray[np.int64]) -> "Positions":
-        """The positions with the numbers in `rows`."""
+        """The positions with the numbers in `rows`, of shape (n,)."""
         moves, offsets = self.moves_of(rows)
         return Positions(
             self.observations[rows],
@@ -94,19 +94,19 @@ class Positions(NamedTuple):
         )
 
     def turned(self, symmetry: Symmetry) -> "Positions":
-        """The positions under one of `rules.symmetries`. Each move keeps its place."""
+        """The positions under a `symmetry` of `rules.symmetries`. Each move keeps its place."""
         observations = symmetry.observation(self.observations)
         return self._replace(observations=observations, legal=symmetry.action_map[self.legal])
 
     def moves_by_piece(self, rules: Rules) -> NDArray[np.float32]:
-        """(positions, pieces): how many legal moves each piece has."""
+        """(positions, pieces): how many legal moves each piece of the `rules` has."""
         counts = np.zeros((self.size, len(rules.pieces)), np.float32)
         moves = checked_moves(self.legal, self.offsets, self.size, rules.num_actions)
         inputs.count_by_piece(tables_for(rules), *moves, counts)
         return counts
 
     def moves_of(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Where some positions' moves are in the flat list, and their offsets once gathered."""
+        """For the positions in `rows` (n,): their moves' places (moves,), and offsets (n + 1,)."""
         counts = self.offsets[rows + 1] - self.offsets[rows]
         offsets = _offsets(counts)
         return np.repeat(self.offsets[rows] - offsets[:-1], counts) + np.arange(

@@ -96,6 +96,7 @@ class BoardWidget(anywidget.AnyWidget):
             reply(answer(self._table, request))
 
     def close(self) -> None:
+        """Close the widget and its agents."""
         if hasattr(self, "_table"):
             self._table.close()
         super().close()

@@ -27,6 +27,8 @@ _WIDEST_CROSS_TABLE = 12
 class Ratings(tables.Report, Mapping[str, Estimate]):
     """Each agent's rating and 95% interval by name, best first. `print` it for the tables.
 
+    `fit_ratings` builds it, from the agents' `names`, the games' `outcomes` and its `anchor`.
+
     Attributes:
         reference: The agents whose mean rating is zero.
         cross_table: `cross_table[a][b]` is a's part of the wins that went to a or b when they met.
@@ -75,6 +77,7 @@ class Ratings(tables.Report, Mapping[str, Estimate]):
         return len(self._estimates)
 
     def to_dict(self) -> dict[str, Any]:
+        """What `blokus rate --json` prints."""
         return {
             "format": "blokus-ratings",
             "version": FORMAT_VERSION,
@@ -94,6 +97,7 @@ class Ratings(tables.Report, Mapping[str, Estimate]):
         return plots.ratings(self, self._zero())
 
     def plot_cross_table(self) -> "Figure":
+        """The cross table, as a picture. Needs the `plots` extra."""
         from blokus_agents.ratings import plots
 
         return plots.cross_table(self.cross_table)

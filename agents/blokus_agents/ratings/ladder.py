@@ -20,7 +20,7 @@ BUILT_IN_RUNGS = ("random", "greedy", "heuristic", "mcts:100", "mcts:1000", "mct
 
 
 class Ladder(tables.Report):
-    """The matches of a climb. `print` it for the table and the verdict.
+    """The matches of a climb. `print` it for the table, any `notes` and the verdict.
 
     Attributes:
         matches: By rung, from the bottom. In each, the climber is the first agent.
@@ -50,6 +50,7 @@ class Ladder(tables.Report):
         return f"{name} stands {place}, but these games are too few to be sure of that."
 
     def to_dict(self) -> dict[str, Any]:
+        """What `blokus ladder --json` prints."""
         return {
             "format": "blokus-ladder",
             "version": FORMAT_VERSION,
@@ -111,13 +112,16 @@ def climb_ladder(
 ) -> Ladder:
     """Play ever stronger opponents until the agent's win share falls below even.
 
+    `seed`, `opening`, `workers`, `out`, `records`, `progress`, `temperature`, `device`, `timeout`
+    and `**options` are as for `play_match`.
+
     Args:
         agent: A spec or an agent object. With more than two sides it faces copies of each rung.
         variant: By default the game that its weights were trained on, or else Classic.
         rungs: The opponents' specs, weakest first. The default is Pentobi's nine levels, or the
             built-in agents if Pentobi is absent or does not play this game.
         all_rungs: Go on to the top whatever the results.
-        games: For each rung. The other arguments are as for `play_match`.
+        games: For each rung.
     """
     rules = choose_rules(enter([agent]), variant, options)
     rungs, notes = _default_rungs(rules) if rungs is None else (rungs, [])

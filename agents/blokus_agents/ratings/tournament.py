@@ -40,6 +40,9 @@ def round_robin(
 
     With more than two sides, each of a pair plays alone against copies of the other.
 
+    `seed`, `workers`, `out`, `records`, `progress`, `temperature`, `device`, `timeout`
+    and `**options` are as for `play_match`.
+
     Args:
         agents: Specs or agent objects, as a list or by name.
         variant: By default the game that the first weights were trained on, or else Classic.
@@ -47,7 +50,7 @@ def round_robin(
         opening: Random moves at the start of each game. The default is one for each colour.
         checkpoints: A run's folder in a list stands for its final weights and for up to this
             many of its checkpoints, evenly spread.
-        anchor: As for `fit_ratings`. The other arguments are as for `play_match`.
+        anchor: As for `fit_ratings`.
     """
     checks.integer("checkpoints", checkpoints, 0)
     settings = {"temperature": temperature, "device": device, "timeout": timeout}

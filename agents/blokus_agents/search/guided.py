@@ -79,13 +79,16 @@ class SearchAgent:
         return evaluator
 
     def reset(self, player: int, seed: int | None) -> None:
+        """Begin a game as any `player`: drop the tree, and draw from `seed`."""
         self._random = np.random.default_rng(seed)
         self._last: tuple[Game, Forest] | None = None
 
     def end(self, game: Game) -> None:
+        """Drop the tree of `game`."""
         self._last = None
 
     def act(self, game: Game) -> int:
+        """The action to play in `game`, after a search."""
         require_turn(game)
         evaluator, legal = self._evaluator(game.rules), game.legal_actions()
         if len(legal) == 1 or game.player is None:

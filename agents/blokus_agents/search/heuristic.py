@@ -53,15 +53,21 @@ _STACKED = {
 
 
 class HeuristicAgent:
-    """Plays large pieces that take rivals' corners and open its own; in 3D, that cover rivals."""
+    """Plays large pieces that take rivals' corners and open its own; in 3D, that cover rivals.
+
+    Args:
+        seed: For the noise that is added to the ratings.
+    """
 
     def __init__(self, seed: int | None = None) -> None:
         self._stream = seed_streams(seed, 1)
 
     def reset(self, player: int, seed: int | None) -> None:
+        """Begin a game as any `player`, with noise from `seed`."""
         self._stream = seed_streams(seed, 1)
 
     def act(self, game: Game) -> int:
+        """The best-rated action in `game`."""
         require_turn(game)
         features, scratch = features_for(game.rules), scratch_for(game.rules)
         return best_rated(game.tables, *features, game.state, *scratch, _NOISE, self._stream)

@@ -53,12 +53,14 @@ class MctsAgent:
         _compile()
 
     def reset(self, player: int, seed: int | None) -> None:
+        """Begin a game as any `player`, with playouts from `seed`."""
         self._stream = seed_streams(seed, 1)
 
     def end(self, game: Game) -> None:
-        """Nothing to release: a tree lasts for one move."""
+        """Nothing of `game` to release: a tree lasts for one move."""
 
     def act(self, game: Game) -> int:
+        """The action to play in `game`, after a search."""
         require_turn(game)
         legal = game.legal_actions()
         if len(legal) == 1:
