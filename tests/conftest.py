@@ -11,6 +11,8 @@ import pytest
 
 from blokus_env import Game, custom, get_rules
 
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # seeded results are those of a CPU
+
 SEATINGS = {
     "classic": {"variant": "classic"},
     "classic-fixed": {"variant": "classic", "start": "fixed", "bonus": (20, 15)},

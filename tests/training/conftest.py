@@ -1,4 +1,13 @@
+import socket
+
+import numpy as np
 import pytest
+import torch
+
+from blokus_agents.training import Round, load_config
+from blokus_agents.training.algorithm import find_algorithm
+from blokus_agents.training.loop.ranks import Ranks
+from blokus_agents.training.loop.trainer import first_network
 
 
 @pytest.fixture
@@ -14,3 +23,26 @@ def tiny():
         "eval_games": 4,
         "threads": 1,
     }
+
+
+@pytest.fixture
+def learner():
+    """An algorithm with a new network, and a round for it."""
+
+    def build(settings, seed=0):
+        config = load_config(settings)
+        kind, network = find_algorithm(config.algorithm)[1], first_network(config, None)
+        round = Round(0, 0.0, network.rules, np.random.default_rng(seed))
+        return kind(config, network, Ranks(torch.device("cpu"))), round
+
+    return build
+
+
+@pytest.fixture
+def loopback():
+    """The environment in which ranks talk over this machine's loopback interface."""
+    name = next(name for _, name in socket.if_nameindex() if name.lower().startswith("lo"))
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = str(probe.getsockname()[1])
+    return {"GLOO_SOCKET_IFNAME": name, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}

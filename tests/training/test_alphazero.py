@@ -2,14 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from blokus_agents.network import Network, NetworkSettings, files, load_network
-from blokus_agents.training import load_config, train
-from blokus_agents.training.alphazero import AlphaZero, policy_divergence, self_play
-from blokus_agents.training.learner import Round
-from blokus_agents.training.replay import Replay, Targets
+from blokus_agents.network import files, load_network
+from blokus_agents.training import AlphaZero, load_config, train
+from blokus_agents.training.alphazero import Replay, policy_divergence
 from blokus_env import Game
 from blokus_env.envs.rewards import margin
-from blokus_env.rules.limits import MAX_COLORS
 
 TINY = {
     "algorithm": "alphazero",
@@ -34,12 +31,13 @@ def digest(run):
     return files.checksum(load_network(run).state_dict())
 
 
-def played(seed=0, **settings):
-    config = load_config(TINY | settings)
-    rules = config.all_rules()[0]
-    torch.manual_seed(0)
-    network = Network(rules, NetworkSettings(width=8, depth=1))
-    return rules, *self_play(network, config, Round(0, 0, rules, np.random.default_rng(seed)))
+@pytest.fixture
+def played(learner):
+    def play(seed=0, **settings):
+        alphazero, round = learner(TINY | settings, seed)
+        return round.rules, *alphazero._search_games(round)
+
+    return play
 
 
 def test_it_learns_to_beat_greedy(tmp_path):
@@ -89,21 +87,21 @@ def test_it_starts_gently_from_a_ppo_run(tmp_path):
         {"variant": "3d", "players": 3, "games": 2},
     ],
 )
-def test_the_buffer_gives_back_the_positions_that_were_played(game):
+def test_the_buffer_gives_back_the_positions_that_were_played(played, game):
     rules, games, targets = played(return_lambda=1, **game)
     replay = Replay(rules, 10_000)
     replay.add(*played(1, return_lambda=1, **game)[1:])
     start = len(replay)
     replay.add(games, targets)
-    examples, _ = replay.take(np.arange(start, len(replay)))
+    examples = replay.take(np.arange(start, len(replay)))
     for row, (number, plies) in enumerate(zip(targets.games, targets.plies, strict=True)):
         replayed = Game(rules)
-        for ply, entry in enumerate(games.logs[number]):
+        for ply, entry in enumerate(games.actions[number]):
             if ply == plies:
                 assert np.array_equal(examples.positions.observations[row], replayed.observe())
                 assert targets.places[row].max() < len(replayed.legal_actions())
             if not replayed.is_over:
-                replayed.play(entry // MAX_COLORS)
+                replayed.play(entry)
         assert examples.returns[row] == pytest.approx(margin(rules, replayed.scores[None])[0])
         if not rules.geometry.stacked:
             mover = examples.positions.colors[row]
@@ -111,25 +109,26 @@ def test_the_buffer_gives_back_the_positions_that_were_played(game):
 
 
 @pytest.mark.parametrize("capacity", [1, 100])
-def test_the_buffer_keeps_the_latest_whole_games(capacity):
+def test_the_buffer_keeps_the_latest_whole_games(played, capacity):
     rules, games, targets = played()
     replay, longest = Replay(rules, capacity), np.bincount(targets.games).max()
     for _ in range(4):
         replay.add(games, targets)
     assert capacity - longest < len(replay) <= max(capacity, longest)
-    examples, kept = replay.take(np.arange(len(replay)))
-    assert kept.plies[kept.games == 0].min() == 0
+    examples = replay.take(np.arange(len(replay)))
+    kept = replay.state()
+    assert kept["plies"][kept["games"] == 0].min() == 0
     assert np.array_equal(examples.returns[-1], targets.returns[-1])
     mover = examples.positions.colors[-1]
     assert np.array_equal(examples.ownership[-1, ..., 0], games.owners[-1] == mover)
 
 
 def test_the_policy_loss_treats_unsearched_moves_as_one():
-    places, policy = np.array([[2, 0], [0, -1]]), np.array([[0.5, 0.25], [1, 0]], np.float16)
-    targets, offsets = Targets(None, None, None, places, policy), np.array([0, 4, 5])
+    places, policy = torch.tensor([[2, 0], [0, -1]]), torch.tensor([[0.5, 0.25], [1, 0]])
+    targets = np.array([0, 4, 5]), places, policy
 
     def loss(*probabilities):
-        return float(policy_divergence(torch.tensor([*probabilities, 1]).log(), offsets, targets))
+        return float(policy_divergence(torch.tensor([*probabilities, 1]).log(), *targets))
 
     assert loss(0.25, 0.05, 0.5, 0.2) == pytest.approx(0, abs=1e-6)
     assert loss(0.25, 0.25, 0.25, 0.25) == pytest.approx(0.25 * np.log(2) / 2, abs=1e-6)

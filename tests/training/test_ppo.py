@@ -1,22 +1,68 @@
+import math
+
 import numpy as np
 import pytest
 import torch
 
 import blokus_agents
-from blokus_agents.network import Network, NetworkSettings, load_network
-from blokus_agents.training import load_config, train
-from blokus_agents.training.learner import Round, from_above
-from blokus_agents.training.rollout import play_games
-from blokus_agents.training.yardstick import against_greedy
+from blokus_agents.network import Network, NetworkSettings, Output, Positions, load_network
+from blokus_agents.training import Batch, load_config, train
+from blokus_agents.training.batch import from_above
+from blokus_agents.training.loop.evaluation import against_greedy
 from blokus_env import Game
 
 
-def rollout(past=False, **settings):
-    config = load_config({"games": 3, "width": 16, "depth": 1, **settings})
-    rules = config.all_rules()[0]
-    network = Network(rules, config)
-    round = Round(0, 0.0, rules, np.random.default_rng(0))
-    return rules, play_games(network, Network(rules, config) if past else None, config, round)
+@pytest.fixture
+def rollout(learner):
+    def play(**settings):
+        ppo, round = learner({"games": 3, "width": 16, "depth": 1, **settings})
+        played = ppo.play(round, ownership_lambda=ppo.config.ownership_lambda)
+        ppo.add_targets(played)
+        return round.rules, played
+
+    return play
+
+
+def test_the_loss_and_its_gradient_are_those_of_the_clipped_objective(learner):
+    """Six positions with two moves each. The first move had a probability of a half."""
+    ppo, round = learner({"variant": "duo", "clip": 0.2, "entropy": 0.0, "value_weight": 0})
+    ratios = torch.tensor([1.5, 1.5, 0.5, 0.5, 1.1, 0.9], requires_grad=True)
+    advantages = torch.tensor([2.0, -2.0, 3.0, -3.0, 1.0, -1.0])
+    positions = Positions(
+        None, np.zeros(12), np.arange(0, 13, 2), np.zeros(6, int), np.zeros((6, 2), "f")
+    )
+    batch = Batch(round.rules, positions, choices=torch.zeros(6, dtype=int), advantages=advantages)
+    batch.policy, batch.returns = torch.full((12,), math.log(0.5)), torch.zeros(6, 2)
+    log_probs = torch.stack([ratios / 2, 1 - ratios / 2], 1).log().flatten()
+    loss, metrics = ppo.loss(batch, Output(log_probs, torch.zeros(6, 2)))
+    # A gain is capped at a ratio of 1.2 or 0.8, and a loss never is.
+    assert loss.item() == pytest.approx(-(1.2 * 2 - 1.5 * 2 + 0.5 * 3 - 0.8 * 3 + 1.1 - 0.9) / 6)
+    assert metrics["clip_share"].item() == pytest.approx(4 / 6)
+    loss.backward()
+    assert (6 * ratios.grad).tolist() == pytest.approx([0, 2, -3, 0, -1, 1], abs=1e-5)
+
+
+def test_the_entropy_bonus_and_the_value_losses_have_their_weights(learner, rollout):
+    weights = {"entropy": 0.3, "value_weight": 0.02, "ownership_weight": 0.5}
+    ppo, _ = learner({"variant": "duo", **weights})
+    batch = rollout(variant="duo", games=1)[1].to(ppo.network.device)
+    output = ppo.network(batch.positions)
+    loss, parts = ppo.loss(batch, output)
+    policies = output.log_probs.split(np.diff(batch.positions.offsets).tolist())
+    entropy = np.mean(
+        [torch.distributions.Categorical(logits=p).entropy().item() for p in policies]
+    )
+    assert parts["entropy"].item() == pytest.approx(entropy, rel=1e-4)
+    rest = 0.02 * parts["value_loss"] + 0.5 * parts["ownership_loss"] + parts["policy_loss"]
+    assert loss.item() == pytest.approx(rest.item() - 0.3 * entropy, rel=1e-4)
+
+
+@pytest.mark.parametrize("center", [False, True])
+def test_an_advantage_is_that_of_the_player_who_moved(rollout, center):
+    _, played = rollout(variant={"size": 9, "pieces": 4, "colors": 3}, center_advantages=center)
+    own = (played.returns - played.values)[np.arange(played.size), played.players]
+    own = own - center * own.mean()
+    np.testing.assert_allclose(played.advantages, own / own.std(), rtol=1e-2, atol=1e-4)
 
 
 @pytest.mark.parametrize(("colors", "network"), [(2, "light"), (3, "light"), (2, "deep")])
@@ -68,6 +114,7 @@ def test_every_kind_of_game_trains(tiny, tmp_path, options):
         {"weight_decay": 0.01},
         {"muon_lr": 0},
         {"reward": "outcome"},
+        {"center_advantages": True},
         {"symmetry": True},
         {"opening_moves": 40},
         {"pool_share": 0.5},
@@ -83,16 +130,16 @@ def test_each_ingredient_can_be_switched(tiny, tmp_path, change):
     assert changed.metrics[-1]["value_loss"] != plain.metrics[-1]["value_loss"]
 
 
-def test_with_lambda_one_returns_are_the_final_margins_of_each_player():
+def test_with_lambda_one_returns_are_the_final_margins_of_each_player(rollout):
     _, played = rollout(variant={"size": 9, "pieces": 4, "colors": 3}, gae_lambda=1)
-    cells, first = played.examples.ownership.sum((1, 2)), played.examples.positions.colors
+    cells, first = played.ownership.sum((1, 2)), played.positions.colors
     scores = np.array([np.roll(row, color) for row, color in zip(cells, first, strict=True)])
-    np.testing.assert_allclose(played.examples.returns, (3 * scores - scores.sum(1)[:, None]) / 2)
+    np.testing.assert_allclose(played.returns, (3 * scores - scores.sum(1)[:, None]) / 2)
 
 
-def test_moves_of_a_past_copy_are_not_learned_from():
-    _, played = rollout(past=True, variant="duo", games=1, pool_share=1)
-    assert len(set(played.examples.positions.colors)) == 1
+def test_moves_of_a_past_copy_are_not_learned_from(rollout):
+    _, played = rollout(variant="duo", games=1, pool_share=1)
+    assert len(set(played.positions.colors)) == 1
 
 
 def ownership_of_move(rules, examples, row, choice):
@@ -103,18 +150,18 @@ def ownership_of_move(rules, examples, row, choice):
 
 
 @pytest.mark.parametrize("variant", ["duo", "3d"])
-def test_a_turned_example_still_ends_with_its_pieces_and_its_move_in_place(variant):
+def test_a_turned_example_still_ends_with_its_pieces_and_its_move_in_place(rollout, variant):
     rules, played = rollout(variant=variant, games=1)
     for symmetry in rules.symmetries:
-        turned, last = played.examples.turned(symmetry), len(played.choices) - 1
+        turned, last = played.turned(symmetry), len(played.choices) - 1
         assert (ownership_of_move(rules, turned, last, played.choices[last]) == 1).all()
 
 
 @pytest.mark.parametrize("variant", ["duo", "classic", "trigon"])
-def test_the_cells_of_a_move_are_the_movers_under_any_symmetry_and_lambda(variant):
+def test_the_cells_of_a_move_are_the_movers_under_any_symmetry_and_lambda(rollout, variant):
     rules, played = rollout(variant=variant, symmetry=True, ownership_lambda=0.3)
     for row, choice in enumerate(played.choices):
-        assert (ownership_of_move(rules, played.examples, row, choice) == 1).all()
+        assert (ownership_of_move(rules, played, row, choice) == 1).all()
 
 
 def test_the_update_starts_from_the_policy_that_played_even_with_symmetry(tiny, tmp_path):
@@ -122,16 +169,15 @@ def test_the_update_starts_from_the_policy_that_played_even_with_symmetry(tiny, 
     assert max(row["approx_kl"] for row in run.metrics) < 1e-6
 
 
-def test_with_lambda_zero_the_ownership_target_is_the_next_prediction():
-    torch.manual_seed(0)
+def test_with_lambda_zero_the_ownership_target_is_the_next_prediction(rollout):
     rules, played = rollout(variant="duo", games=1, ownership_lambda=0)
     torch.manual_seed(0)
     network = Network(rules, NetworkSettings(width=16, depth=1))
     with torch.no_grad():
-        following = network(played.examples.positions.take(np.array([5])))
+        following = network(played.positions.take(np.array([5])))
     still_open = following.open_cells[0].flip(2).numpy() > 0  # the other colour is to move
     predicted = following.ownership[0].sigmoid().flip(2).numpy()
-    target = played.examples.ownership[4]
+    target = played.ownership[4]
     np.testing.assert_allclose(target[still_open], predicted[still_open], atol=1e-5)
     assert set(target[~still_open]) == {0, 1}
 

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -12,8 +11,8 @@ import pytest
 import yaml
 
 from blokus_agents.training import train
-from blokus_agents.training.folder import RunFolder
-from blokus_agents.training.metrics import read_metrics
+from blokus_agents.training.loop.folder import RunFolder
+from blokus_agents.training.loop.metrics import read_metrics
 
 ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.slow
@@ -32,10 +31,11 @@ def wait_for_rounds(folder, rounds, process):
         time.sleep(0.01)
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return str(probe.getsockname()[1])
+def torchrun(loopback, *arguments, cwd=ROOT):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    launcher += ["--master-addr", loopback["MASTER_ADDR"], "--master-port", loopback["MASTER_PORT"]]
+    environment = os.environ | loopback
+    subprocess.run([*launcher, *arguments], check=True, timeout=600, env=environment, cwd=cwd)
 
 
 def test_a_run_killed_again_and_again_ends_on_the_same_weights(tiny, tmp_path):
@@ -53,23 +53,18 @@ def test_a_run_killed_again_and_again_ends_on_the_same_weights(tiny, tmp_path):
 
 
 @pytest.mark.parametrize("algorithm", [{}, {"algorithm": "alphazero", "simulations": 8}], ids=str)
-def test_two_ranks_share_the_work_and_keep_equal_weights(tiny, tmp_path, algorithm):
+def test_two_ranks_share_the_work_and_keep_equal_weights(tiny, tmp_path, loopback, algorithm):
     # Each checkpoint compares the ranks' weights, and fails the job if they differ.
     tiny |= {**algorithm, "steps": 1000, "checkpoint_seconds": 0}
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
-    loopback = ["--master-addr", "127.0.0.1", "--master-port", free_port()]
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    arguments = [*launcher, *loopback, *command(tmp_path, tiny)]
-    subprocess.run(arguments, check=True, timeout=300, env=environment)
+    torchrun(loopback, *command(tmp_path, tiny))
     assert RunFolder(tmp_path / "run").read_checkpoint().header["ranks"] == 2
     alone = train(tiny, tmp_path / "alone", quiet=True)
     assert len(read_metrics(tmp_path / "run")) < 0.7 * len(alone.metrics)
 
 
-def test_a_rank_that_dies_ends_the_job(tiny, tmp_path):
+def test_a_rank_that_dies_ends_the_job(tiny, tmp_path, loopback):
     arguments = [sys.executable, *command(tmp_path, tiny, "--minutes", "10")]
-    job = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
-    environment = os.environ | job | {"GLOO_SOCKET_IFNAME": "lo"}
+    environment = os.environ | loopback | {"WORLD_SIZE": "2"}
     leader, other = (
         subprocess.Popen(arguments, env=environment | {"RANK": rank}, stderr=subprocess.PIPE)
         for rank in "01"

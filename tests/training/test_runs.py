@@ -11,8 +11,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from blokus_agents.commands import main
 from blokus_agents.network import load_network
 from blokus_agents.training import TrainingError, load_config, ppo, train
-from blokus_agents.training.folder import RunFolder
-from blokus_agents.training.trainer import Trainer
+from blokus_agents.training.loop.folder import RunFolder
+from blokus_agents.training.loop.trainer import Trainer
 
 EVERYTHING = {"pool_share": 0.5, "pool_every": 2, "entropy_target": 1.0, "symmetry": True}
 
@@ -29,10 +29,10 @@ def in_round(monkeypatch):
     def arrange(number, event):
         advance, pending = Trainer.advance, [event]
 
-        def patched(self):
+        def patched(self, stopwatch):
             if self.clock.round == number and pending:
                 pending.pop()()
-            return advance(self)
+            return advance(self, stopwatch)
 
         monkeypatch.setattr(Trainer, "advance", patched)
 

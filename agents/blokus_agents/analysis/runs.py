@@ -100,7 +100,7 @@ def _folders(groups: Groups) -> dict[str, list[Path]]:
 
 def _curve(run: Path, metric: str) -> Curve:
     """The steps at which a metric was measured, and its values there."""
-    from blokus_agents.training.metrics import read_metrics  # imports torch
+    from blokus_agents.training.loop.metrics import read_metrics  # imports torch
 
     rows = read_metrics(run)
     if not rows:

@@ -25,9 +25,9 @@ def command(
         bool, typer.Option("--resume", help="Carry on from the folder's checkpoint.")
     ] = False,
 ) -> None:
-    """Train an agent by self-play."""
+    """Train an agent: by self-play, against other agents or from records."""
     from blokus_agents.training import TrainingError, load_config, train
-    from blokus_agents.training.config_files import parse_assignments
+    from blokus_agents.training.loop.config_files import parse_assignments
     from blokus_env.render import to_text
 
     flags = {"minutes": minutes, "steps": steps, "seed": seed}

@@ -80,7 +80,7 @@ class Evaluator:
         if not (by_cell := infer(self.network, positions, cells=True)[2:]):
             raise ValueError("this model does not predict who ends up with each cell")
         chances: NDArray[np.float32] = torch.from_numpy(by_cell[0]).sigmoid().numpy() * by_cell[1]
-        return np.roll(chances[0].transpose(2, 0, 1), int(positions.colors[0]), 0)
+        return np.roll(chances.squeeze(0).transpose(2, 0, 1), int(positions.colors[0]), 0)
 
 
 def infer(

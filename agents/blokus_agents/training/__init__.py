@@ -1,7 +1,26 @@
-"""Training by self-play: the algorithms, and the loop that runs, logs and resumes them."""
+"""Training: the algorithms, the pieces for writing your own, and the loop that runs any of them."""
 
-from blokus_agents.training.config_files import load_config
-from blokus_agents.training.ranks import TrainingError
-from blokus_agents.training.run import Run, train
+from blokus_agents.training.algorithm import Algorithm
+from blokus_agents.training.alphazero import AlphaZero
+from blokus_agents.training.batch import Batch, compute_gae, value_losses
+from blokus_agents.training.imitation import Imitation
+from blokus_agents.training.launch import load_config, train
+from blokus_agents.training.loop.ranks import TrainingError
+from blokus_agents.training.loop.run import Run
+from blokus_agents.training.loop.trainer import Round
+from blokus_agents.training.ppo import PPO
 
-__all__ = ["Run", "TrainingError", "load_config", "train"]
+__all__ = [
+    "PPO",
+    "Algorithm",
+    "AlphaZero",
+    "Batch",
+    "Imitation",
+    "Round",
+    "Run",
+    "TrainingError",
+    "compute_gae",
+    "load_config",
+    "train",
+    "value_losses",
+]

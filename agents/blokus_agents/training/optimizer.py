@@ -1,12 +1,12 @@
 """One gradient step: averaged over the ranks, clipped, and applied by Muon and Adam."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from blokus_agents.network import Model as Network
 from blokus_agents.network.trunks import DeepTrunk
-from blokus_agents.training.config import Config
-from blokus_agents.training.ranks import Ranks, TrainingError
+from blokus_agents.training.loop.config import Config
+from blokus_agents.training.loop.ranks import Ranks, TrainingError
+from blokus_agents.training.loop.trainer import section
 
 _MOMENTUM = 0.9
 
@@ -21,9 +21,9 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     return x
 
 
-def _matrices(network: Network, parameter: Tensor) -> tuple[int, int, int] | None:
+def _matrices(network: nn.Module, parameter: Tensor) -> tuple[int, int, int] | None:
     """The shape of a parameter as a stack of matrices, if it mixes channels."""
-    if isinstance(network.trunk, DeepTrunk) and parameter is network.trunk.mix:
+    if any(isinstance(m, DeepTrunk) and parameter is m.mix for m in network.modules()):
         return len(parameter), parameter.shape[1], parameter.shape[2]
     if parameter.ndim == 4 and parameter.shape[1] > 1:
         return 1, len(parameter), parameter[0].numel()
@@ -36,7 +36,7 @@ class Optimizer:
     torch's own Muon takes only matrices, and works in bfloat16, which most CPUs emulate.
     """
 
-    def __init__(self, network: Network, config: Config, ranks: Ranks) -> None:
+    def __init__(self, network: nn.Module, config: Config, ranks: Ranks) -> None:
         self._config, self._ranks = config, ranks
         self._all = [p for p in network.parameters() if p.requires_grad]
         shapes = [(p, _matrices(network, p) if config.muon_lr else None) for p in self._all]
@@ -93,13 +93,3 @@ class Optimizer:
                 # The fused step needs its moments laid out in memory as the parameter is.
                 like = saved.to(parameter.device) if name == "step" else parameter
                 self._adam.state[parameter][name] = torch.empty_like(like).copy_(saved)
-
-
-def section(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    """The tensors that `prefixed` put under a name."""
-    start = f"{prefix}."
-    return {k.removeprefix(start): v for k, v in tensors.items() if k.startswith(start)}
-
-
-def prefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {f"{prefix}.{name}": tensor for name, tensor in tensors.items()}

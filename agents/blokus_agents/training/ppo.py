@@ -1,115 +1,170 @@
-"""Self-play PPO for any number of players: one network plays every seat."""
-
-import copy
+"""Proximal policy optimisation for any number of players: one network plays every seat."""
 
 import numpy as np
 import torch
-from torch import Tensor
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
 
-from blokus_agents.network import Model as Network
-from blokus_agents.training.config import PpoConfig
-from blokus_agents.training.learner import Round, minibatches, value_losses
-from blokus_agents.training.optimizer import Optimizer, prefixed, section
-from blokus_agents.training.ranks import Ranks
-from blokus_agents.training.rollout import Rollout, play_games
+from blokus_agents import factories
+from blokus_agents.network import Model, Output
+from blokus_agents.training.algorithm import Algorithm
+from blokus_agents.training.batch import Batch, compute_gae, value_losses
+from blokus_agents.training.loop.ranks import Ranks
+from blokus_agents.training.loop.trainer import Round
+from blokus_env import Rules
 
 _ENTROPY_GAIN = 0.05
 _LARGEST_ENTROPY_WEIGHT = 1.0
 
 
-class Ppo:
-    metrics: tuple[str, ...] = (
-        "policy_loss",
-        "value_loss",
-        "ownership_loss",
-        "entropy",
-        "clip_share",
-        "approx_kl",
-        "entropy_weight",
-    )
+class PPO(Algorithm):
+    """Each round plays some games, estimates advantages by GAE and descends the clipped loss.
 
-    def __init__(
-        self, config: PpoConfig, network: Network, optimizer: Optimizer, ranks: Ranks
-    ) -> None:
-        self.config, self.network, self.optimizer, self.ranks = config, network, optimizer, ranks
+    Args:
+        config, network, ranks: As for `Algorithm`.
+
+    Attributes:
+        entropy_weight: That of the entropy bonus in this round.
+    """
+
+    class Config(Algorithm.Config):
+        """PPO's settings, beside those of every algorithm."""
+
+        epochs: int = Field(1, ge=1, le=10_000)
+        """Passes over each round's moves."""
+        gae_lambda: float = Field(0.7, ge=0, le=1)
+        """There is no discount."""
+        ownership_lambda: float = Field(1.0, ge=0, le=1)
+        """The same for ownership. At 1 the target is the final board."""
+        center_advantages: bool = False
+        """Whether each round's advantages lose their mean before they are scaled."""
+        clip: float = Field(0.2, gt=0)
+        """How far the ratio of new to old probability may move from 1."""
+        entropy: float = Field(0.1, ge=0)
+        """The weight of the entropy bonus at the start."""
+        final_entropy: float = Field(0.05, ge=0)
+        """The weight at the end, reached linearly."""
+        entropy_target: float | None = Field(None, gt=0)
+        """If set, the weight rises above its schedule to keep the entropy at this many nats."""
+
+    config: Config
+
+    def __init__(self, config: Config, network: Model, ranks: Ranks) -> None:
+        super().__init__(config, network, ranks)
         self.entropy_weight = config.entropy
-        self.pool: list[Network] = []
+        own_reward = config.reward.startswith(factories.PREFIX)
+        self._critics = {rules: _Critic(rules) for rules in config.all_rules() if own_reward}
+        self.modules.update({f"critic_{n}": c for n, c in enumerate(self._critics.values())})
 
     def learn(self, round: Round) -> tuple[int, dict[str, float]]:
-        config, generator = self.config, round.generator
-        if config.pool_share and round.number % config.pool_every == 0:
-            self.pool = [*self.pool, self._copy()][-config.pool_size :]
+        """Play this `round`'s games, and learn from them for some `epochs`."""
+        config = self.config
         scheduled = config.entropy + (config.final_entropy - config.entropy) * round.progress
         # A target only ever adds to the schedule. Left to sink while the young policy is still
         # wide, the weight would recover too late.
-        steered = self.entropy_weight if config.entropy_target else 0.0
-        self.entropy_weight = max(scheduled, steered)
+        self.entropy_weight = max(scheduled, self.entropy_weight if config.entropy_target else 0.0)
 
-        past = self.pool[generator.integers(len(self.pool))] if self.pool else None
-        rollout = play_games(self.network.eval(), past, config, round)
-        rollout.advantages[:] /= rollout.advantages.std() + 1e-3
-
-        self.network.train()
-        steps = len(rollout.choices)
-        measures = [
-            self._update(rollout, rows, round)
-            for _ in range(config.epochs)
-            for rows in minibatches(steps, config.minibatch, generator, self.ranks)
-        ]
-        values = [*torch.stack(measures).mean(0).tolist(), self.entropy_weight]
-        metrics = dict(zip(self.metrics, values, strict=True))
+        rollout = self.play(round, ownership_lambda=config.ownership_lambda)
+        self.add_targets(rollout)
+        passes = (b for _ in range(config.epochs) for b in self.minibatches(round, rollout))
+        metrics = self.update(round, passes) | {"entropy_weight": self.entropy_weight}
 
         if config.entropy_target is not None:
-            shortfall = config.entropy_target - np.mean(self.ranks.gather(metrics["entropy"]))
+            entropy = metrics.get("entropy", _entropy(rollout.policy, rollout.size))
+            shortfall = config.entropy_target - np.mean(self.ranks.gather(float(entropy)))
             weight = max(self.entropy_weight, 1e-3) * np.exp(_ENTROPY_GAIN * shortfall)
             self.entropy_weight = float(min(weight, _LARGEST_ENTROPY_WEIGHT))
-        return steps, metrics
+        return rollout.size, metrics
 
-    def _update(self, rollout: Rollout, rows: np.ndarray, round: Round) -> Tensor:
-        config = self.config
-        examples = rollout.examples.take(rows)
-        played, old_log_probs, advantages = (
-            torch.from_numpy(array).to(self.network.device)
-            for array in (
-                examples.positions.offsets[:-1] + rollout.choices[rows],
-                rollout.log_probs[rows],
-                rollout.advantages[rows],
-            )
+    def add_targets(self, rollout: Batch) -> None:
+        """Give a `rollout` `returns`, (rows, players), and the movers' `advantages`, (rows,)."""
+        games, gae_lambda = rollout.games, self.config.gae_lambda
+        advantages, rollout.returns = compute_gae(
+            rollout.final_rewards, rollout.values, games, gae_lambda=gae_lambda
         )
+        if critic := self._critics.get(rollout.rules):
+            with torch.no_grad():
+                values = critic(rollout).cpu().numpy()
+            advantages, rollout.reward_returns = compute_gae(
+                rollout.rewards, values, games, gae_lambda=gae_lambda
+            )
+        own = advantages[np.arange(rollout.size), rollout.players]
+        if self.config.center_advantages:
+            own -= own.mean()
+        rollout.advantages = own / (own.std() + 1e-3)
 
-        output = self.network(examples.positions)
-        log_ratio = output.log_probs[played] - old_log_probs
+    def loss(self, batch: Batch, output: Output) -> tuple[Tensor, dict[str, Tensor]]:
+        """The clipped objective, the entropy bonus and the value losses, and each as a metric.
+
+        Args:
+            batch: A minibatch of what `play` and `add_targets` gave, as tensors.
+            output: The network's, for `batch.positions`.
+        """
+        config, played = self.config, batch.played
+        log_ratio = output.log_probs[played] - batch.policy[played]
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - config.clip, 1 + config.clip)
-        policy_loss = -torch.min(ratio * advantages, clipped * advantages).mean()
-        entropy = -(output.log_probs.exp() @ output.log_probs) / len(rows)
-        value_loss, ownership_loss = value_losses(round.rules, output, examples)
+        policy_loss = -torch.min(ratio * batch.advantages, clipped * batch.advantages).mean()
+        entropy = _entropy(output.log_probs, batch.size)
+        value_loss, ownership_loss = value_losses(batch, output)
         loss = (
             policy_loss
             - self.entropy_weight * entropy
             + config.value_weight * value_loss
             + config.ownership_weight * ownership_loss
         )
-        self.optimizer.step(loss, round.progress)
-
-        clip_share, approx_kl = (ratio != clipped).float().mean(), (ratio - 1 - log_ratio).mean()
-        measures = policy_loss, value_loss, ownership_loss, entropy, clip_share, approx_kl
-        return torch.stack(measures).detach()
-
-    def _copy(self) -> Network:
-        return copy.deepcopy(self.network).eval().requires_grad_(False)
+        metrics = {
+            "policy_loss": policy_loss,
+            "value_loss": value_loss,
+            "ownership_loss": ownership_loss,
+            "entropy": entropy,
+            "clip_share": (ratio != clipped).float().mean(),
+            "approx_kl": (ratio - 1 - log_ratio).mean(),
+        }
+        if critic := self._critics.get(batch.rules):
+            metrics["critic_loss"] = functional.mse_loss(critic(batch), batch.reward_returns)
+            loss = loss + config.value_weight * metrics["critic_loss"]
+        return loss, metrics
 
     def state(self) -> dict[str, Tensor]:
-        tensors = {
-            "entropy_weight": torch.tensor(self.entropy_weight, dtype=torch.float64),
-            "pool_size": torch.tensor(len(self.pool)),
-        }
-        for number, past in enumerate(self.pool):
-            tensors |= prefixed(f"pool.{number}", past.state_dict())
-        return tensors
+        """The pool of past copies, and the entropy bonus's weight."""
+        weight = torch.tensor(self.entropy_weight, dtype=torch.float64)
+        return super().state() | {"entropy_weight": weight}
 
     def load_state(self, tensors: dict[str, Tensor]) -> None:
+        """Take up again from the `tensors` that `state` gave."""
+        super().load_state(tensors)
         self.entropy_weight = float(tensors["entropy_weight"])
-        self.pool = [self._copy() for _ in range(int(tensors["pool_size"]))]
-        for number, past in enumerate(self.pool):
-            past.load_state_dict(section(tensors, f"pool.{number}"))
+
+
+def _entropy(log_probs: Tensor | np.ndarray, positions: int) -> Tensor:
+    log_probs = torch.as_tensor(log_probs)
+    return -(log_probs.exp() @ log_probs) / positions
+
+
+class _Critic(nn.Module):
+    """Each player's return of a user's reward, while the network's own values stay margins.
+
+    Such a reward depends only on the scores, so this sees those so far and those expected.
+    """
+
+    def __init__(self, rules: Rules) -> None:
+        super().__init__()
+        inputs, players = 2 * rules.num_colors + 2 * rules.num_players, rules.num_players
+        self.direct = nn.Linear(inputs, players)
+        self.layers = nn.Sequential(nn.Linear(inputs, 64), nn.Tanh(), nn.Linear(64, players))
+        for parameter in (*self.direct.parameters(), *self.layers[2].parameters()):
+            nn.init.zeros_(parameter)
+
+    def forward(self, batch: Batch) -> Tensor:
+        positions, device = batch.positions, self.direct.weight.device
+        shown = (
+            np.arange(batch.rules.num_colors) - positions.colors[:, None]
+        ) % batch.rules.num_colors
+        arrays = positions.color_scores, batch.to_come, shown, batch.values, batch.players
+        scores, to_come, order, values, players = (torch.as_tensor(a).to(device) for a in arrays)
+        mover = 10 * functional.one_hot(players, batch.rules.num_players)
+        points = torch.cat([scores, to_come.gather(1, order), values, mover], 1)
+        result: Tensor = self.direct(points / 10) + self.layers(points / 10)
+        return 3 * result

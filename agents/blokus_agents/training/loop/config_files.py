@@ -1,9 +1,9 @@
 """Reads configs as people write them, and says what is wrong with one."""
 
-import codecs
 import contextlib
 import os
 import re
+import reprlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,18 +11,46 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from blokus_agents.training.config import CONFIGS, VERSION, Config
+from blokus_agents.training.loop.config import VERSION, Config
 from blokus_env.rules import checks
+from blokus_env.text import decode_text
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parents[2]
+_MOST_BYTES = 500_000
+_MOST_VALUES = 10_000
+_DEEPEST = 20
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads numbers as YAML 1.2 does, and refuses a key that is given twice.
+    """Reads numbers as YAML 1.2 does, and refuses a key that is given twice, and vast input.
 
     PyYAML on its own takes 3e-4 for text, 010 for eight and 1:30 for ninety.
     """
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._depth, self._sizes = 0, dict[int, int]()
+        self._size = 0
+        """The values so far, with aliases written out and long texts counting for many."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event, before = self.peek_event(), self._size  # type: ignore[no-untyped-call]
+        if self._depth == _DEEPEST:
+            problem = f"a config can be nested {_DEEPEST} deep at most"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if isinstance(event, yaml.AliasEvent):  # one that is still open would hold itself
+            self._size += self._sizes.get(id(node), _MOST_VALUES)
+        else:
+            self._size += 1 + len(getattr(event, "value", "")) // 100
+            self._sizes[id(node)] = self._size - before
+        if self._size > _MOST_VALUES:
+            problem = f"a config can hold {_MOST_VALUES:,} values at most, with aliases written out"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+        return node
 
     def construct_number(self, node: yaml.ScalarNode) -> int | float | str:
         for kind in (int, float):
@@ -59,7 +87,8 @@ def shipped_configs() -> dict[str, Path]:
 def read_settings(source: ConfigLike) -> dict[str, Any]:
     """The unchecked settings in a file, a shipped config, a mapping or a Config."""
     if isinstance(source, Config):
-        return source.model_dump()
+        own = "algorithm" in source.model_fields_set or source._owner is None
+        return dict(source) | ({} if own else {"algorithm": source._owner})
     if isinstance(source, Mapping):
         return dict(source)
     path = Path(source).expanduser()
@@ -70,20 +99,17 @@ def read_settings(source: ConfigLike) -> dict[str, Any]:
                 f"{source} is neither a file nor a shipped config ({', '.join(shipped)})"
             )
         path = shipped[str(source).removesuffix(".yaml")]
-    settings = _parse(_decode(path.read_bytes()), str(path))
+    with path.open("rb") as file:
+        data = file.read(_MOST_BYTES + 1)
+    if len(data) > _MOST_BYTES:
+        raise ValueError(
+            f"{path} is too large for a config, which has {_MOST_BYTES:,} bytes at most"
+        )
+    # YAML forbids tabs, and does not count a no-break space from a web page as a space.
+    settings = _parse(decode_text(data).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2), str(path))
     if not isinstance(settings, dict):
         raise ValueError(f"{path} must hold settings, one 'key: value' to a line")
     return settings
-
-
-def _decode(data: bytes) -> str:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
-    # YAML forbids tabs, and does not count a no-break space from a web page as a space.
-    return text.replace("\N{NO-BREAK SPACE}", " ").expandtabs(2)
 
 
 def _parse(text: str, origin: str) -> Any:
@@ -92,7 +118,9 @@ def _parse(text: str, origin: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise ValueError(f"{origin}{line}: {error.problem}") from None
-    except yaml.YAMLError as error:
+    except RecursionError:  # aliases can nest further than the text does
+        raise ValueError(f"{origin}: a config can be nested {_DEEPEST} deep at most") from None
+    except (yaml.YAMLError, ValueError) as error:
         raise ValueError(f"{origin} is not YAML: {error}") from None
 
 
@@ -107,18 +135,21 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     return settings
 
 
-def load_config(source: ConfigLike, /, **overrides: Any) -> Config:
-    """A checked config. Overriding `minutes` or `steps` replaces both of the source's limits."""
-    settings = read_settings(source)
+def override(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    """Overriding `minutes` or `steps` replaces both limits."""
+    settings = dict(settings)
     if any(overrides.get(limit) is not None for limit in ("minutes", "steps")):
         settings |= {"minutes": None, "steps": None}
     settings |= overrides
     if str(settings.get("version", VERSION)) not in map(str, range(1, VERSION + 1)):
         raise ValueError(
-            f"the config has version {settings['version']!r}, and this release reads up to "
-            f"version {VERSION}"
+            f"the config has version {reprlib.repr(settings['version'])}, and this release "
+            f"reads up to version {VERSION}"
         )
-    kind = CONFIGS[checks.one_of("algorithm", settings.get("algorithm", "ppo"), CONFIGS)]
+    return settings
+
+
+def check(kind: type[Config], settings: dict[str, Any]) -> Config:
     checks.known_names("config key", settings, kind.model_fields)
     try:
         return kind(**settings)
@@ -130,7 +161,9 @@ def _explain(problem: Mapping[str, Any]) -> str:
     message = problem["msg"].removeprefix("Value error, ")
     if not problem["loc"]:
         return str(message)
-    return f"config key {problem['loc'][0]!r} is {problem['input']!r}: {message}"
+    if problem["type"] == "missing":
+        return f"config key {problem['loc'][0]!r} must be given"
+    return f"config key {problem['loc'][0]!r} is {reprlib.repr(problem['input'])}: {message}"
 
 
 def config_text(config: Config) -> str:

@@ -1,25 +1,81 @@
 """The settings of a training run. Each has the same name in YAML, in `--set` and in Python."""
 
+import contextlib
 import os
-from typing import Any, Literal, Self
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from blokus_agents import factories
 from blokus_agents.network.model import fits
 from blokus_agents.network.settings import NetworkSettings
 from blokus_env import Rules, get_rules
 from blokus_env.rules import GAME_OPTIONS, Variant, checks
 
 VERSION = 1
+_LARGEST = {int: 2**64 - 1, float: 1e30}
+
+
+@contextlib.contextmanager
+def blaming(key: str) -> Iterator[None]:
+    """Name the key in a refusal. The error itself goes on, with its traceback."""
+    try:
+        yield
+    except ValueError as error:
+        error.args = (f"config key {key!r}: {error}",)
+        raise
+    except OSError as error:
+        error.strerror = f"config key {key!r}: {error.strerror}"
+        raise
+
+
+def spec_names(agents: Any) -> tuple[str, ...]:
+    """Specs for some specs, paths, factories or agents. Those of objects carry them along."""
+    names: list[str] = []
+    for agent in agents if isinstance(agents, list | tuple) else [agents]:
+        if hasattr(agent, "act") and not isinstance(agent, type):
+            name = factories.Named(f"<{type(agent).__name__}>")
+            name.target = agent
+        else:
+            name = os.fspath(agent) if isinstance(agent, os.PathLike) else factories.name_of(agent)
+        if not isinstance(name, str):
+            raise ValueError(f"{name!r:.80} is neither a spec nor an agent")
+        if name in names and isinstance(name, factories.Named):
+            target, name = name.target, factories.Named(f"{name}#{len(names) + 1}")
+            name.target = target
+        if name in names:
+            raise ValueError(f"{name} is given twice")
+        names.append(name)
+    return tuple(names)
+
+
+_Specs = Annotated[tuple[str, ...], PlainValidator(spec_names), PlainSerializer(tuple)]
+
+
+def _as_given(name: Any) -> str:
+    return name if isinstance(name, str) else str(factories.name_of(name))
 
 
 class Config(NetworkSettings):
     """What every algorithm needs. A step is one move that is learned from."""
 
+    model_config = ConfigDict(use_attribute_docstrings=False, protected_namespaces=())
+    _owner: ClassVar[type | None] = None
+    """The algorithm in which the class is nested."""
+
     version: int = VERSION
     """Of the config format."""
-    algorithm: str = "ppo"
-    """ppo or alphazero."""
+    algorithm: Annotated[str, PlainValidator(_as_given)] = "ppo"
+    """A built-in one's name, or py:module:Class."""
 
     variant: str | dict[str, Any] = "classic"
     """A variant's name, or the arguments of `blokus_env.custom`."""
@@ -34,7 +90,7 @@ class Config(NetworkSettings):
     mix: tuple[dict[str, Any], ...] = ()
     """Other game options to train on in turn, such as [{players: 2}], with the same network."""
 
-    minutes: float | None = Field(None, gt=0)
+    minutes: float | None = Field(None, gt=0, le=1e9)
     """When to stop, by the clock."""
     steps: int | None = Field(None, gt=0)
     """When to stop, by steps over all ranks. With this limit alone, a run is reproducible."""
@@ -43,7 +99,7 @@ class Config(NetworkSettings):
     """Weights to start from: a run's folder, a file or pretrained. They set the network's shape."""
     device: str = "auto"
     """auto (CUDA if there is one, else the CPU), or any torch device."""
-    threads: int | None = Field(None, ge=1)
+    threads: int | None = Field(None, ge=1, le=1024)
     """For torch on a CPU. The default is torch's own."""
     bfloat16: bool | None = None
     """For the trunk. The default is to use it where the hardware has it and it pays."""
@@ -65,11 +121,13 @@ class Config(NetworkSettings):
     """Of the cross-entropy of who ends up with each cell, summed over cells."""
     symmetry: bool = False
     """Whether the network sees the board turned or flipped at random."""
-    opening_moves: int = Field(0, ge=0)
-    """Each game starts with up to this many random moves, which are not learned from."""
 
-    eval_games: int = Field(200, ge=0)
-    """Games against greedy in each evaluation, taking every seat in turn."""
+    eval_games: int = Field(200, ge=0, le=100_000)
+    """Games against each opponent in an evaluation, taking every seat in turn."""
+    eval_opponents: _Specs = ()
+    """Specs to evaluate against, beside greedy."""
+    eval_steps: int | None = Field(None, ge=1)
+    """If set, evaluations come every so many steps, and not by the clock."""
     eval_seconds: float = Field(30.0, gt=0)
     """Between evaluations. Each also keeps a copy of the weights under checkpoints/."""
     checkpoint_seconds: float = Field(5.0, ge=0)
@@ -79,8 +137,17 @@ class Config(NetworkSettings):
     @classmethod
     def _plain_value(cls, value: Any, info: ValidationInfo) -> Any:
         annotation = cls.model_fields[info.field_name or ""].annotation
-        if isinstance(value, bool) and annotation not in (bool, bool | None):
+        if isinstance(value, bool) and not any(
+            w in str(annotation) for w in ("bool", "Any", "True")
+        ):
             raise ValueError("true and false make no sense here")
+        whole = annotation in (int, int | None)
+        if isinstance(value, int | float) and abs(value) > (
+            most := _LARGEST[int if whole else float]
+        ):
+            raise ValueError(f"it must be at most {most:.3g}")
+        if info.field_name == "observation":
+            return checks.one_of("observation", value, ("default", "rich"))
         if isinstance(value, os.PathLike):
             return os.fspath(value)
         return value.name if isinstance(value, Variant) else value
@@ -102,66 +169,3 @@ class Config(NetworkSettings):
             get_rules(**{**options, **other, "observation": self.observation})
             for other in ({}, *self.mix)
         ]
-
-
-class PpoConfig(Config):
-    algorithm: Literal["ppo"] = "ppo"
-    games: int = Field(32, ge=1)
-    """Whole games in each rollout, on each rank."""
-    epochs: int = Field(1, ge=1)
-    """Passes over each rollout."""
-    reward: Literal["margin", "outcome"] = "margin"
-    """What the return is: the score margin, or the outcome with a win worth ten points."""
-    gae_lambda: float = Field(0.7, ge=0, le=1)
-    """There is no discount."""
-    ownership_lambda: float = Field(1.0, ge=0, le=1)
-    """The same for ownership. At 1 the target is the final board."""
-    clip: float = Field(0.2, gt=0)
-    entropy: float = Field(0.1, ge=0)
-    """The weight of the entropy bonus at the start."""
-    final_entropy: float = Field(0.05, ge=0)
-    """The weight at the end, reached linearly."""
-    entropy_target: float | None = Field(None, gt=0)
-    """If set, the weight rises above its schedule to keep the entropy at this many nats."""
-    pool_share: float = Field(0.0, ge=0, le=1)
-    """The share of games in which one side faces a past copy of the network."""
-    pool_size: int = Field(8, ge=1)
-    """How many of the latest copies are kept."""
-    pool_every: int = Field(25, ge=1)
-    """Rollouts between copies."""
-
-
-class AlphaZeroConfig(Config):
-    """With `init`, the learning rates are far lower unless they are given."""
-
-    algorithm: Literal["alphazero"] = "alphazero"
-    games: int = Field(32, ge=1)
-    """Whole games in flight in each round, on each rank."""
-    simulations: int = Field(16, ge=2)
-    """For each move."""
-    candidates: int = Field(8, ge=2, le=48)
-    """The moves sampled at the root, among which the simulations are shared."""
-    value_scale: float = Field(0.7, gt=0, le=10)
-    """What a point of margin adds to a move's logit in the policy target."""
-    return_lambda: float = Field(0.7, ge=0, le=1)
-    """The value target is the final margin at 1, and the search's own value at 0."""
-    replay_size: int = Field(20_000, ge=1)
-    """How many of the latest positions are kept, on each rank and for each game of `mix`."""
-    reuse: float = Field(3.0, gt=0)
-    """How many positions are drawn from the replay buffer for each new one."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _gentler_from_weights(cls, settings: Any) -> Any:
-        if isinstance(settings, dict) and settings.get("init") is not None:
-            return {"lr": 3e-4, "muon_lr": 2e-3} | settings
-        return settings
-
-    @model_validator(mode="after")
-    def _enough_simulations(self) -> Self:
-        if self.simulations < self.candidates:
-            raise ValueError(f"simulations must be at least candidates, {self.candidates}")
-        return self
-
-
-CONFIGS: dict[str, type[Config]] = {"ppo": PpoConfig, "alphazero": AlphaZeroConfig}

@@ -1,0 +1,151 @@
+"""Imitation: the network learns the moves and the results of recorded games."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field, field_validator, model_validator
+from torch import Tensor
+
+from blokus_agents.network import Model, Output, Positions
+from blokus_agents.network.positions import best_moves
+from blokus_agents.training.algorithm import Algorithm
+from blokus_agents.training.batch import Batch, from_above, owned, value_losses
+from blokus_agents.training.loop import config as loop_config
+from blokus_agents.training.loop.ranks import Ranks
+from blokus_agents.training.loop.trainer import Round
+from blokus_env import Rules
+from blokus_env.envs.rewards import margin
+from blokus_env.records import Examples, load_examples
+from blokus_env.rules import GAME_OPTIONS
+
+_MOST_HELD_OUT = 1024  # moves that each round measures, which gives the accuracy to 1.5 points
+
+
+class Imitation(Algorithm):
+    """Each round learns from a sample of the recorded moves, and measures on held-out games.
+
+    Args:
+        config, network, ranks: As for `Algorithm`.
+    """
+
+    class Config(loop_config.Config):  # type: ignore[assignment, unused-ignore]
+        """Without a `variant`, the game is that of the first record."""
+
+        records: str | tuple[str, ...]
+        """A folder of records, a file, or a list of either."""
+        held_out: float = Field(0.1, ge=0, lt=1)
+        """The share of the games that are not learned from."""
+        round_size: int = Field(4096, ge=1)
+        """Moves in each round, on each rank."""
+
+        @field_validator("records", mode="before")
+        @classmethod
+        def _as_text(cls, given: Any) -> Any:
+            return _paths(given) if not isinstance(given, str | os.PathLike) else os.fspath(given)
+
+        @model_validator(mode="before")
+        @classmethod
+        def _game_of_the_records(cls, settings: Any) -> Any:
+            if "variant" in settings or not settings.get("records"):
+                return settings
+            settings = settings | {"records": cls._as_text(settings["records"])}
+            first = Path(_paths(settings["records"])[0]).expanduser()
+            first = min(first.rglob("[!.]*.blksgf"), default=first) if first.is_dir() else first
+            with loop_config.blaming("records"):
+                stored = _choosing(load_examples(first, unfinished="keep").rules)
+            given = any(settings.get(option) is not None for option in GAME_OPTIONS)
+            return ({"variant": stored["variant"]} if given else stored) | settings
+
+    config: Config
+
+    def __init__(self, config: Config, network: Model, ranks: Ranks) -> None:
+        super().__init__(config, network, ranks)
+        self._examples: dict[Rules, tuple[Examples, Examples]] = {}
+        for rules in config.all_rules():
+            with loop_config.blaming("records"):
+                options = {**_choosing(rules), "observation": rules.observation}
+                examples = load_examples(config.records, **options)
+                if not len(examples):
+                    raise ValueError("no move in them was chosen by a player")
+            with loop_config.blaming("held_out"):
+                parts = examples.split(config.held_out, config.seed) if config.held_out else None
+            learned, held_out = parts or (examples, examples[:0])
+            self._examples[rules] = learned, held_out.shuffled(config.seed)[:_MOST_HELD_OUT]
+
+    def learn(self, round: Round) -> tuple[int, dict[str, float]]:
+        """Learn from `round_size` moves, drawn for this `round`."""
+        examples, held_out = self._examples[round.rules]
+        drawn = round.generator.permutation(len(examples))[: self.config.round_size]
+
+        def minibatch(rows: NDArray[np.int64]) -> Batch:
+            batch = _as_batch(round.rules, examples[drawn[rows]])
+            batch = batch.turned(round.any_symmetry()) if self.config.symmetry else batch
+            return batch.to(self.network.device)
+
+        metrics = self.update(round, map(minibatch, self.shuffled(round, len(drawn))))
+        return len(drawn), metrics | self._measure(round.rules, held_out)
+
+    def loss(self, batch: Batch, output: Output) -> tuple[Tensor, dict[str, Tensor]]:
+        """The cross-entropy of the moves played, and the value losses.
+
+        Args:
+            batch: A minibatch with `played`, `players`, `returns` and `ownership`, as tensors.
+            output: The network's, for `batch.positions`.
+        """
+        policy_loss = -output.log_probs[batch.played].mean()
+        value_loss, ownership_loss = value_losses(batch, output)
+        loss = (
+            policy_loss
+            + self.config.value_weight * value_loss
+            + self.config.ownership_weight * ownership_loss
+        )
+        return loss, {
+            "policy_loss": policy_loss,
+            "value_loss": value_loss,
+            "ownership_loss": ownership_loss,
+            "entropy": -(output.log_probs.exp() @ output.log_probs) / batch.size,
+        }
+
+    @torch.inference_mode()
+    def _measure(self, rules: Rules, examples: Examples) -> dict[str, float]:
+        hits, losses, size = [], [], self.config.minibatch
+        for start in range(0, len(examples), size):
+            batch = _as_batch(rules, examples[start : start + size])
+            log_probs = self.network.eval()(batch.positions).log_probs.cpu().numpy()
+            hits.append(best_moves(log_probs, batch.positions.offsets) == batch.played)
+            losses.append(-log_probs[batch.played])
+        measured = {"held_out_accuracy": hits, "held_out_loss": losses}
+        return {
+            name: float(np.concatenate(parts).mean()) for name, parts in measured.items() if parts
+        }
+
+
+def _paths(records: Any) -> tuple[str, ...]:
+    try:
+        return (records,) if isinstance(records, str) else tuple(map(os.fspath, records))
+    except TypeError:
+        raise ValueError("records must be a path, or a list of paths") from None
+
+
+def _choosing(rules: Rules) -> dict[str, Any]:
+    """The options that choose among records. Any starts will do, since a network fits them all."""
+    return {name: value for name, value in rules.options.items() if name != "start"}
+
+
+def _as_batch(rules: Rules, examples: Examples) -> Batch:
+    colors, scores, boards = examples.colors, examples.color_scores, examples.final_boards
+    assert colors is not None and scores is not None and boards is not None  # noqa: PT018
+    legal, offsets = examples.legal_actions, examples.legal_offsets
+    positions = Positions(examples.observations, legal, offsets, colors, scores.astype(np.float32))
+    return Batch(
+        rules,
+        positions,
+        choices=np.flatnonzero(legal == examples.actions[positions.rows]) - offsets[:-1],
+        players=examples.players,
+        returns=margin(rules, examples.final_scores),
+        ownership=owned(rules, from_above(boards[examples.games]), colors),
+    )

@@ -1,0 +1,1 @@
+"""What every run gets, whatever its algorithm: configs, a clock, checkpoints, ranks and logs."""

@@ -1,0 +1,301 @@
+"""The state of a run: its first network, what a checkpoint holds, and one round of moving on."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import torch
+from numba.core import event
+from torch import Tensor, nn
+
+from blokus_agents.network import Evaluator, Model, NetworkSettings, files, open_models
+from blokus_agents.network.evaluator import has_fast_bfloat16, states_of
+from blokus_agents.network.model import build_model
+from blokus_agents.network.settings import own_code, shape_of
+from blokus_agents.training.loop.config import Config, blaming
+from blokus_agents.training.loop.folder import Checkpoint
+from blokus_agents.training.loop.metrics import COUNTERS, EVALUATION, Row
+from blokus_agents.training.loop.ranks import Ranks, TrainingError
+from blokus_env import Game, Rules
+from blokus_env.rules import Symmetry, checks
+
+SHAPE = set(NetworkSettings.model_fields)
+
+
+class Round(NamedTuple):
+    """One turn of playing and learning."""
+
+    number: int
+    """From 0."""
+    progress: float
+    """From 0 to 1 over the run, for schedules."""
+    rules: Rules
+    """This round's game: the config's own, or one of its `mix`."""
+    generator: np.random.Generator
+    """Seeded by the run's seed, the rank and the number, so there is no random state to lose."""
+
+    def any_symmetry(self) -> Symmetry:
+        """A turn or flip of the board, drawn at random."""
+        return self.rules.symmetries[self.generator.integers(len(self.rules.symmetries))]
+
+
+class Stateful(Protocol):
+    def state(self) -> dict[str, Tensor]: ...
+    def load_state(self, tensors: dict[str, Tensor]) -> None: ...
+
+
+class Learner(Stateful, Protocol):
+    """What the loop uses of an `Algorithm`."""
+
+    modules: nn.ModuleDict
+
+    @property
+    def optimizer(self) -> Stateful: ...
+    def learn(self, round: Round) -> tuple[int, dict[str, float]]: ...
+    def close(self) -> None: ...
+
+
+LearnerClass = Callable[[Any, Model, Ranks], Learner]
+
+
+@dataclasses.dataclass
+class Clock:
+    """How far a run has come, and where it ends. Its seconds leave out pauses and compiling."""
+
+    step_limit: int | None
+    time_limit: float | None
+    round: int = 0
+    steps: int = 0
+    seconds: float = 0.0
+
+    def set_limits(self, config: Config) -> None:
+        """Steps count from the start of the run, and minutes from now."""
+        self.step_limit = config.steps
+        self.time_limit = config.minutes and self.seconds + 60 * config.minutes
+
+    @property
+    def progress(self) -> float:
+        pairs = (self.steps, self.step_limit), (self.seconds, self.time_limit)
+        return min(1.0, max(done / limit for done, limit in pairs if limit))
+
+
+class Stopwatch(event.Listener):  # type: ignore[misc]
+    """Times laps, and the part of each that Numba spends on compiling or loading kernels."""
+
+    def __init__(self) -> None:
+        self._since, self._compiling, self._depth = time.monotonic(), 0.0, 0
+
+    def on_start(self, _: object) -> None:
+        self._depth += 1
+        self._compiling -= time.monotonic() * (self._depth == 1)
+
+    def on_end(self, _: object) -> None:
+        self._compiling += time.monotonic() * (self._depth == 1)
+        self._depth -= 1
+
+    def lap(self) -> tuple[float, float]:
+        now = time.monotonic()
+        lap = now - self._since, self._compiling
+        self._since, self._compiling = now, 0.0
+        return lap
+
+
+class Start(NamedTuple):
+    """The weights that a run begins with, in a form that can be sent to other ranks."""
+
+    settings: dict[str, Any]
+    tensors: dict[str, Tensor]
+
+
+def read_init(config: Config, overridden: Collection[str]) -> Start | None:
+    """The weights of `init`, whose shape replaces the config's. A `model` may add to them."""
+    if config.init is None:
+        return None
+    rules = config.all_rules()[0]
+    with blaming("init"):
+        models = open_models(config.init, "cpu")
+        alike = (n for n in ([] if models.supports(rules) else models.networks) if _alike(n, rules))
+        source = next(alike, None) or models.network(rules)
+    fixed = SHAPE.intersection(overridden) - ({"model", "network_args"} if config.model else set())
+    needed = {"observation": source.rules.observation, **source.settings.model_dump(include=fixed)}
+    for name, value in needed.items():
+        if getattr(config, name) != value:
+            raise ValueError(f"{config.init} has {name}: {value}, which init cannot change")
+    return Start(files.stored_settings(source), source.state_dict())
+
+
+def _alike(network: Model, rules: Rules) -> bool:
+    """Whether it differs from a network for this game in no more than the size of the board."""
+    own = network.rules
+    return (own.pieces, own.num_colors, own.geometry.lattice, own.geometry.levels) == (
+        rules.pieces,
+        rules.num_colors,
+        rules.geometry.lattice,
+        rules.geometry.levels,
+    )
+
+
+def first_network(config: Config, start: Start | None) -> Model:
+    """Random weights from the seed, and over them those of `start`."""
+    shape = shape_of(config)
+    if start is not None:
+        own = {key: shape[key] for key in ("model", "network_args") if config.model}
+        shape = start.settings | own
+    torch.manual_seed(config.seed)
+    network = build_model(config.all_rules()[0], NetworkSettings(**shape))
+    if start is not None:
+        tensors = network.state_dict()
+        for name, tensor in start.tensors.items():
+            if name not in tensors or tensors[name].shape != tensor.shape:
+                wanted = tuple(tensors[name].shape) if name in tensors else "no such tensor"
+                raise ValueError(
+                    f"config key 'init': {config.init} does not fit this game and model: it has "
+                    f"{name} of shape {tuple(tensor.shape)}, where this run has {wanted}"
+                )
+        network.load_state_dict(start.tensors, strict=False)
+    if not any(parameter.requires_grad for parameter in network.parameters()):
+        raise ValueError(f"model {config.model} has no parameters to train")
+    if not _gives_finite_output(network):
+        source = config.init or config.model or config.network
+        raise ValueError(f"the network from {source} gives no finite output")
+    return network
+
+
+def _gives_finite_output(network: Model) -> bool:
+    """On three positions, so that a wrong shape does not pass by broadcasting."""
+    opening = states_of([Game(network.rules)] * 3)
+    seen = Evaluator(network.eval(), network.rules).evaluate(opening)
+    return bool(np.isfinite(seen.log_probs).all() and np.isfinite(seen.values).all())
+
+
+def stored_network(config: Config, checkpoint: Checkpoint, path: Path) -> Model:
+    settings = NetworkSettings(**checkpoint.header["network"])
+    files.permit_code(path, [name for name in own_code(settings) if name not in own_code(config)])
+    tensors = section(checkpoint.tensors, "network")
+    return files.restore(path, config.all_rules()[0], settings, tensors)
+
+
+class Trainer:
+    def __init__(self, kind: LearnerClass, config: Config, ranks: Ranks, network: Model) -> None:
+        self.config = config = config.model_copy(update=shape_of(network.settings))
+        self.ranks = ranks
+        self.network = network.to(ranks.device)
+        # On a CPU these trunks' own float32 kernels do better than torch's.
+        compiled = ranks.device.type == "cpu" and network.settings.network in ("deep", "light")
+        suits = has_fast_bfloat16(ranks.device) and not compiled
+        self.network.autocast = suits if config.bfloat16 is None else config.bfloat16
+        torch.manual_seed(config.seed)  # the algorithm's own modules start alike on every rank
+        self.learner = kind(config, self.network, ranks)
+        if not hasattr(self.learner, "modules"):
+            raise ValueError(f"algorithm {config.algorithm}: __init__ must call super().__init__")
+        self.optimizer = self.learner.optimizer
+        self.games = config.all_rules()
+        self.clock = Clock(None, None)
+        self.clock.set_limits(config)
+
+    def load(self, checkpoint: Checkpoint) -> None:
+        """All but the network."""
+        tensors, header = checkpoint
+        try:
+            self.learner.modules.load_state_dict(section(tensors, "modules"))
+        except RuntimeError as error:
+            raise ValueError(
+                f"cannot resume, since the algorithm's modules differ: {error}"
+            ) from None
+        self.optimizer.load_state(section(tensors, "optimizer"))
+        self.learner.load_state(section(tensors, f"learner.{self.ranks.rank % header['ranks']}"))
+        self.clock = Clock(**header["clock"])
+
+    def _shared(self) -> dict[str, Tensor]:
+        modules = prefixed("modules", self.learner.modules.state_dict())
+        return prefixed("network", self.network.state_dict()) | modules
+
+    def checkpoint(self) -> Checkpoint:
+        """Every rank must call this."""
+        own = self.learner.state()
+        if wrong := [name for name, value in own.items() if not isinstance(value, Tensor)]:
+            raise ValueError(
+                f"algorithm {self.config.algorithm}: state must return tensors, and {wrong[0]!r} "
+                f"is {type(own[wrong[0]]).__name__}"
+            )
+        tensors = self._shared()
+        own = {name: tensor.detach().cpu() for name, tensor in own.items()}
+        states = self.ranks.gather((files.checksum(tensors), own))
+        if len({digest for digest, _ in states}) > 1:
+            raise TrainingError("the ranks' weights have drifted apart")
+        tensors |= prefixed("optimizer", self.optimizer.state())
+        for rank, (_, state) in enumerate(states):
+            tensors |= prefixed(f"learner.{rank}", state)
+        header = {
+            "config": self.config.model_dump(mode="json"),
+            "network": files.stored_settings(self.network),
+            "clock": dataclasses.asdict(self.clock),
+            "ranks": self.ranks.count,
+        }
+        return Checkpoint(tensors, header)
+
+    def advance(self, stopwatch: Stopwatch) -> Row:
+        """Play and learn for one round. All ranks end it with the same clock."""
+        clock, ranks = self.clock, self.ranks
+        generator = np.random.default_rng([self.config.seed, ranks.rank, clock.round])
+        torch.manual_seed(int(generator.integers(1 << 62)))
+        rules = self.games[clock.round % len(self.games)]
+        try:
+            result = self.learner.learn(Round(clock.round, clock.progress, rules, generator))
+            if not _gives_finite_output(self.network):  # the round's last update may have done it
+                raise FloatingPointError("the network's output is no longer finite")
+        except FloatingPointError as error:
+            raise TrainingError(f"{error}; try a lower lr and muon_lr") from error
+        for module in (self.network, self.learner.modules):
+            stored = module.state_dict().keys()
+            for name, buffer in module.named_buffers():  # such as a user's batch norm statistics
+                if name in stored and buffer.is_floating_point():
+                    ranks.average(buffer)
+
+        steps, metrics, laps = zip(
+            *ranks.gather((*self._checked(result), stopwatch.lap())), strict=True
+        )
+        clock.round += 1
+        clock.steps += sum(steps)
+        clock.seconds += max(laps[0][0] - max(compiling for _, compiling in laps), 1e-6)
+        names = dict.fromkeys(name for own in metrics for name in own)
+        means = {name: float(np.mean([m[name] for m in metrics if name in m])) for name in names}
+        counters = {"round": clock.round, "steps": clock.steps, "seconds": round(clock.seconds, 3)}
+        return counters | means
+
+    def _checked(self, result: Any) -> tuple[int, Row]:
+        fault = f"algorithm {self.config.algorithm}:"
+        pair = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
+        if not pair or not checks.is_integer(result[0]) or result[0] < 1:
+            raise ValueError(
+                f"{fault} learn must return (steps, {{name: metric}}), with at least one step, "
+                f"not {result!r:.80}"
+            )
+        for name, value in result[1].items():
+            # A spreadsheet would run a heading that starts with a sign as a formula.
+            word = isinstance(name, str) and name.isprintable() and name[:1].isidentifier()
+            if not word or name in (*COUNTERS, *EVALUATION):
+                raise ValueError(
+                    f"{fault} a metric cannot be called {name!r}; start with a letter, and avoid "
+                    f"{', '.join((*COUNTERS, *EVALUATION))}"
+                )
+            if not hasattr(value, "__float__") or math.prod(getattr(value, "shape", ())) != 1:
+                raise ValueError(
+                    f"{fault} the metric {name!r} must be one number, not {value!r:.80}"
+                )
+        numbers = {k: v.item() if hasattr(v, "item") else v for k, v in result[1].items()}
+        return int(result[0]), {name: float(number) for name, number in numbers.items()}
+
+
+def section(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """The tensors that `prefixed` put under a name."""
+    start = f"{prefix}."
+    return {k.removeprefix(start): v for k, v in tensors.items() if k.startswith(start)}
+
+
+def prefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {f"{prefix}.{name}": tensor for name, tensor in tensors.items()}
