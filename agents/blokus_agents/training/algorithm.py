@@ -79,7 +79,7 @@ class Algorithm:
             output: The network's, for `batch.positions`.
 
         Returns:
-            The loss, and metrics by name. Each is one number.
+            The loss, and metrics by name. Each is a scalar tensor.
         """
         raise ValueError(f"algorithm {self.config.algorithm} calls update, but has no loss")
 
@@ -111,7 +111,7 @@ class Algorithm:
             yield batch.take(rows).to(self.network.device)
 
     def shuffled(self, round: Round, count: int) -> Iterator[NDArray[np.int64]]:
-        """The numbers below `count` in minibatches, as many in this `round` on every rank."""
+        """The numbers below `count` in minibatches (n,), as many in this `round` on every rank."""
         counts = self.ranks.gather(count)
         parts = min(max(sum(counts) // (self.config.minibatch * len(counts)), 1), *counts)
         if parts:
@@ -160,11 +160,14 @@ class Algorithm:
         return Optimizer(modules, self.config, self.ranks)
 
     def state(self) -> dict[str, Tensor]:
-        """What a checkpoint needs of this rank beyond the modules. Add to `super().state()`."""
+        """What a checkpoint needs of this rank beyond the modules: tensors of any shape, by name.
+
+        Add yours to `super().state()`.
+        """
         return self.league.state()
 
     def load_state(self, tensors: dict[str, Tensor]) -> None:
-        """Take up again from the `tensors` that `state` gave."""
+        """Take up again from the `tensors` that `state` gave, in the same shapes."""
         self.league.load_state(tensors)
 
     def close(self) -> None:

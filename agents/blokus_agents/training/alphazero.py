@@ -28,8 +28,7 @@ _TINY = 1e-6
 class AlphaZero(Algorithm):
     """Each round plays games with Gumbel search, stores them, and learns from the replay buffer.
 
-    Args:
-        config, network, ranks: As for `Algorithm`.
+    `config`, `network` and `ranks` are as for `Algorithm`.
     """
 
     class Config(Algorithm.Config):
@@ -118,7 +117,7 @@ class AlphaZero(Algorithm):
         return finished, Targets(*(column[by_game] for column in columns))
 
     def loss(self, batch: Batch, output: Output) -> tuple[Tensor, dict[str, Tensor]]:
-        """The divergence from the search's policy, and the value losses.
+        """The divergence from the search's policy, and the value losses, as scalars.
 
         Args:
             batch: A minibatch of tensors: `returns`, `ownership`, and `places` and `searched`,
@@ -143,14 +142,14 @@ class AlphaZero(Algorithm):
         }
 
     def state(self) -> dict[str, Tensor]:
-        """The pool of past copies, and the replay buffers."""
+        """The pool of past copies, and the replay buffers, whose shapes vary."""
         tensors = super().state()
         for number, replay in enumerate(self._replays.values()):
             tensors |= prefixed(f"replay.{number}", replay.state())
         return tensors
 
     def load_state(self, tensors: dict[str, Tensor]) -> None:
-        """Take up again from the `tensors` that `state` gave."""
+        """Take up again from the `tensors` that `state` gave, in the same shapes."""
         super().load_state(tensors)
         for number, replay in enumerate(self._replays.values()):
             replay.load_state(section(tensors, f"replay.{number}"))

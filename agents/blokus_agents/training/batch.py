@@ -50,7 +50,7 @@ class Batch:
         return self.choices + starts
 
     def take(self, rows: NDArray[np.int64]) -> "Batch":
-        """The positions with the numbers in `rows`, and their part of every array."""
+        """The positions with the numbers in `rows`, (n,), and their part of every array."""
         by_length = {len(self.positions.legal): self.positions.moves_of(rows)[0], self.size: rows}
         columns = {}
         for name, column in self._columns().items():
@@ -131,7 +131,7 @@ def compute_gae(
 
 
 def value_losses(batch: Batch, output: Output) -> tuple[Tensor, Tensor]:
-    """The squared error of the values, and the cross-entropy of ownership summed over cells.
+    """Two scalars: the values' squared error, and ownership's cross-entropy summed over cells.
 
     Args:
         batch: With `returns`, (positions, players), and `ownership`, (positions, rows, columns,

@@ -28,8 +28,7 @@ _MOST_HELD_OUT = 1024  # moves that each round measures, which gives the accurac
 class Imitation(Algorithm):
     """Each round learns from a sample of the recorded moves, and measures on held-out games.
 
-    Args:
-        config, network, ranks: As for `Algorithm`.
+    `config`, `network` and `ranks` are as for `Algorithm`.
     """
 
     class Config(loop_config.Config):  # type: ignore[assignment, unused-ignore]
@@ -90,7 +89,7 @@ class Imitation(Algorithm):
         return len(drawn), metrics | self._measure(round.rules, held_out)
 
     def loss(self, batch: Batch, output: Output) -> tuple[Tensor, dict[str, Tensor]]:
-        """The cross-entropy of the moves played, and the value losses.
+        """The cross-entropy of the moves played, and the value losses, as scalars.
 
         Args:
             batch: A minibatch with `played`, `players`, `returns` and `ownership`, as tensors.

@@ -21,8 +21,7 @@ _LARGEST_ENTROPY_WEIGHT = 1.0
 class PPO(Algorithm):
     """Each round plays some games, estimates advantages by GAE and descends the clipped loss.
 
-    Args:
-        config, network, ranks: As for `Algorithm`.
+    `config`, `network` and `ranks` are as for `Algorithm`.
 
     Attributes:
         entropy_weight: That of the entropy bonus in this round.
@@ -95,11 +94,17 @@ class PPO(Algorithm):
         rollout.advantages = own / (own.std() + 1e-3)
 
     def loss(self, batch: Batch, output: Output) -> tuple[Tensor, dict[str, Tensor]]:
-        """The clipped objective, the entropy bonus and the value losses, and each as a metric.
+        """The clipped objective, the entropy bonus and the value losses.
 
         Args:
-            batch: A minibatch of what `play` and `add_targets` gave, as tensors.
-            output: The network's, for `batch.positions`.
+            batch: A minibatch of what `play` and `add_targets` gave, as tensors. `advantages` is
+                (positions,). `policy`, (moves,), has the log-probabilities at the time of play,
+                and `played`, (positions,), the place in it of each move that was made.
+            output: The network's, for `batch.positions`. Its `log_probs` line up with `policy`.
+
+        Returns:
+            The scalar loss, and the metrics `policy_loss`, `value_loss`, `ownership_loss`,
+            `entropy`, `clip_share` and `approx_kl`.
         """
         config, played = self.config, batch.played
         log_ratio = output.log_probs[played] - batch.policy[played]
@@ -128,12 +133,12 @@ class PPO(Algorithm):
         return loss, metrics
 
     def state(self) -> dict[str, Tensor]:
-        """The pool of past copies, and the entropy bonus's weight."""
+        """The pool of past copies, and the entropy bonus's weight as a scalar."""
         weight = torch.tensor(self.entropy_weight, dtype=torch.float64)
         return super().state() | {"entropy_weight": weight}
 
     def load_state(self, tensors: dict[str, Tensor]) -> None:
-        """Take up again from the `tensors` that `state` gave."""
+        """Take up again from the `tensors` that `state` gave, in the same shapes."""
         super().load_state(tensors)
         self.entropy_weight = float(tensors["entropy_weight"])
 
