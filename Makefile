@@ -12,7 +12,7 @@ CHECK := import platform, sys; \
 BASE := import os, sys; print(os.path.realpath(sys.base_prefix), sys.version_info[:2])
 AFRESH := Delete .venv, and run make again.
 
-.PHONY: venv train test lint benchmark
+.PHONY: venv train test lint docs benchmark
 
 # Each call trains into a new folder under runs/.
 train: .venv/.installed
@@ -27,6 +27,10 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Into build/site. A broken link or a docstring that does not parse is an error.
+docs: .venv/.installed-docs
+	$(BIN)/mkdocs build --strict
 
 benchmark: .venv/.installed-dev
 	$(BIN)/python benchmarks/speed.py
@@ -54,4 +58,8 @@ endif
 
 .venv/.installed-dev: pyproject.toml constraints.txt | venv
 	$(INSTALL) ".[dev]"
+	touch $@ .venv/.installed
+
+.venv/.installed-docs: pyproject.toml constraints.txt | venv
+	$(INSTALL) ".[docs]"
 	touch $@ .venv/.installed

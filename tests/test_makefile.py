@@ -92,6 +92,6 @@ def test_another_pythons_environment_is_neither_used_nor_deleted(make, python, t
     ],
 )
 def test_torch_is_pinned_only_where_it_has_a_wheel(python_version, kernel, pinned):
-    [line] = [x for x in (ROOT / "constraints.txt").read_text().splitlines() if x[0] != "#"]
+    [line] = [x for x in (ROOT / "constraints.txt").read_text().splitlines() if "torch=" in x]
     machine = {"python_version": python_version, "platform_version": kernel}
     assert Requirement(line).marker.evaluate(machine) == pinned

@@ -30,3 +30,7 @@ def test_the_licence_is_the_declared_one():
     [file], [author] = PROJECT["license-files"], PROJECT["authors"]
     assert read(file).startswith(f"{PROJECT['license']} License")
     assert re.search(rf"Copyright .* {author['name']}\n", read(file))
+
+
+def test_the_changelog_starts_with_this_release():
+    assert re.findall(r"^## (.*)", read("CHANGELOG.md"), re.MULTILINE)[0] == blokus_env.__version__

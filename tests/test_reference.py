@@ -1,17 +1,12 @@
-"""The manual's links lead somewhere, and its reference lists every public name."""
+"""The manual's links lead somewhere, and its reference lists every public module."""
 
-import importlib
 import re
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PUBLIC = {
-    "blokus_env": ["", ".rules", ".records", ".render"],
-    "blokus_agents": ["", ".training", ".network", ".search", ".arena", ".ratings", ".gtp"],
-}
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def anchors(page):
@@ -28,7 +23,8 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-@pytest.mark.parametrize("module", [p + part for p, parts in PUBLIC.items() for part in parts])
-def test_the_reference_lists_every_exported_name(module):
-    listed = re.findall(r"`([\w.]+)`", (ROOT / "docs/reference.md").read_text("utf-8"))
-    assert set(importlib.import_module(module).__all__) <= set(listed)
+def test_the_reference_lists_every_public_module():
+    surface = (ROOT / "tests/data/surface.txt").read_text("utf-8")
+    public = set(re.findall(r"^([a-z0-9_.]+)\.\w+$", surface, re.MULTILINE))
+    listed = re.findall(r"`(blokus_[\w.]+)`", (ROOT / "docs/reference.md").read_text("utf-8"))
+    assert set(listed) == public
