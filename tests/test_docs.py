@@ -40,11 +40,15 @@ def run(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, run):
+def test_every_python_block_is_marked_so_that_it_runs(page):
     text = page.read_text(encoding="utf-8")
-    sources = blocks(text)
-    assert len(sources) == len(re.findall(r"^\W*```python", text, re.MULTILINE))
-    for source in sources:
+    marks = re.findall(r"^[ >]*(?:`{3,}|~{3,}) *(py.*)", text, re.MULTILINE | re.IGNORECASE)
+    assert marks == ["python"] * len(blocks(text))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, run):
+    for source in blocks(page.read_text(encoding="utf-8")):
         if not library(source):
             run(source, page)
 
