@@ -2,7 +2,7 @@
 
     python benchmarks/baselines.py [PART]... [--out runs/baselines]
 
-The parts are the methods (ppo, alphazero and sb3), `agents` for the built-in agents'
+The parts are the methods (ppo, alphazero, q_learning and sb3), `agents` for the built-in agents'
 scores, and `pentobi`, which needs its engine. The default is all of them. Whatever `--out` holds
 is not done again, so the command resumes, and parts can run at once or on different days. A
 training run that was cut short starts afresh.
@@ -28,21 +28,25 @@ import typer
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from blokus_agents import benchmark, load, play_match, train
+from blokus_agents import benchmark, play_match, train
 from blokus_agents.arena.results import as_json, save_text
 from blokus_agents.arena.tables import interval
 from blokus_agents.network.files import RunFiles
 from blokus_agents.ratings.tasks import TASKS, Task
-from blokus_env.agent import supports
 from blokus_env.rules import checks
 
 ROOT = Path(__file__).parents[1]
-METHODS = {"ppo": "PPO", "alphazero": "AlphaZero", "sb3": "SB3"}
+METHODS = {"ppo": "PPO", "alphazero": "AlphaZero", "q_learning": "Q-learning", "sb3": "SB3"}
 CONFIGS = {
     "ppo": "duo_ppo",
     "alphazero": "duo_alphazero",
+    "q_learning": str(ROOT / "examples/q_learning.yaml"),
 }
-AGENTS = ("random", "greedy", "heuristic", "pretrained@1")
+AGENTS = {
+    "small-v1": ("random", "greedy", "heuristic"),
+    "duo-v1": ("random", "greedy", "heuristic", "pretrained@1", "pretrained@1:400"),
+    **dict.fromkeys(("classic2-v1", "classic4-v1", "trigon4-v1"), ("pretrained@1",)),
+}
 LEVELS = {
     "duo-v1": {
         "heuristic": {1: 100, 2: 100},
@@ -72,7 +76,7 @@ LEVELS = {
 }
 """By task and opponent, the games against each of Pentobi's levels that is near its strength."""
 SNAPSHOTS, CURVE_OPPONENT, CURVE_GAMES = 6, "heuristic", 100
-COLORS = dict(zip(METHODS, ("#0072b2", "#d55e00", "#cc79a7"), strict=True))
+COLORS = dict(zip(METHODS, ("#0072b2", "#d55e00", "#009e73", "#cc79a7"), strict=True))
 Results = dict[str, list[dict[str, Any]]]
 
 
@@ -214,16 +218,13 @@ def methods_figure(results: Results, task: Task) -> Figure:
 
 def agents_table(out: Path) -> str:
     rows = []
-    for task in TASKS.values():
-        for number, spec in enumerate(AGENTS):
-            if supports(load(spec), task.rules):
-                folder = out / f"agent_{number}"
-                result = benchmark(spec, task.name, out=folder, device="cpu").tasks[task.name]
-                row = [f"`{task.name}`" if not number else "", f"`{spec}`"]
-                row.append(interval(result.score.to_dict(), ".1%"))
-                for key, style in (("best_moves", ".0%"), ("points_lost", ".2f")):
-                    row.append(interval(result.endgames[key], style) if result.endgames else "")
-                rows.append(row)
+    for name, specs in AGENTS.items():
+        for spec in specs:
+            result = benchmark(spec, name, out=out / spec.replace(":", "_"), device="cpu").tasks[name]
+            row = [f"`{name}`", f"`{spec}`", interval(result.score.to_dict(), ".1%")]
+            for key, style in (("best_moves", ".0%"), ("points_lost", ".2f")):
+                row.append(interval(result.endgames[key], style) if result.endgames else "")
+            rows.append(row)
     return markdown(["Task", "Agent", "Score (95%)", "Best moves", "Points lost"], rows)
 
 

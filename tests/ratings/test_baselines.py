@@ -65,10 +65,11 @@ def test_waiting_for_a_core_costs_none_of_the_budget(script, tmp_path, monkeypat
 
 
 @pytest.mark.slow
-def test_the_built_in_agents_get_a_row_for_each_task_that_they_play(run, script):
-    script["AGENTS"] = ("greedy", "pretrained@1")
+def test_the_built_in_agents_get_their_rows(run, script):
+    script["AGENTS"] = {"small-v1": ("random", "heuristic"), "trigon4-v1": ("greedy",)}
     rows = run("agents", "agents")
-    assert [row[1] for row in rows] == ["`greedy`", *["`greedy`", "`pretrained@1`"] * 4]
+    assert [row[1] for row in rows] == ["`random`", "`heuristic`", "`greedy`"]
+    assert [bool(row[3]) for row in rows] == [True, True, False]
 
 
 @pytest.mark.skipif("PENTOBI_GTP" not in os.environ, reason="needs Pentobi's engine")

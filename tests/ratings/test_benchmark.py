@@ -9,8 +9,8 @@ from blokus_agents import Forfeit, benchmark
 from blokus_agents.arena.intervals import share_interval
 from blokus_agents.commands import main
 from blokus_agents.network import Network, NetworkSettings, save_network
-from blokus_agents.ratings import TASKS
-from blokus_agents.ratings.benchmarking import mean_of
+from blokus_agents.ratings import TASKS, benchmarking
+from blokus_agents.ratings.scores import mean_of
 from blokus_agents.search import HeuristicAgent
 
 SMALL, DUO = "small-v1", "duo-v1"
@@ -207,8 +207,6 @@ def test_another_agents_folder_is_refused(tmp_path):
 
 
 def test_weights_that_change_between_matches_are_refused(tmp_path, monkeypatch):
-    from blokus_agents.ratings import benchmarking
-
     weights = save_untrained(tmp_path / "own.safetensors", SMALL)
 
     def play_and_train_on(*arguments, **settings):
@@ -219,6 +217,56 @@ def test_weights_that_change_between_matches_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(benchmarking, "play_match", play_and_train_on)
     with pytest.raises(ValueError, match="changed during the benchmark"):
         benchmark(weights, SMALL)
+
+
+@dataclasses.dataclass
+class First:
+    """It cannot be a dict's key."""
+
+    def act(self, game):
+        return game.legal_actions()[0]
+
+
+@pytest.mark.slow
+def test_a_best_response_learns_to_beat_a_fixed_agent():
+    agent = Last()
+    brief, longer = (benchmark(agent, SMALL, exploit=steps).tasks[SMALL] for steps in (1, 8000))
+    assert brief.exploit["after"]["win_share"]["high"] < longer.exploit["after"]["win_share"]["low"]
+    assert longer.exploit["no_opening"]["distinct_games"] == 2
+    assert longer.score == brief.score
+
+
+def test_a_best_response_is_reported_as_a_lower_bound_and_is_kept(tmp_path, monkeypatch):
+    result = benchmark(First(), SMALL, exploit=100, out=tmp_path)
+    assert "These are lower bounds" in str(result)
+    assert result.tasks[SMALL].exploit["steps"] >= 100
+    assert benchmark(First(), SMALL, exploit=100).to_dict() == result.to_dict()
+    monkeypatch.setattr(blokus_agents.training.PPO, "learn", None)
+    assert benchmark(First(), SMALL, exploit=100, out=tmp_path).to_dict() == result.to_dict()
+
+
+@pytest.mark.slow
+def test_a_best_response_starts_from_the_shipped_network_and_faces_copies(blokus, monkeypatch):
+    task = dataclasses.replace(TASKS["classic4-v1"], games={"pretrained@1": 4})
+    monkeypatch.setitem(TASKS, task.name, task)
+    monkeypatch.setattr(benchmarking, "_RESPONSE_GAMES", 16)
+    status, out, _ = blokus("greedy", "--task", task.name, "--exploit", 1, "--json")
+    exploit = json.loads(out)["tasks"][task.name]["exploit"]
+    assert (status, exploit["init"]) == (0, "pretrained@1")
+    assert min(exploit[part]["win_share"]["value"] for part in ("before", "after")) > 0.7
+
+
+def test_no_best_response_is_trained_to_an_agent_that_forfeits():
+    result = benchmark(Illegal(), SMALL, exploit=100)
+    assert result.tasks[SMALL].exploit is None
+    assert result.notes == ["No best response was trained where it forfeits: small-v1."]
+
+
+@pytest.mark.parametrize("wrong", [{"exploit": 0}, {"exploit": True}, {"seed": -1}, {"workers": 0}])
+def test_a_wrong_number_is_refused_before_any_game(wrong, tmp_path):
+    with pytest.raises(ValueError, match=f"{next(iter(wrong))} must be an integer"):
+        benchmark("random", SMALL, out=tmp_path / "out", **wrong)
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize("task", ["duo", "", 3, [], [DUO, None]])

@@ -17,6 +17,13 @@ def command(
             "[default: all that the agent can play]",
         ),
     ] = None,
+    exploit: Annotated[
+        int | None,
+        typer.Option(
+            metavar="STEPS",
+            help="Also train a best response to the agent. What it wins is a lower bound.",
+        ),
+    ] = None,
     seed: Annotated[
         int, typer.Option(help="Compare results at 0. Others draw other openings, for tuning.")
     ] = 0,
@@ -36,6 +43,7 @@ def command(
         result = benchmark(
             spec,
             task or None,
+            exploit=exploit,
             seed=seed,
             workers=workers,
             out=folder,

@@ -1,8 +1,9 @@
 """Agents on one scale: round robins, fitted ratings, Pentobi's ladder and the benchmark."""
 
-from blokus_agents.ratings.benchmarking import Benchmark, benchmark
+from blokus_agents.ratings.benchmarking import benchmark
 from blokus_agents.ratings.elo import Ratings, fit_ratings
 from blokus_agents.ratings.ladder import Ladder, climb_ladder
+from blokus_agents.ratings.scores import Benchmark
 from blokus_agents.ratings.tasks import TASKS
 from blokus_agents.ratings.tournament import round_robin
 

@@ -1,100 +1,37 @@
-"""Runs the benchmark's tasks on an agent, and reports on them."""
+"""Runs the benchmark's tasks on an agent: matches, endgames and a best response."""
 
 import contextlib
-import math
-from collections.abc import Sequence
+import copy
+import tempfile
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from rich.console import Console, Group, RenderableType
+from rich.console import Console
 
-import blokus_env
 from blokus_agents.arena import MatchResult, play_match, tables
-from blokus_agents.arena.entrants import AgentLike, Entrant, EntrantSupply, enter
-from blokus_agents.arena.intervals import Estimate, mean_interval, share_interval
+from blokus_agents.arena.entrants import AgentLike, EntrantSupply, enter
 from blokus_agents.arena.match import Folder
 from blokus_agents.arena.results import as_json, save_text
+from blokus_agents.ratings.scores import Answer, Benchmark, TaskResult, grade, summarize
 from blokus_agents.ratings.tasks import TASKS, Endgame, Task
 from blokus_env import IllegalMoveError
 from blokus_env.agent import Forfeit, Seat, supports
 from blokus_env.rules import checks
 
-FORMAT_VERSION = 1
 _ENDGAME_BATCH = 32
-Answer = int | str
-"""A legal action, or the reason why the agent gave none."""
-
-
-@dataclass(frozen=True)
-class TaskResult:
-    """How an agent did in one task.
-
-    Attributes:
-        task: What was played.
-        matches: By opponent. In each, the agent under test is the first.
-        endgames: As in the JSON, or None if the task has none.
-    """
-
-    task: Task
-    matches: dict[str, MatchResult]
-    endgames: dict[str, Any] | None
-
-    @property
-    def score(self) -> Estimate:
-        """The mean win share over the opponents, with its 95% interval."""
-        return mean_of([match.standings[0].win_share for match in self.matches.values()])
-
-    def to_dict(self) -> dict[str, Any]:
-        """Ready for `json.dumps`. It holds no times, so that two runs give equal results."""
-        summary = next(iter(self.matches.values())).to_dict()
-        return {
-            "score": self.score.to_dict(),
-            "opponents": {name: _summary(match) for name, match in self.matches.items()},
-            "endgames": self.endgames,
-            "options": summary["options"],
-            "opening": summary["opening"],
-            "even_share": summary["even_share"],
-            "weight_hash": summary["agents"][0]["weight_hash"],
-        }
-
-
-class Benchmark(tables.Report):
-    """The results of `benchmark`. `print` it for the tables.
-
-    Attributes:
-        tasks: A `TaskResult` by the name of each task that was played.
-        notes: What a reader should know, such as which tasks were left out.
-    """
-
-    def __init__(
-        self, agent: dict[str, Any], seed: int, tasks: dict[str, TaskResult], notes: Sequence[str]
-    ) -> None:
-        self._agent, self._seed = agent, seed
-        self.tasks, self.notes = tasks, list(notes)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Ready for `json.dumps`."""
-        return {
-            "format": "blokus-benchmark",
-            "version": FORMAT_VERSION,
-            "release": blokus_env.__version__,
-            "agent": self._agent,
-            "seed": self._seed,
-            "tasks": {name: result.to_dict() for name, result in self.tasks.items()},
-            "notes": self.notes,
-        }
-
-    def __rich__(self) -> Group:
-        parts = [_task_report(self._agent["name"], result) for result in self.tasks.values()]
-        return Group(*parts, *map(tables.text, self.notes))
+_RESPONSE = {"algorithm": "ppo", "games": 32, "symmetry": False, "eval_games": 0, "threads": 1}
+_FINE_TUNING = {"lr": 5e-4, "muon_lr": 3e-3}
+_FROM_SCRATCH = {"network": "light", "width": 32, "depth": 4}
+_RESPONSE_GAMES, _GAMES_WITHOUT_OPENING = 200, 40
 
 
 def benchmark(
     agent: AgentLike,
     task: str | Sequence[str] | None = None,
     *,
+    exploit: int | None = None,
     seed: int = 0,
     workers: int = 1,
     out: Folder = None,
@@ -108,6 +45,8 @@ def benchmark(
     Args:
         agent: A spec or an agent object.
         task: A name such as "duo-v1", or several. The default is all that the agent can play.
+        exploit: Also train a best response to the agent for so many steps. What that wins is a
+            lower bound on what can be won against the agent.
         seed: Results are comparable at 0. Any other draws other openings, for tuning.
         workers: How many processes play at once. The results do not depend on it.
         out: A folder for the results and the games. What it already holds is resumed.
@@ -118,6 +57,7 @@ def benchmark(
     """
     seed, asked = checks.integer("seed", seed, 0), _named(task)
     checks.integer("workers", workers, 1)
+    exploit = None if exploit is None else checks.integer("exploit", exploit, 1)
     (entrant,) = enter([agent], temperature=temperature, device=device, timeout=timeout)
     with contextlib.closing(EntrantSupply(entrant)) as supply:
         chosen, notes = _playable(supply, asked)
@@ -127,7 +67,9 @@ def benchmark(
         for one in chosen:
             folder = None if out is None else Path(out).expanduser() / one.name
             session = _Session(one, supply, described[one.name], seed, workers, folder, console)
-            results[one.name] = session.run()
+            results[one.name] = session.run(exploit)
+    if exploit and (spared := [name for name, own in results.items() if own.exploit is None]):
+        notes.append(f"No best response was trained where it forfeits: {', '.join(spared)}.")
     if seed:
         notes.append(f"Seed {seed} draws other openings. Results to compare come from seed 0.")
     if entrant.parsed and entrant.parsed.budget and entrant.parsed.budget.seconds:
@@ -172,35 +114,49 @@ class _Session:
     folder: Path | None
     console: Console
 
-    def run(self) -> TaskResult:
+    def run(self, exploit: int | None) -> TaskResult:
         matches = {}
         for number, (name, games) in enumerate(self.task.games.items(), 1):
             self._say(f"against {name} ({number} of {len(self.task.games)})")
             seed, opponent = self.task.match_seed(name, self.seed), self.task.opponent(name)
-            matches[name] = self._play(name, opponent, games, seed, name.replace(":", "_"))
-        return TaskResult(self.task, matches, self._endgames())
+            matches[name] = self._play(name, opponent, games, seed, self.task.opening)
+        endgames = self._endgames()
+        legal = not any(match.forfeits for match in matches.values())  # as the trainer needs
+        response = self._best_response(exploit) if exploit and legal else None
+        return TaskResult(self.task, matches, endgames, response)
 
     def _say(self, words: str) -> None:
         self.console.print(tables.text(f"{self.task.name}: {words}"))
 
     def _play(
-        self, name: str, opponent: AgentLike, games: int, seed: int, folder: str
+        self,
+        name: str,
+        opponent: AgentLike,
+        games: int,
+        seed: int,
+        opening: int,
+        alone: bool = True,
     ) -> MatchResult:
-        own: Entrant = self.supply.entrant
+        """The agent plays `alone` against copies of the opponent, or else the other way round."""
+        own = self.supply.entrant
+        agents = [(own.name, own.source), (f"{name}#2" if name == own.name else name, opponent)]
         match = play_match(
-            {own.name: own.source, f"{name}#2" if name == own.name else name: opponent},
+            dict(agents if alone else agents[::-1]),
             self.task.rules,
             games=games,
             seed=seed,
-            opening=self.task.opening,
+            opening=opening,
             workers=self.workers,
-            out=self.folder and self.folder / folder,
+            out=self.folder and self.folder / name.replace(":", "_"),
             progress=not self.console.quiet,
             temperature=own.temperature,
             device=own.device,
             timeout=own.timeout,
         )
-        if match.to_dict()["agents"][0]["weight_hash"] != self.described["weight_hash"]:
+        if (
+            match.to_dict()["agents"][0 if alone else 1]["weight_hash"]
+            != self.described["weight_hash"]
+        ):
             raise ValueError(
                 f"the weights of {own.name} changed during the benchmark; "
                 "measure one of its checkpoints, or a copy"
@@ -215,7 +171,52 @@ class _Session:
         for start in range(0, len(endgames), _ENDGAME_BATCH):
             answers += _ask(self.supply, endgames[start : start + _ENDGAME_BATCH], start)
         self.supply.rest()
-        return _grade(endgames, answers)
+        return grade(endgames, answers)
+
+    def _best_response(self, steps: int) -> dict[str, Any]:
+        """Every agent meets the same learner: PPO, from the task's network if it has one."""
+        from blokus_agents.network import PolicyAgent, open_models
+        from blokus_agents.training import train
+
+        task, name = self.task, f"exploit_{steps}"
+        init = next((spec for spec in task.games if spec.startswith("pretrained")), None)
+        settings = {
+            **task.options,
+            **_RESPONSE,
+            **({"init": init, **_FINE_TUNING} if init else _FROM_SCRATCH),
+            "opponents": {self._as_opponent(): 1},
+            "opening_moves": task.opening,
+            "steps": steps,
+            "seed": self.seed,
+            "device": self.supply.entrant.device,
+        }
+        self._say(f"training a best response for {steps:,} steps")
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = (self.folder or Path(scratch)) / name / "run"
+            run = train(settings, folder, resume=folder.exists(), quiet=self.console.quiet)
+            response = PolicyAgent(open_models(run, "cpu"), 0)
+        seed = task.match_seed(None, self.seed)
+
+        def against(part: str, agent: AgentLike, games: int, opening: int) -> dict[str, Any]:
+            self._say(f"the best response, {part}")
+            return summarize(self._play(f"{name}/{part}", agent, games, seed, opening, alone=False))
+
+        games = _RESPONSE_GAMES
+        return {
+            "steps": run.steps,
+            "init": init,
+            "before": init and against("before", task.opponent(init), games, task.opening),
+            "after": against("after", response, games, task.opening),
+            "no_opening": against("no_opening", response, _GAMES_WITHOUT_OPENING, 0),
+        }
+
+    def _as_opponent(self) -> Hashable:
+        """A key for the trainer's `opponents`. Weights stay as they were read, with temperature."""
+        entrant, sample = self.supply.entrant, self.supply.sample
+        agent = sample if entrant.is_trained else entrant.source
+        if isinstance(agent, Hashable):
+            return agent
+        return lambda: copy.deepcopy(sample) if self.supply.keeps_state else sample  # a dataclass
 
 
 def _ask(supply: EntrantSupply, endgames: Sequence[Endgame], seed: int) -> list[Answer]:
@@ -248,80 +249,3 @@ def _checked(endgame: Endgame, action: Any) -> Answer:
     except IllegalMoveError as error:
         return f"illegal move: {error}"
     return game.history[-1]
-
-
-def _grade(endgames: Sequence[Endgame], answers: Sequence[Answer]) -> dict[str, Any]:
-    """A forfeit loses as much as the worst move. The positions are from different games."""
-    lost = [
-        max(margins.values()) - (min(margins.values()) if isinstance(a, str) else margins[a])
-        for (_, margins), a in zip(endgames, answers, strict=True)
-    ]
-    points = mean_interval(lost, len(lost))
-    forfeits = [answer for answer in answers if isinstance(answer, str)]
-    return {
-        "positions": len(lost),
-        "best_moves": share_interval([not loss for loss in lost], 1, len(lost)).to_dict(),
-        "points_lost": points._replace(low=max(points.low, 0.0)).to_dict(),
-        "forfeits": len(forfeits),
-        "first_forfeit": next(iter(forfeits), None),
-    }
-
-
-def mean_of(shares: Sequence[Estimate]) -> Estimate:
-    """The mean of independent estimates, by the method of variance estimates recovery.
-
-    The distances to the bounds add in quadrature, each side apart. So a share of 0% or 100%
-    keeps its doubt, which its sample variance of zero would lose. A distance counts as at least
-    half its interval, since Wilson's is too short on the side of a nearby 0% or 100%.
-    """
-    values, lows, highs = np.array(shares).T
-    mean, halves = float(values.mean()), (highs - lows) / 2
-    below, above = (
-        math.hypot(*np.maximum(distances, halves)) / len(shares)
-        for distances in (values - lows, highs - values)
-    )
-    return Estimate(mean, max(mean - below, 0.0), min(mean + above, 1.0))
-
-
-def _summary(match: MatchResult) -> dict[str, Any]:
-    own = match.standings[0]
-    reasons = (forfeit["reason"] for forfeit in match.forfeits if forfeit["agent"] == own.name)
-    return {
-        "games": match.num_games,
-        "distinct_games": match.distinct_games,
-        "win_share": own.win_share.to_dict(),
-        "margin": own.margin.to_dict(),
-        "forfeits": own.forfeits,
-        "first_forfeit": next(reasons, None),
-    }
-
-
-def _task_report(agent: str, result: TaskResult) -> RenderableType:
-    summary, rows, lines = result.to_dict(), [], []
-    for name, own in summary["opponents"].items():
-        time = tables.milliseconds(result.matches[name].standings[0].cpu_seconds_per_move)
-        rows.append([name, str(own["games"]), *tables.estimates(own), str(own["forfeits"]), time])
-    if endgames := summary["endgames"]:
-        lines.append(
-            f"In {endgames['positions']} endgames: "
-            f"{tables.interval(endgames['best_moves'], '.1%')} best moves, "
-            f"{tables.interval(endgames['points_lost'], '.2f')} points lost a move."
-        )
-    parts = {f"against {name}": own for name, own in summary["opponents"].items()}
-    for where, own in (parts | {"in the endgames": endgames}).items():
-        if own and own["forfeits"]:
-            lines.append(f"{own['forfeits']} forfeits {where}. The first: {own['first_forfeit']}")
-    lines.append(f"Score on {result.task.name}: {tables.interval(summary['score'], '.1%')}")
-    title = (
-        f"{agent} on {result.task.name}, {tables.game_title(summary['options'])}, "
-        f"even at {summary['even_share']:.0%}"
-    )
-    headings = [
-        "Opponent",
-        "Games",
-        "Win share (95%)",
-        "Margin (95%)",
-        "Forfeits",
-        "CPU ms\na move",
-    ]
-    return Group(tables.text(title), tables.table(headings, rows), *map(tables.text, [*lines, ""]))

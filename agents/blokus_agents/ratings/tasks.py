@@ -53,12 +53,12 @@ class Task:
         """The task's game."""
         return get_rules(**self.options)
 
-    def match_seed(self, opponent: str, seed: int = 0) -> int:
-        """The arena's seed against `opponent`, for the benchmark's `seed`.
+    def match_seed(self, opponent: str | None, seed: int = 0) -> int:
+        """The arena's seed against `opponent`, or None for a best response, at a benchmark `seed`.
 
-        No two matches share their openings, so their results are independent.
+        No two opponents share their openings, so the results against them are independent.
         """
-        return _SEEDS_APART * seed + self.first_seed + list(self.games).index(opponent)
+        return _SEEDS_APART * seed + self.first_seed + [*self.games, None].index(opponent)
 
     def opponent(self, name: str) -> str | Agent:
         """The opponent of this `name`, for `play_match`.
