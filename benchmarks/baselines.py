@@ -1,15 +1,16 @@
-"""Makes the tables and the picture of docs/benchmark.md again.
+"""Makes the tables and the picture of docs/benchmark.md again, and docs/baselines.json.
 
     python benchmarks/baselines.py [PART]... [--out runs/baselines]
 
 The parts are the methods (ppo, alphazero, q_learning and sb3), `agents` for the built-in agents'
 scores, and `pentobi`, which needs its engine. The default is all of them. Whatever `--out` holds
 is not done again, so the command resumes, and parts can run at once or on different days. A
-training run that was cut short starts afresh.
+training run that was cut short starts afresh. A part that is not run keeps its published results.
 
 Budgets are processor time on one thread, so a busy machine only makes it take longer.
 """
 
+import contextlib
 import json
 import re
 import runpy
@@ -158,6 +159,19 @@ def measure_method(method: str, task: Task, seed: int, seconds: float, folder: P
     save_text(result, as_json({"curve": curve, **scored.tasks[task.name].to_dict()}))
 
 
+def publish(method: str, folders: Sequence[Path], task: Task, minutes: float, docs: Path) -> None:
+    """Put a method's runs beside the other methods', if those had the same task and budget."""
+    file = docs / "baselines.json"
+    head = {"format": "blokus-baselines", "version": 1, "task": task.name, "minutes": minutes}
+    stored = json.loads(file.read_bytes()) if file.exists() else {}
+    known = stored["methods"] if head.items() <= stored.items() else {}
+    known[method] = [json.loads((folder / "result.json").read_bytes()) for folder in folders]
+    results = {name: known[name] for name in METHODS if name in known}
+    save_text(file, json.dumps(head | {"methods": results}) + "\n")
+    methods_figure(results, task).savefig(docs / "images/baselines.png", dpi=100)
+    rewrite(docs / "benchmark.md", "methods", methods_table(results, task, minutes))
+
+
 def markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [f"| {' | '.join(row)} |" for row in (headings, *rows)]
     return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
@@ -269,27 +283,24 @@ def main(
     known = [*METHODS, "agents", "pentobi"]
     parts = [checks.one_of("part", part, known) for part in parts or known]
     chosen = TASKS[checks.one_of("task", task, ["duo-v1", "small-v1"])]
-    page, out = docs / "benchmark.md", out.expanduser().resolve()
+    seeds, out = checks.integer("seeds", seeds, 1), out.expanduser().resolve()
     runs = out / f"{chosen.name}_{minutes:g}_minutes"
     runs.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     for part in parts:
-        table = None
         if part in METHODS:
-            for seed in range(seeds):
+            folders = [runs / f"{part}_{seed}" for seed in range(seeds)]
+            for seed, folder in enumerate(folders):
                 print(f"{part}, seed {seed}", flush=True)
-                with filelock.FileLock(runs / f"{part}_{seed}.lock"):
-                    measure_method(part, chosen, seed, 60 * minutes, runs / f"{part}_{seed}")
+                # The example's config names its code as seen from the checkout.
+                with filelock.FileLock(f"{folder}.lock"), contextlib.chdir(ROOT):
+                    measure_method(part, chosen, seed, 60 * minutes, folder)
+            with filelock.FileLock(out / "page.lock"):
+                publish(part, folders, chosen, minutes, docs)
         else:
             table = (agents_table if part == "agents" else pentobi_table)(out / part)
-        with filelock.FileLock(out / "page.lock"):
-            if table is not None:
-                rewrite(page, part, table)
-                continue
-            files = {method: sorted(runs.glob(f"{method}_*/result.json")) for method in METHODS}
-            results = {m: [json.loads(f.read_bytes()) for f in fs] for m, fs in files.items() if fs}
-            methods_figure(results, chosen).savefig(docs / "images/baselines.png", dpi=100)
-            rewrite(page, "methods", methods_table(results, chosen, minutes))
+            with filelock.FileLock(out / "page.lock"):
+                rewrite(docs / "benchmark.md", part, table)
 
 
 if __name__ == "__main__":

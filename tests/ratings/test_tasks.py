@@ -18,7 +18,8 @@ import pytest
 import torch
 
 from blokus_agents import load, play_match
-from blokus_agents.network import files, open_models
+from blokus_agents.network import Network, NetworkSettings, files, open_models
+from blokus_agents.network.agent import GENERATIONS, _shipped
 from blokus_agents.ratings import TASKS
 from blokus_agents.search import heuristic, mcts
 from blokus_agents.search.forest import TreeSettings
@@ -147,6 +148,22 @@ def test_no_default_of_the_search_reaches_a_task():
 def test_the_first_generation_is_these_networks_for_good():
     networks = open_models("pretrained@1").networks
     assert sorted(files.checksum(one.state_dict())[:16] for one in networks) == FIRST_GENERATION
+
+
+def test_a_newer_generation_reaches_no_task(monkeypatch, tmp_path):
+    task = TASKS["duo-v1"]
+    newer = Network(task.rules, NetworkSettings(width=8, depth=1))
+    files.save_network(newer, tmp_path / "duo.safetensors")
+    monkeypatch.setitem(GENERATIONS, f"pretrained@{len(GENERATIONS) + 1}", tmp_path)
+    _shipped.cache_clear()
+    try:
+        assert open_models("pretrained").weight_hash(task.rules) == files.checksum(
+            newer.state_dict()
+        )
+        assert plays_as_recorded(task, "pretrained@1")
+        assert plays_as_recorded(task, "pretrained@1:32")
+    finally:
+        _shipped.cache_clear()
 
 
 def test_no_two_matches_share_a_seed():
