@@ -234,7 +234,9 @@ def agents_table(out: Path) -> str:
     rows = []
     for name, specs in AGENTS.items():
         for spec in specs:
-            result = benchmark(spec, name, out=out / spec.replace(":", "_"), device="cpu").tasks[name]
+            result = benchmark(spec, name, out=out / spec.replace(":", "_"), device="cpu").tasks[
+                name
+            ]
             row = [f"`{name}`", f"`{spec}`", interval(result.score.to_dict(), ".1%")]
             for key, style in (("best_moves", ".0%"), ("points_lost", ".2f")):
                 row.append(interval(result.endgames[key], style) if result.endgames else "")
