@@ -17,6 +17,7 @@ from torch import Tensor
 
 from blokus_env.adapters.extras import needs_extra
 from blokus_env.adapters.network import ILLEGAL, BoardNetwork, Function, ModelFunction
+from blokus_env.atomic import expanded
 from blokus_env.envs.opponents import Opponent
 from blokus_env.envs.rewards import win_shares
 from blokus_env.envs.spaces import observation_space
@@ -324,7 +325,7 @@ class SavedModelAgent:
         if not 0 <= temperature < np.inf:
             raise ValueError(f"temperature must be zero or more, not {temperature!r}")
         self.name, self.temperature = f"sb3:{os.fspath(path)}", temperature
-        self.policy = _load_policy(Path(path).expanduser()).to(get_device(device)).eval()
+        self.policy = _load_policy(expanded(path)).to(get_device(device)).eval()
         self.rules = self.policy.rules if isinstance(self.policy, BoardPolicy) else None
         self._generator = np.random.default_rng(seed)
 
