@@ -7,7 +7,7 @@ from blokus_env.envs.parallel import BlokusParallelEnv
 from blokus_env.envs.registration import register as _register
 from blokus_env.envs.step import Step
 from blokus_env.envs.vector import BlokusVectorEnv
-from blokus_env.game import Game, IllegalMoveError, Playouts
+from blokus_env.game import Game, IllegalMoveError, Playouts, as_rules
 from blokus_env.records import Record, RecordError, load_record, save_record
 from blokus_env.rules import Rules, get_rules
 from blokus_env.rules.custom import custom
@@ -31,6 +31,7 @@ __all__ = [
     "RecordError",
     "Rules",
     "Step",
+    "as_rules",
     "custom",
     "env",
     "get_rules",

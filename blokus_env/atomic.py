@@ -8,13 +8,19 @@ import sys
 import time
 from pathlib import Path
 
+__all__ = ["expanded", "write_atomically"]
+
 _WINDOWS = sys.platform == "win32"
 _PAUSES = [0.01 * 2**attempt for attempt in range(9)]  # five seconds in all
 _CANNOT_SYNC = (errno.EACCES, errno.EPERM, errno.EBADF, errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:
-    """The path with `~` as the home folder. A name such as `~draft` that is no user's stays."""
+    """The path with `~` as the home folder.
+
+    Args:
+        path: Any path. A name such as `~draft` that is no user's stays as it is.
+    """
     return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises for such a name)
 
 

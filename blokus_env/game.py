@@ -319,7 +319,12 @@ class Game:
 
 
 def as_rules(variant: VariantLike | Rules, **options: Any) -> Rules:
-    """Like `get_rules`, and also takes existing rules, which the options then override."""
+    """Like `get_rules`, and also takes existing rules. It suits a function that takes any game.
+
+    Args:
+        variant: What `get_rules` takes, or a `Rules`.
+        **options: Game options and `observation`, which override those of a `Rules`.
+    """
     if not isinstance(variant, Rules):
         return get_rules(variant, **options)
     if not options:

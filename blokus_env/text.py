@@ -4,6 +4,8 @@ import math
 
 import charset_normalizer
 
+__all__ = ["decode_text"]
+
 _UNMARKED = ["utf_16_le", "utf_16_be"]
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", *_UNMARKED, "cp1252", "latin_1"]
 

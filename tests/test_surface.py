@@ -8,6 +8,7 @@ program that was written against a release.
 import ast
 import importlib.util
 import inspect
+import pkgutil
 import re
 import textwrap
 from pathlib import Path
@@ -19,11 +20,15 @@ MODULES = {
     "blokus_env": [
         "",
         ".agent",
+        ".atomic",
         ".blokus_v0",
         ".engine",
+        ".envs.rewards",
         ".records",
         ".render",
         ".rules",
+        ".rules.checks",
+        ".text",
         ".adapters.sb3",
     ],
     "blokus_agents": [
@@ -43,6 +48,7 @@ OTHER_NAMES = [
     "blokus_agents.search.forest.TreeSettings",
     "blokus_agents.search.guided.SearchAgent",
     "blokus_agents.search.solver.solve",
+    "blokus_env.__version__",
     "blokus_env.adapters.network.BoardNetwork",
 ]
 # Adapters whose library `make test` does not install. They are held to the list where it is.
@@ -144,6 +150,34 @@ def test_the_public_interface_is_the_listed_one():
     released = {line for line in listed() if not line.startswith(unchecked)}
     assert sorted(released - found) == [], "these were released, and must keep working"
     assert sorted(found - listed()) == [], f"if these are meant to be public, run {__file__}"
+
+
+def taken_from_the_environment(source):
+    """The dotted names of `blokus_env` that some code imports, or reads from an imported module."""
+    nodes, bound = list(ast.walk(ast.parse(source))), {}
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            bound |= {alias.asname or alias.name: alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            bound |= {a.asname or a.name: f"{node.module}.{a.name}" for a in node.names}
+    bound = {name: path for name, path in bound.items() if path.split(".")[0] == "blokus_env"}
+    yield from bound.values()
+    for node in nodes:
+        path = isinstance(node, ast.Attribute) and bound.get(ast.unparse(node.value))
+        if path and inspect.ismodule(pkgutil.resolve_name(path)):
+            yield f"{path}.{node.attr}"
+
+
+def test_the_agents_use_only_public_names_of_the_environment():
+    public = listed() | {f"blokus_env{part}" for part in MODULES["blokus_env"]}
+    package = Path(importlib.util.find_spec("blokus_agents").origin).parent
+    used = {
+        (name, path.relative_to(package).as_posix())
+        for path in package.rglob("*.py")
+        for name in taken_from_the_environment(path.read_text("utf-8"))
+    }
+    assert {"blokus_env.Game", "blokus_env.rules.checks.integer"} <= {name for name, _ in used}
+    assert sorted(use for use in used if use[0] not in public) == []
 
 
 if __name__ == "__main__":

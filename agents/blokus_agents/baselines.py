@@ -3,9 +3,10 @@
 import copy
 from typing import Self
 
+from blokus_agents.search.kernels.playouts import draw_move
 from blokus_env import Game
 from blokus_env.agent import require_turn
-from blokus_env.engine import seed_streams, single
+from blokus_env.engine import seed_streams
 
 
 class RandomAgent:
@@ -18,7 +19,7 @@ class RandomAgent:
 
     def act(self, game: Game) -> int:
         require_turn(game)
-        return single.choose(game.tables, game.state, self._largest_only, self._stream)
+        return draw_move(game.tables, game.state, self._largest_only, self._stream)
 
     def with_seed(self, seed: int) -> Self:
         twin = copy.copy(self)

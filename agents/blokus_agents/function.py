@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blokus_env import Game, Rules
+from blokus_env import Game, Rules, as_rules
 from blokus_env.agent import require_turn
-from blokus_env.game import as_rules
 from blokus_env.rules import VariantLike, checks
-from blokus_env.rules.planes import OBSERVATIONS
 
 Function = Callable[[NDArray[np.int8], NDArray[np.int8]], Any]
 
@@ -41,7 +39,7 @@ class FunctionAgent:
             raise ValueError(f"expected a function of observation and mask, not {function!r}")
         self.function = function
         self.rules = None if rules is None else as_rules(rules)
-        self.observation = checks.one_of("observation", observation, (None, *OBSERVATIONS))
+        self.observation = checks.one_of("observation", observation, (None, "default", "rich"))
         if observation is None and isinstance(rules, Rules):
             self.observation = rules.observation
         self.batched = checks.one_of("batched", batched, (False, True))

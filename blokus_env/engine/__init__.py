@@ -3,10 +3,11 @@
 The names here are for your own Numba code. They take records: `tables_for(rules)[0]`, an
 element of `game.state` or of `batch.get_state()`, and scratch space from `new_moves()`. They
 check nothing, so pass states from elsewhere through `check_states` first. Python can call only
-that, `tables_for` and `seed_streams`.
+that, `tables_for`, `seed_streams`, `on_stack` and the decorators `kernel` and `inner`.
 """
 
-from blokus_env.engine.intrinsics.memory import copy_record
+from blokus_env.engine.compiler import inner, kernel
+from blokus_env.engine.intrinsics.memory import copy_record, on_stack
 from blokus_env.engine.layout import NOBODY, STATE
 from blokus_env.engine.lists import LIST_SLACK, list_moves
 from blokus_env.engine.moves import find_moves, is_legal, new_moves, nth_move
@@ -24,11 +25,14 @@ __all__ = [
     "copy_record",
     "find_moves",
     "greedy_move",
+    "inner",
     "is_legal",
+    "kernel",
     "list_moves",
     "new_moves",
     "new_state",
     "nth_move",
+    "on_stack",
     "play",
     "player_score",
     "random_below",

@@ -109,12 +109,18 @@ def _compile(function: F, nogil: bool = True, **options: Any) -> F:
     return cast(F, dispatcher)
 
 
-def kernel(function: F) -> F:
-    """A cached function for Python to call. It releases the GIL and cannot allocate arrays.
+def kernel(function: F, **options: Any) -> F:
+    """Compile a function for Python to call, in place of `numba.njit(cache=True)`.
 
-    Without allocation there are no reference counts, which would cost more than many kernels do.
+    Numba's own cache would keep an old engine's code. This one is renewed when any Python file in
+    or below the function's folder, or the engine's, changes.
+
+    Args:
+        function: It runs without the GIL, and cannot allocate arrays: reference counts would cost
+            more than many kernels do. Pass it its outputs, and see `on_stack`.
+        **options: For `numba.njit`.
     """
-    return _compile(function, _nrt=False)
+    return _compile(function, _nrt=False, **options)
 
 
 def atomic_kernel(function: F) -> F:
@@ -125,7 +131,9 @@ def atomic_kernel(function: F) -> F:
 def inner(function: F, **options: Any) -> F:
     """Like `kernel`, but only for other compiled code to call, which shortens its compilation.
 
-    Every integer argument is widened to int64, so that the function is compiled once.
+    Args:
+        function: Every integer argument is widened to int64, so that it is compiled once.
+        **options: For `numba.njit`.
     """
     dispatcher: Any = _compile(function, _nrt=False, no_cpython_wrapper=True, **options)
     resolve = dispatcher.get_call_template
@@ -146,8 +154,3 @@ def inner(function: F, **options: Any) -> F:
 def inlined(function: F) -> F:
     """Like `inner`, and always merged into its caller, so that sets stay in registers."""
     return inner(function, forceinline=True)
-
-
-def float_kernel(function: F) -> F:
-    """Like `kernel`, and free to reorder floating-point sums so that they vectorise."""
-    return _compile(function, _nrt=False, fastmath={"reassoc", "contract", "nsz", "arcp"})

@@ -149,7 +149,7 @@ def observe_into(
     memo: Record,
     out: Array,
     past_cache: bool,
-) -> None:
+) -> int:
     """`write_observation`, with the choice that `copy_bytes` offers.
 
     `memo` is the game's `coverage.MEMO`. For plain observations, None compiles much sooner.
@@ -163,17 +163,19 @@ def observe_into(
         if tables.rich:
             _write_coverages(tables, state, first, moves, memo, draft)
     copy_bytes(out, draft.bytes, past_cache)
+    return first
 
 
 @inner
-def write_observation(
-    tables: Record, state: Record, player: int, moves: Record, out: Array
-) -> None:
+def write_observation(tables: Record, state: Record, player: int, moves: Record, out: Array) -> int:
     """Write the observation of `state` by `player`, under the rules in `tables`.
 
     `moves` is scratch space, and is overwritten. `out` is a contiguous int8 array of
     (rows, columns, planes).
+
+    Returns:
+        The colour that is shown first: the one that the player moves now or next.
     """
     memo = new_memo()
     forget(memo)
-    observe_into(tables, state, player, moves, memo, out, False)
+    return observe_into(tables, state, player, moves, memo, out, False)

@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from blokus_env.rules import Rules, checks
 
+__all__ = ["margin", "outcome", "win_shares"]
+
 Scores = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 RewardFunction = Callable[[Scores, Scores, Flags], ArrayLike]
@@ -59,19 +61,43 @@ class Reward:
 
 
 def win_shares(rules: Rules, scores: Scores) -> Scores:
-    """For each player, its side's share of the win. Players are on the last axis."""
+    """For each player, its side's share of the win.
+
+    Args:
+        rules: The game.
+        scores: (..., players), such as `game.scores` or `step.final_scores`.
+
+    Returns:
+        An array of the same shape.
+    """
     leading = scores == scores.max(-1, keepdims=True)
     sides_leading = leading[..., : rules.seating.num_sides].sum(-1, keepdims=True)
     return np.asarray(leading / sides_leading)
 
 
 def outcome(rules: Rules, scores: Scores) -> Scores:
-    """The share of the win, scaled so that winning alone gives 1 and the sides sum to 0."""
+    """The share of the win, scaled so that winning alone gives 1 and the sides sum to 0.
+
+    Args:
+        rules: The game.
+        scores: (..., players), such as `game.scores` or `step.final_scores`.
+
+    Returns:
+        An array of the same shape.
+    """
     sides = rules.seating.num_sides
     return (win_shares(rules, scores) * sides - 1) / (sides - 1)
 
 
 def margin(rules: Rules, scores: Scores) -> Scores:
-    """Each player's score minus the mean of the other sides'."""
+    """Each player's score minus the mean of the other sides'.
+
+    Args:
+        rules: The game.
+        scores: (..., players), such as `game.scores` or `step.final_scores`.
+
+    Returns:
+        An array of the same shape.
+    """
     sides = rules.seating.num_sides  # the first players are on one side each
     return np.asarray(scores - (scores[..., :sides].sum(-1, keepdims=True) - scores) / (sides - 1))

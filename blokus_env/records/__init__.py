@@ -3,7 +3,13 @@
 from blokus_env.records.codes import to_codes
 from blokus_env.records.errors import RecordError
 from blokus_env.records.examples import Examples, load_examples
-from blokus_env.records.files import load_record, read_record, save_record, write_record
+from blokus_env.records.files import (
+    load_before,
+    load_record,
+    read_record,
+    save_record,
+    write_record,
+)
 from blokus_env.records.node import Node
 from blokus_env.records.record import Record
 
@@ -12,6 +18,7 @@ __all__ = [
     "Node",
     "Record",
     "RecordError",
+    "load_before",
     "load_examples",
     "load_record",
     "read_record",

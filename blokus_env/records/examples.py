@@ -17,7 +17,7 @@ from blokus_env.atomic import expanded
 from blokus_env.game import Game, as_rules
 from blokus_env.records.errors import RecordError
 from blokus_env.records.files import holds_log, load_each
-from blokus_env.records.record import Record, drawn_at_random
+from blokus_env.records.record import Record
 from blokus_env.rules import GAME_OPTIONS, Rules, checks
 from blokus_env.rules.options import find_variant
 from blokus_env.rules.planes import OBSERVATIONS
@@ -270,7 +270,7 @@ def _common_rules(games: list[_Source]) -> Rules:
 
 def _chosen(record: Record, final: Game) -> list[bool]:
     """Nobody chooses a random move, or a neutral colour's."""
-    random, movers = drawn_at_random(record), final.rules.seating.movers
+    random, movers = record.drawn_at_random, final.rules.seating.movers
     since_set_up = zip(final.moves, random[len(random) - len(final.history) :], strict=True)
     return [bool(movers[color]) and not drawn for (color, _), drawn in since_set_up]
 

@@ -13,6 +13,7 @@ from blokus_env.records.decoding import decode
 from blokus_env.records.errors import Fault, RecordError, naming_leniency, with_outcome
 from blokus_env.records.node import MOVES, Node
 from blokus_env.records.record import Record
+from blokus_env.rules import checks
 from blokus_env.text import decode_text
 
 MAX_BYTES = 50_000_000
@@ -50,10 +51,13 @@ def read_record(source: str | bytes, *, lenient: bool = False) -> Record:
 
 
 def load_before(path: str | os.PathLike[str], number: int) -> Game:
-    """The game before a move of the main line, counted from 1 at the root, or else at its end.
+    """The game before a move of a record's main line, as GTP's `loadsgf` gives it.
 
-    As in Pentobi, only what leads there has to be legal.
+    Args:
+        path: As for `load_record`. Only what leads to the move has to be legal, as in Pentobi.
+        number: The move, counted from 1 at the root. Past the last, it gives the end of the line.
     """
+    number = checks.integer("number", number, 1)
     with _naming(path):
         text = _text(_contents(expanded(path)))
         try:

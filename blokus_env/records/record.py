@@ -85,6 +85,19 @@ class Record:
         """The comment on the game as a whole, which is that of the root."""
         return self.root.comment
 
+    @property
+    def drawn_at_random(self) -> list[bool]:
+        """For each move of the main line, whether chance made it, as in the arena's openings."""
+        line = [self.root]
+        while line[-1].children:
+            line.append(line[-1].children[0])
+        moves = [node for node in line if node.has_move]
+        # The first release's arena said so only in its comment.
+        said = _RANDOM_IN_WORDS.search(self.comment or "")
+        if said and not any(_RANDOM in node.properties for node in self.root.walk()):
+            return [number < int(said[1]) for number in range(len(moves))]
+        return [_RANDOM in node.properties for node in moves]
+
     def game(self, node: Node | None = None) -> Game:
         """The game at the end of the main line, or after a `node` of any variation.
 
@@ -112,19 +125,6 @@ class Record:
 
     def _repr_svg_(self) -> str:
         return self.game()._repr_svg_()
-
-
-def drawn_at_random(record: Record) -> list[bool]:
-    """For each move of the main line, whether chance made it and not a player."""
-    line = [record.root]
-    while line[-1].children:
-        line.append(line[-1].children[0])
-    moves = [node for node in line if node.has_move]
-    # The first release's arena said so only in its comment.
-    said = _RANDOM_IN_WORDS.search(record.comment or "")
-    if said and not any(_RANDOM in node.properties for node in record.root.walk()):
-        return [number < int(said[1]) for number in range(len(moves))]
-    return [_RANDOM in node.properties for node in moves]
 
 
 @contextlib.contextmanager

@@ -31,7 +31,16 @@ _LABEL_ROOM = 20
 
 
 def cell_polygon(kind: str, cell: Cell, parity: int) -> Polygon:
-    """A cell seen from above, clockwise, where the cell (0, 0) has the given parity."""
+    """The corners of a cell seen from above, for drawing a board yourself.
+
+    Args:
+        kind: `rules.geometry.lattice.kind`.
+        cell: (row, column), or (level, row, column).
+        parity: That of the cell (0, 0): `rules.geometry.parity`, or a `Shape`'s own.
+
+    Returns:
+        (x, y) points, clockwise. An edge has length one, and y grows downwards.
+    """
     row, column = cell[-2:]
     if kind != "triangle":
         return Box(column, row, 1, 1).corners

@@ -14,7 +14,7 @@ from blokus_env.render.files import frame_time
 from blokus_env.render.raster import to_image, to_rgb
 from blokus_env.render.scene import Scene
 from blokus_env.render.svg import to_svg
-from blokus_env.render.text import print_text, shows_color, to_text
+from blokus_env.render.text import print_game, to_text
 from blokus_env.rules import checks
 
 _MODES = ("ansi", "rgb_array", "human")
@@ -142,7 +142,8 @@ class _Window:
 
 class _Terminal:
     def show(self, game: Game) -> None:
-        print_text(to_text(game, shows_color(sys.stdout)) + "\n")
+        print_game(game)
+        print(flush=True)
 
     def is_watched(self) -> bool:
         return sys.stdout.isatty()

@@ -29,19 +29,26 @@ def to_text(game: Game, color: bool = True, **details: Unpack[Details]) -> str:
     return "\n".join(_Writer(Scene(game, **details), color).lines())
 
 
-def shows_color(stream: TextIO) -> bool:
+def print_game(game: Game, color: bool | None = None, **details: Unpack[Details]) -> None:
+    """Print `to_text`, even if somebody's name has letters that the output cannot encode.
+
+    Args:
+        game: The position.
+        color: Whether to use colour codes. By default the output, NO_COLOR and FORCE_COLOR decide.
+        **details: `names`, `caption`, `legal` and `values`.
+    """
+    text = to_text(game, _shows_color(sys.stdout) if color is None else color, **details)
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def _shows_color(stream: TextIO) -> bool:
     """Whether colour codes belong in a stream, by the NO_COLOR and FORCE_COLOR conventions."""
     if os.environ.get("NO_COLOR"):
         return False
     return bool(os.environ.get("FORCE_COLOR")) or (
         stream.isatty() and os.environ.get("TERM") != "dumb"
     )
-
-
-def print_text(text: str) -> None:
-    """Print a picture, even if somebody's name has letters that the output cannot encode."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 class _Writer:

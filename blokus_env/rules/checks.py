@@ -9,10 +9,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+__all__ = ["integer", "is_integer", "known_names", "one_of"]
+
 T = TypeVar("T")
 
 
 def is_integer(value: object) -> bool:
+    """Whether `value` is an integer of Python's or NumPy's. Neither True nor 2.0 is one."""
     return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
 
 
@@ -23,7 +26,11 @@ def listing(values: Iterable[object]) -> str:
 def one_of(name: str, value: Any, allowed: Collection[T], where: str = "") -> T:
     """The allowed value that equals `value`, which the caller must use in its place.
 
-    A name may have any letter case. Neither True nor 2.0 passes for a number.
+    Args:
+        name: What the ValueError calls the setting.
+        value: A name may have any letter case. Neither True nor 2.0 passes for a number.
+        allowed: The choices, which the error lists.
+        where: Words to follow "is not allowed", with a space before them.
     """
     if isinstance(value, np.bool_):
         value = bool(value)
@@ -39,6 +46,14 @@ def one_of(name: str, value: Any, allowed: Collection[T], where: str = "") -> T:
 
 
 def integer(name: str, value: Any, lowest: int, highest: int | None = None) -> int:
+    """`value` as a plain integer.
+
+    Args:
+        name: What the ValueError calls the setting.
+        value: It must pass `is_integer`.
+        lowest: The least that it may be.
+        highest: The most, if there is a limit.
+    """
     if not is_integer(value) or value < lowest or (highest is not None and value > highest):
         span = f"of at least {lowest}" if highest is None else f"from {lowest} to {highest}"
         raise ValueError(f"{name} must be an integer {span}, not {value!r}")
@@ -50,6 +65,13 @@ def seed(value: Any) -> int | None:
 
 
 def known_names(kind: str, names: Iterable[str], allowed: Collection[str]) -> None:
+    """Raise ValueError for the first unknown name, with the nearest allowed one as a hint.
+
+    Args:
+        kind: What the error calls a name, such as "setting".
+        names: Those that were given.
+        allowed: Those that exist.
+    """
     for name in names:
         if name not in allowed:
             close = difflib.get_close_matches(str(name), allowed, 1)

@@ -17,12 +17,20 @@ _CELL_LIST = re.compile(rf"(?:{_CELL_NAME.pattern}(?![0-9])[\s,]*)+")
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """A board. A cell's *index* is its place in the flattened `on_board` array."""
+    """A board, as `rules.geometry` gives it.
+
+    A *cell* is (row, column) with rows from the top, or (level, row, column). Its *index* is its
+    place in the flattened `on_board` array.
+
+    Args:
+        lattice: The grid. Its `kind` is "square", "triangle" or "cube".
+        on_board: Shaped like `game.board`: which cells exist.
+        parity: The lattice parity of the top left cell.
+    """
 
     lattice: Lattice
     on_board: NDArray[np.bool_]
     parity: int = 0
-    """The lattice parity of the top left cell."""
 
     def __post_init__(self) -> None:
         self.on_board.flags.writeable = False
@@ -34,18 +42,27 @@ class Geometry:
 
     @property
     def stacked(self) -> bool:
+        """Whether pieces are stacked, as in 3D."""
         return self.on_board.ndim == 3
+
+    @cached_property
+    def ground(self) -> "Geometry":
+        """A stacked board as seen from above, made of squares. A flat board is its own."""
+        return Geometry(SQUARES, self.on_board[0]) if self.stacked else self
 
     @property
     def levels(self) -> int:
+        """How many levels there are: 1 on a flat board."""
         return self.shape[0] if self.stacked else 1
 
     @property
     def rows(self) -> int:
+        """How many rows there are."""
         return self.shape[-2]
 
     @property
     def columns(self) -> int:
+        """How many columns there are."""
         return self.shape[-1]
 
     @property
@@ -55,46 +72,46 @@ class Geometry:
 
     @cached_property
     def cells(self) -> NDArray[np.int64]:
-        """The coordinates of every index."""
+        """(size, axes): the coordinates of every index."""
         return np.indices(self.shape).reshape(len(self.shape), -1).T
 
     @cached_property
     def parities(self) -> NDArray[np.int64]:
-        """The lattice parity of every index. Triangles with 0 point up."""
+        """(size,): the lattice parity of every index. Triangles with 0 point up."""
         return np.asarray((self.cells.sum(1) + self.parity) % len(self.lattice.edge_steps))
 
     def index(self, cell: Cell) -> int:
-        """A cell's index, or the difference in index that a step makes."""
+        """The index of a `cell`, or the difference in index that a step makes."""
         level = cell[0] if self.stacked else 0
         return (level * self.rows + cell[-2]) * self.columns + cell[-1]
 
     def indices(self, cells: NDArray[np.int64]) -> NDArray[np.int64]:
-        """The indices of an array of coordinates, with -1 for those off the board."""
+        """The indices of `cells`, of shape (..., axes), with -1 for those off the board."""
         inside = ((cells >= 0) & (cells < self.shape)).all(-1)
         flat = np.ravel_multi_index(tuple(np.moveaxis(cells, -1, 0)), self.shape, mode="clip")
         return np.where(inside & self.on_board.ravel()[flat], flat, -1)
 
     @cached_property
     def edge_neighbors(self) -> NDArray[np.int64]:
-        """For every index, the indices that share an edge (or a face), or -1."""
+        """(size, n): for every index, the indices that share an edge (or a face), or -1."""
         return self._neighbors(self.lattice.edge_steps)
 
     @cached_property
     def corner_neighbors(self) -> NDArray[np.int64]:
-        """For every index, the indices that share only a corner, or -1."""
+        """(size, n): for every index, the indices that share only a corner, or -1."""
         return self._neighbors(self.lattice.corner_steps)
 
     def _neighbors(self, steps: tuple[tuple[Cell, ...], ...]) -> NDArray[np.int64]:
         return self.indices(self.cells[:, None] + np.array(steps)[self.parities])
 
     def shape_at(self, cells: Iterable[Cell]) -> tuple[Shape, Cell]:
-        """The shape that some cells of this board form, and its position."""
+        """The shape that some `cells` of this board form, and its position."""
         shape, position = self.lattice.normalize(cells)
         return shape._replace(parity=int(self.parities[self.index(position)])), position
 
     @cached_property
     def symmetries(self) -> tuple[NDArray[np.int64], ...]:
-        """For each turn or flip that maps the board to itself, where every index goes."""
+        """For each turn or flip that maps the board to itself, (size,): where every index goes."""
         present = np.flatnonzero(self.on_board)
         origin = np.array([0] * (len(self.shape) - 1) + [self.parity])
         points = self.lattice.centers(self.cells[present] + origin)
@@ -110,20 +127,22 @@ class Geometry:
         return tuple(found)
 
     def column_name(self, column: int) -> str:
+        """The letters of a `column`, which counts from 0."""
         first, last = divmod(column, 26)
         return (string.ascii_lowercase[first - 1] if first else "") + string.ascii_lowercase[last]
 
     def cell_name(self, cell: Cell) -> str:
+        """A `cell` in notation, such as "e10" or "c2:1"."""
         name = f"{self.column_name(cell[-1])}{self.rows - cell[-2]}"
         return f"{name}:{cell[0] + 1}" if self.stacked else name
 
     def write_cells(self, cells: Iterable[Cell]) -> str:
-        """Canonical notation: by level, then by row from the bottom, then by column."""
+        """Some `cells` in notation: by level, then by row from the bottom, then by column."""
         ordered = sorted(cells, key=lambda cell: (cell[:-2], -cell[-2], cell[-1]))
         return ",".join(map(self.cell_name, ordered))
 
     def read_cells(self, text: str) -> list[Cell]:
-        """The cells that a text names, in any case, order and spacing."""
+        """The cells that a `text` names, in any case, order and spacing."""
         example = "c2:1,d2:1" if self.stacked else "a1,b1"
         if not isinstance(text, str):
             raise ValueError(f"a move is text such as {example!r}, not {text!r}")
@@ -151,11 +170,12 @@ class Geometry:
         return cell
 
     def contains(self, cell: Cell) -> bool:
+        """Whether a `cell` is on the board."""
         inside = all(0 <= value < limit for value, limit in zip(cell, self.shape, strict=True))
         return inside and bool(self.on_board[cell])
 
     def surroundings(self, shape: Shape) -> tuple[list[Cell], list[Cell]]:
-        """The steps from a shape's position to the cells that it borders, and that it touches."""
+        """The steps from the position of a `shape` to the cells that it borders, and touches."""
         there = (0,) * (len(self.shape) - 1) + (shape.parity,)
         back = tuple(-value for value in there)
         cells = [moved(cell, there) for cell in shape.cells]

@@ -50,7 +50,7 @@ def test_a_move_sums_the_cells_it_covers_borders_and_touches_and_its_piece(optio
     expected = pieces[rules.decode(action).piece].clone()
     for role, table in zip(maps, (rules.covers, rules.borders, rules.touches), strict=True):
         expected += role.reshape(-1, 8)[[int(cell) for cell in table[action] if cell >= 0]].sum(0)
-    taps = heads.tap_table(rules.actions)
+    taps = heads.tap_table(rules)
     summed = heads.sum_taps(rows, taps, np.array([action], np.int32), np.array([0, 1]))
     torch.testing.assert_close(summed[0], expected)
 
@@ -60,7 +60,7 @@ def test_the_compiled_head_and_the_one_for_other_devices_agree(states, features)
     rules = get_rules("duo")
     positions = Positions.from_states(rules, states(rules))
     rows = torch.randn(positions.size, 3 * 196 + 21, features, requires_grad=True)
-    moves = heads.tap_table(rules.actions), positions.legal, positions.offsets
+    moves = heads.tap_table(rules), positions.legal, positions.offsets
     compiled = log_softmax(heads.sum_taps(rows, *moves).mean(1), moves[2])
     portable = portable_log_softmax(heads.portable_sum_taps(rows, *moves).mean(1), moves[2])
     torch.testing.assert_close(

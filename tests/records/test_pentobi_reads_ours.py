@@ -7,7 +7,6 @@ from PIL import Image
 
 from blokus_env import Game, Record, load_record, save_record
 from blokus_env.records import read_record
-from blokus_env.records.record import drawn_at_random
 
 ENGINE = os.environ.get("PENTOBI_GTP") or shutil.which("pentobi-gtp")
 THUMBNAILER = shutil.which("pentobi-thumbnailer") or shutil.which("/usr/games/pentobi-thumbnailer")
@@ -52,7 +51,7 @@ def test_the_engine_reaches_the_same_position_and_keeps_our_options(written):
         assert sorted(map(game.parse, legal)) == game.legal_actions().tolist()
         again = load_record(path.parent / "again.blksgf")
         assert (again.game().key, again.names) == (game.key, record.names)
-        assert drawn_at_random(again) == drawn_at_random(record)
+        assert again.drawn_at_random == record.drawn_at_random
 
 
 @pytest.mark.skipif(not THUMBNAILER, reason="pentobi-thumbnailer is not installed")

@@ -6,24 +6,27 @@ The levels of a stacked board lie side by side.
 import io
 import math
 from collections.abc import Iterable
+from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 from PIL import Image
 
 from blokus_env import Game
-from blokus_env.render import flat, shapes
-from blokus_env.render.palette import EMPTY_CELL, FAINT_INK, GRID, INK, WHITE, mix
-from blokus_env.render.scene import Scene
-from blokus_env.rules.geometry import Geometry
-from blokus_env.rules.lattice import Cell
+from blokus_env.render import PALETTE, cell_polygon
+from blokus_env.rules import Geometry
 
+Cell = tuple[int, ...]
+WHITE, INK, FAINT_INK = "#ffffff", "#1c2330", "#667085"
+_EMPTY_CELL, _GRID = "#eceff3", "#cfd5de"
 _WIDTH, _TITLE_ROOM = 9.6, 0.3  # inches
 _LABEL_SPACING = 0.135  # inches
 
@@ -43,23 +46,31 @@ def new_figure(width: float, height: float) -> Figure:
     return _NotebookFigure((width, height), dpi=100, layout="constrained")
 
 
-def polygon(geometry: Geometry, cell: Cell) -> shapes.Polygon:
+def mix(color: str, other: str, share: float) -> str:
+    """A colour with a share of another stirred in."""
+    return to_hex(tuple(np.average([to_rgb(color), to_rgb(other)], 0, [1 - share, share])))
+
+
+def polygon(geometry: Geometry, cell: Cell) -> list[tuple[float, float]]:
     shift = cell[0] * (geometry.columns + 1) if geometry.stacked else 0
-    corners = flat.cell_polygon(geometry.lattice.kind, cell, geometry.parity)
+    corners = cell_polygon(geometry.lattice.kind, cell, geometry.parity)
     return [(x + shift, y) for x, y in corners]
 
 
-def _every_polygon(geometry: Geometry) -> list[shapes.Polygon]:
-    return [polygon(geometry, cell) for cell in flat.cell_polygons(geometry)]
+@cache
+def _polygons(geometry: Geometry) -> dict[Cell, list[tuple[float, float]]]:
+    cells = map(tuple, np.argwhere(geometry.on_board).tolist())
+    return {cell: polygon(geometry, cell) for cell in cells}
 
 
 def panels(
     geometry: Geometry, count: int, across: int, *, coordinates: bool = False
 ) -> tuple[Figure, list[Axes]]:
     """Room for some boards, each about as large as if `across` square ones filled a row."""
-    box = shapes.bounds(_every_polygon(geometry)).inset(-0.3)
-    if geometry.stacked:  # boards must stand further apart than their levels do
-        box = box._replace(left=box.left - 1, width=box.width + 2)
+    box = Bbox.null()
+    box.update_from_data_xy(np.concatenate(list(_polygons(geometry).values())))
+    # Boards must stand further apart than their levels do.
+    box = box.padded(1.3 if geometry.stacked else 0.3, 0.3)
     aspect = box.width / box.height
     most = max(1, round(across / math.sqrt(min(max(aspect, 1), 4))))
     columns = min(count, most)
@@ -69,7 +80,7 @@ def panels(
     grid = figure.add_gridspec(rows, columns)
     every = [figure.add_subplot(grid[number]) for number in range(count)]
     for axes in every:
-        axes.set(xlim=(box.left, box.right), ylim=(box.bottom, box.top), aspect="equal")
+        axes.set(xlim=(box.x0, box.x1), ylim=(box.y1, box.y0), aspect="equal")
         if coordinates:
             _name_cells(axes, geometry, 0.85 * (height - _TITLE_ROOM) / box.height)
         else:
@@ -81,10 +92,9 @@ def _name_cells(axes: Axes, geometry: Geometry, inches_a_unit: float) -> None:
     """Columns and rows as moves name them. Where they would crowd, only every few are named."""
     columns: dict[tuple[int, ...], float] = {}
     rows: dict[int, float] = {}
-    for cell in flat.cell_polygons(geometry):
-        box = shapes.bounds([polygon(geometry, cell)])
-        columns[*cell[:-2], cell[-1]] = box.left + box.width / 2
-        rows[geometry.rows - cell[-2]] = box.top + box.height / 2
+    for cell, corners in _polygons(geometry).items():
+        x, y = (np.min(corners, 0) + np.max(corners, 0)) / 2
+        columns[*cell[:-2], cell[-1]], rows[geometry.rows - cell[-2]] = x, y
     pitch = 0.5 if geometry.lattice.kind == "triangle" else 1
     step = math.ceil(_LABEL_SPACING / (pitch * inches_a_unit))
     named = [key for key in sorted(columns) if key[-1] % step == 0]
@@ -101,8 +111,9 @@ def draw_values(
     axes: Axes, geometry: Geometry, values: NDArray[Any], color: str = INK, top: float = 1
 ) -> PolyCollection:
     """Every cell, shaded from empty at zero to `color` at `top`."""
-    shades = LinearSegmentedColormap.from_list("shades", [EMPTY_CELL, color])
-    cells = PolyCollection(_every_polygon(geometry), cmap=shades, edgecolors=GRID, linewidths=0.3)
+    shades = LinearSegmentedColormap.from_list("shades", [_EMPTY_CELL, color])
+    polygons = list(_polygons(geometry).values())
+    cells = PolyCollection(polygons, cmap=shades, edgecolors=_GRID, linewidths=0.3)
     cells.set_array(values[geometry.on_board])
     cells.set_clim(0, top)
     axes.add_collection(cells, autolim=False)
@@ -114,20 +125,21 @@ def draw_piece(
 ) -> None:
     polygons = [polygon(geometry, cell) for cell in cells]
     axes.add_collection(PolyCollection(polygons, color=fill, linewidths=0.3), autolim=False)
-    outline = flat.edges(polygons)[0]
+    sides = [side for corners in polygons for side in pairwise([*corners, corners[0]])]
+    outline = [(start, end) for start, end in sides if (end, start) not in sides]
     lines = LineCollection(outline, colors=edge, linewidths=width, capstyle="round")
     axes.add_collection(lines, autolim=False)
 
 
 def draw_pieces(axes: Axes, game: Game, *, pale: bool = False, last: bool = False) -> None:
     """The pieces on the board. `last` makes the last move stand out, however pale the rest."""
-    scene = Scene(game)
-    for piece in scene.pieces:
-        fill = scene.paints[piece.color].fill
+    rules, pieces = game.rules, game.setup + game.moves
+    for number, (color, move) in enumerate(pieces, 1):
+        fill = PALETTE[rules.color_names[color]].fill
         look = (mix(fill, WHITE, 0.55), mix(fill, INK, 0.2), 0.5) if pale else (fill, INK, 0.9)
-        if last and piece.is_last:
+        if last and number == len(pieces) and game.history:
             look = fill, INK, 1.6
-        draw_piece(axes, game.rules.geometry, piece.cells, *look)
+        draw_piece(axes, rules.geometry, rules.geometry.read_cells(move), *look)
 
 
 def draw_position(axes: Axes, game: Game, *, last: bool = False) -> None:

@@ -1,24 +1,19 @@
 """Figures of a game: its moves, what a learner is given, and what a network thinks of it."""
 
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from blokus_agents.analysis import figures
+from blokus_agents.analysis.figures import INK, WHITE
 from blokus_agents.arena import play_match
 from blokus_agents.arena.entrants import AgentLike, enter
-from blokus_env import Game, Rules
+from blokus_env import Game, Rules, as_rules
 from blokus_env.agent import require_turn
-from blokus_env.game import as_rules
-from blokus_env.render import to_rgb
-from blokus_env.render.palette import INK, PALETTE, WHITE
-from blokus_env.render.scene import Details
-from blokus_env.render.shapes import center
+from blokus_env.render import PALETTE, to_rgb
 from blokus_env.rules import VariantLike, checks
-from blokus_env.rules.geometry import Geometry
-from blokus_env.rules.lattice import SQUARES
 
 if TYPE_CHECKING:
     from blokus_agents.network import Evaluation, Evaluator
@@ -53,7 +48,7 @@ def sample_game(
     return game
 
 
-def plot_position(game: Game, **details: Unpack[Details]) -> Figure:
+def plot_position(game: Game, **details: Any) -> Figure:
     """The picture of `game`, which in a notebook is a fraction of the SVG's size.
 
     `**details` are those of `blokus_env.render`: `names`, `caption`, `legal` and `values`.
@@ -131,7 +126,7 @@ def plot_mask(game: Game, piece: str) -> Figure:
         if positions:
             action = rules.encode(number, orientation, positions[0])
             figures.draw_action(axes, game, action, PALETTE[color].fill)
-            dots = np.array([center(figures.polygon(geometry, tuple(at))) for at in positions])
+            dots = np.mean([figures.polygon(geometry, tuple(at)) for at in positions], 1)
             axes.scatter(dots[:, 0], dots[:, 1], 22, INK, edgecolors=WHITE, lw=0.7, zorder=3)
         figures.set_title(axes, f"mask[{first + orientation}]: {len(positions)} legal")
     share = f"{mask[first:stop].sum()} of {color}'s {mask.sum()} legal actions"
@@ -181,7 +176,7 @@ def plot_territory(game: Game, agent: AgentLike) -> Figure:
     """The `territory_map` of `agent` in `game`. A 3D board is seen from above, without pieces."""
     rules, chances = game.rules, territory_map(game, agent)
     stacked = rules.geometry.stacked
-    plan = Geometry(SQUARES, rules.geometry.on_board[0]) if stacked else rules.geometry
+    plan = rules.geometry.ground
 
     figure, every = figures.panels(
         plan, rules.num_colors, across=max(rules.num_colors, 3), coordinates=True

@@ -14,13 +14,11 @@ from rich.progress import track
 from blokus_agents import factories, specs
 from blokus_agents.arena.entrants import AgentLike
 from blokus_agents.arena.tables import Report, game_title, table, text
+from blokus_agents.gtp.dialect import color_ids
 from blokus_agents.lines import Line
 from blokus_env import Game, Record, Rules, load_record
 from blokus_env.agent import Agent, supports
 from blokus_env.records import Node, read_record, write_record
-from blokus_env.records.header import letters
-from blokus_env.records.record import drawn_at_random
-from blokus_env.records.replay import MOVES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -142,7 +140,7 @@ def review_game(
     """
     is_path = isinstance(game, str | os.PathLike)
     record = load_record(game) if is_path else read_record(write_record(game))  # type: ignore[arg-type]
-    moves = list(zip(_moves(record), drawn_at_random(record), strict=True))
+    moves = list(zip(_moves(record), record.drawn_at_random, strict=True))
     if not moves:
         raise ValueError(f"{game if is_path else 'this game'} has no moves to review")
     reviewer, verdicts = Reviewer(record.rules, agent, device=device), []
@@ -228,8 +226,8 @@ class Review(Report):
             raise ImportError("plots need matplotlib: pip install 'blokus-env[plots]'")
         from matplotlib.ticker import MaxNLocator
 
-        from blokus_agents.analysis.figures import new_figure
-        from blokus_env.render.palette import FAINT_INK, INK, PALETTE, mix
+        from blokus_agents.analysis.figures import FAINT_INK, INK, mix, new_figure
+        from blokus_env.render import PALETTE
 
         rules, worst = self.record.rules, self.worst
         sides, two_sided = rules.seating.player_sides, rules.seating.num_sides == 2
@@ -312,7 +310,7 @@ def _moves(record: Record) -> Iterator[_Move]:
     """Along the main line. A node may set up a position and then move, so each move is undone."""
     parent = None
     for node, game in record.positions():
-        if not MOVES.isdisjoint(node.properties):
+        if node.has_move:
             action = game.history[-1]
             game.undo()
             yield _Move(parent, node, game, action)
@@ -322,7 +320,7 @@ def _moves(record: Record) -> Iterator[_Move]:
 def _branch(move: _Move, actions: Iterable[int]) -> Node | None:
     """Add a variation beside a move, unless the root holds the move or the record has that line."""
     game = move.before.copy()
-    names, nodes = letters(game.rules.num_colors), []
+    names, nodes = color_ids(game.rules).upper(), []
     for action in actions:
         nodes.append(Node({names[game.color or 0]: [game.notation(action)]}))
         game.play(action)

@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from blokus_agents.analysis.figures import new_figure
+from blokus_agents.analysis.figures import FAINT_INK, INK, mix, new_figure
 from blokus_agents.arena import MatchResult, play_match
 from blokus_agents.arena.entrants import AgentLike
 from blokus_agents.arena.intervals import CONFIDENCE, Estimate, mean_interval, share_interval
-from blokus_env import Rules
-from blokus_env.game import as_rules
-from blokus_env.render.palette import FAINT_INK, INK, PALETTE, mix
+from blokus_env import Rules, as_rules
+from blokus_env.render import PALETTE
 from blokus_env.rules import VariantLike, checks
 
 _MEASURES = ("margin", "win_share", "score")

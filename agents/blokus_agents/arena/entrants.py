@@ -14,9 +14,8 @@ from blokus_agents import factories, specs
 from blokus_agents.arena import tables
 from blokus_agents.baselines import GreedyAgent, RandomAgent
 from blokus_agents.gtp import GtpAgent, dialect
-from blokus_env import Rules
+from blokus_env import Rules, as_rules
 from blokus_env.agent import Agent, Supply, keeps_state, supports
-from blokus_env.game import as_rules
 from blokus_env.rules import VariantLike
 
 Source = str | os.PathLike[str] | Agent

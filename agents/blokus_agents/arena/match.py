@@ -20,9 +20,8 @@ from blokus_agents.arena.referee import Conditions, Played, Referee
 from blokus_agents.arena.results import MatchResult, as_json, save_game, save_text
 from blokus_agents.arena.schedule import Fixture, Pairing
 from blokus_agents.gtp import dialect
-from blokus_env import Rules
+from blokus_env import Rules, as_rules
 from blokus_env.atomic import expanded
-from blokus_env.game import as_rules
 from blokus_env.rules import VariantLike, checks
 
 if TYPE_CHECKING:

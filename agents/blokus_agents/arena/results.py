@@ -20,7 +20,7 @@ from blokus_agents.arena.intervals import Estimate, mean_interval, share_interva
 from blokus_agents.arena.referee import Played
 from blokus_env import Game, Rules
 from blokus_env.atomic import expanded, write_atomically
-from blokus_env.envs import rewards
+from blokus_env.envs.rewards import margin, win_shares
 
 FORMAT_VERSION = 1
 Row = dict[str, Any]
@@ -247,7 +247,7 @@ def _outcome(rules: Rules, game: Played) -> tuple[list[float], list[float]]:
     if game.offender is not None:
         sides = np.array(rules.seating.player_sides)
         scores = np.where(sides == sides[game.offender], *rules.score_range)
-    return rewards.win_shares(rules, scores).tolist(), rewards.margin(rules, scores).tolist()
+    return win_shares(rules, scores).tolist(), margin(rules, scores).tolist()
 
 
 def _grouped(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:

@@ -40,8 +40,7 @@ def command(
     """Print a game record, or write it as a picture."""
     from blokus_env import load_record
     from blokus_env.atomic import expanded
-    from blokus_env.render import save_picture, to_text
-    from blokus_env.render.text import print_text, shows_color
+    from blokus_env.render import print_game, save_picture
 
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         record = load_record(file, lenient=lenient)
@@ -49,8 +48,7 @@ def command(
         print(f"warning: {omission}", file=sys.stderr)
     game, caption = _position(record, move)
     if out is None:
-        color = shows_color(sys.stdout) if color is None else color
-        print_text(to_text(game, color, names=record.names, caption=caption, legal=legal))
+        print_game(game, color, names=record.names, caption=caption, legal=legal)
     elif expanded(out).exists() and expanded(out).samefile(expanded(file)):
         raise ValueError(f"{out} is the record itself; choose another name for the picture")
     else:

@@ -1,10 +1,18 @@
 """How the protocol names games and colours."""
 
-from blokus_env import Rules, get_rules
-from blokus_env.game import as_rules
-from blokus_env.records.header import PENTOBI_GAMES
+from blokus_env import Rules, as_rules, get_rules
 
-GAMES = {name: (game["variant"], game["players"]) for name, game in PENTOBI_GAMES.items()}
+GAMES = {
+    "Blokus": ("classic", 4),
+    "Blokus Two-Player": ("classic", 2),
+    "Blokus Three-Player": ("classic", 3),
+    "Blokus Duo": ("duo", 2),
+    "Blokus Junior": ("junior", 2),
+    "Blokus Trigon": ("trigon", 4),
+    "Blokus Trigon Two-Player": ("trigon", 2),
+    "Blokus Trigon Three-Player": ("trigon", 3),
+}
+"""The variant and the number of players, by the name for `set_game`."""
 GAME_IDS = dict(
     zip(
         ("classic", "classic_2", "classic_3", "duo", "junior", "trigon", "trigon_2", "trigon_3"),

@@ -14,7 +14,7 @@ from blokus_agents import factories
 from blokus_agents.gtp import dialect
 from blokus_env import Game, Rules
 from blokus_env.agent import Forfeit, Seat, Supply
-from blokus_env.records.files import load_before
+from blokus_env.records import load_before
 from blokus_env.rules import checks
 
 _LONGEST_LINE = 1 << 16
@@ -28,7 +28,8 @@ class Engine:
 
     def __init__(self, supply: Supply, rules: Rules, seed: int | None = None) -> None:
         self._supply = supply
-        self._random = np.random.default_rng(checks.seed(seed))
+        seed = None if seed is None else checks.integer("seed", seed, 0)
+        self._random = np.random.default_rng(seed)
         self._game = Game(rules)
         self._seated: dict[int, Seat] = {}
         self._commands: dict[str, Callable[..., str | None]] = {

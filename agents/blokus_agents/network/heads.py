@@ -18,7 +18,6 @@ from blokus_agents.network.cpu.floats import LANES
 from blokus_agents.network.positions import Positions, checked_moves, position_of_moves, to_device
 from blokus_agents.network.trunks import CellLinear
 from blokus_env import Rules
-from blokus_env.rules.actions import Actions
 
 ROLES = 3  # covered, bordered, touched
 
@@ -52,19 +51,19 @@ class MoveHead(nn.Module):
             )
         parts = self._cells(features), self._pieces(features.mean((1, 2)))
         rows = torch.cat([part.reshape(len(features), -1, self._features) for part in parts], 1)
-        moves = sum_taps(rows, tap_table(self._rules.actions), positions.legal, positions.offsets)
+        moves = sum_taps(rows, tap_table(self._rules), positions.legal, positions.offsets)
         scores: Tensor = self._out(torch.cat([moves, moves.relu()], 1))
         return scores[:, 0]
 
 
 @cache
-def tap_table(actions: Actions) -> NDArray[np.int16]:
+def tap_table(rules: Rules) -> NDArray[np.int16]:
     """For each action, the rows to add up, and then -1.
 
     Rows are laid out as a convolution emits them: by row, column, level and role. Those of the
     pieces follow.
     """
-    geometry = actions.geometry
+    geometry, actions = rules.geometry, rules.actions
     level, place = np.divmod(np.arange(geometry.size), geometry.rows * geometry.columns)
     first_row = (place * geometry.levels + level) * ROLES
     columns = [

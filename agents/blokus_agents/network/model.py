@@ -191,7 +191,7 @@ class Network(Model):
         self, features: Tensor, pieces: Tensor, bias: Tensor, positions: Positions
     ) -> tuple[Tensor, Tensor]:
         """Each move's sum of features, (moves, features), and the logits of ownership."""
-        taps, count = tap_table(self.rules.actions), pieces.shape[2]
+        taps, count = tap_table(self.rules), pieces.shape[2]
         if not self._heads_suit_kernel(features, pieces):
             cells = self.move_maps(features).reshape(len(pieces), -1, count)
             moves = sum_taps(

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from blokus_env import Rules
-from blokus_env.render.flat import cell_polygon, cell_polygons
-from blokus_env.render.palette import PALETTE
-from blokus_env.render.shapes import bounds, center
-from blokus_env.rules import VARIANTS
-from blokus_env.rules.geometry import Geometry
-from blokus_env.rules.lattice import Lattice, Shape
+from blokus_env.render import PALETTE, cell_polygon
+from blokus_env.rules import VARIANTS, Geometry
+
+Cell = tuple[int, ...]
+Shape = tuple[tuple[Cell, ...], int]
+"""An orientation of a piece: its cells, and the lattice parity of its position."""
 
 MAX_RECORD_BYTES = 1024 * 1024
 _LABEL_GAP = 0.5
@@ -52,7 +52,6 @@ _SEATINGS = {
 def layout_of(rules: Rules) -> dict[str, Any]:
     geometry, actions = rules.geometry, rules.actions
     lattice = geometry.lattice
-    first_cell = bounds([cell_polygon(lattice.kind, (0, 0), 0)])
     return {
         "key": repr(rules),
         "title": ", ".join(filter(None, [variant_title(rules), rules.options.get("board")])),
@@ -60,7 +59,7 @@ def layout_of(rules: Rules) -> dict[str, Any]:
         "scoring": _scoring(rules),
         "maxRecordBytes": MAX_RECORD_BYTES,
         "stacked": geometry.stacked,
-        "rowHeight": first_cell.height,
+        "rowHeight": max(y for _, y in cell_polygon(lattice.kind, (0, 0), 0)),
         "colors": colors_of(rules),
         "labels": _labels(geometry),
         "pieces": [
@@ -72,7 +71,7 @@ def layout_of(rules: Rules) -> dict[str, Any]:
             for piece, shape in zip(actions.shape_piece, actions.shapes, strict=True)
         ],
         "turns": {
-            name: _turn_table(lattice, actions.shapes, np.array(motion))
+            name: _turn_table(geometry, actions.shapes, np.array(motion))
             for name, motion in _MOTIONS[lattice.kind].items()
         },
         **({"limits": geometry.on_board.sum(0).tolist()} if geometry.stacked else _flat(rules)),
@@ -121,55 +120,58 @@ def own_colors(rules: Rules) -> list[list[int]]:
 
 def _flat(rules: Rules) -> dict[str, Any]:
     geometry = rules.geometry
-    polygons = cell_polygons(geometry)
+    kind, parity = geometry.lattice.kind, geometry.parity
     owners = {
         cell: color if len(cells) == 1 else None
         for color, cells in enumerate(rules.starts)
         for cell in cells
     }
     return {
-        "cells": [polygons.get(tuple(cell)) for cell in geometry.cells.tolist()],
+        "cells": [
+            cell_polygon(kind, cell, parity) if geometry.contains(cell) else None
+            for cell in map(tuple, geometry.cells.tolist())
+        ],
         "starts": [{"cell": geometry.index(cell), "color": who} for cell, who in owners.items()],
     }
 
 
 def _labels(geometry: Geometry) -> list[dict[str, Any]]:
     """Each row's number to its left, and each column's letter below the board."""
-    ground = geometry.on_board[0] if geometry.stacked else geometry.on_board
     kind, parity = geometry.lattice.kind, geometry.parity
     labels = []
-    for row, line in enumerate(ground):
-        box = bounds([cell_polygon(kind, (row, int(line.argmax())), parity)])
-        at = box.left - _LABEL_GAP, box.top + box.height / 2
+    for row, line in enumerate(geometry.ground.on_board):
+        xs, ys = zip(*cell_polygon(kind, (row, int(line.argmax())), parity), strict=True)
+        at = min(xs) - _LABEL_GAP, (min(ys) + max(ys)) / 2
         labels.append({"text": str(geometry.rows - row), "at": at})
     for column in range(geometry.columns):
-        polygon = cell_polygon(kind, (geometry.rows - 1, column), parity)
+        xs, ys = zip(*cell_polygon(kind, (geometry.rows - 1, column), parity), strict=True)
         # Columns of triangles are half a cell apart, so their letters take two lines.
         lower = _LABEL_LINE if kind == "triangle" and column % 2 else 0
-        at = center(polygon)[0], bounds([polygon]).bottom + _LABEL_GAP + lower
+        at = sum(xs) / len(xs), max(ys) + _LABEL_GAP + lower
         labels.append({"text": geometry.column_name(column), "at": at})
     return labels
 
 
 def _drawn(geometry: Geometry, shape: Shape) -> Any:
+    cells, parity = shape
     if geometry.stacked:
-        return shape.cells
-    return [cell_polygon(geometry.lattice.kind, cell, shape.parity) for cell in shape.cells]
+        return cells
+    return [cell_polygon(geometry.lattice.kind, cell, parity) for cell in cells]
 
 
 def _lying_flat(shapes: tuple[Shape, ...]) -> int:
     """The orientation that is lowest, with most cells in its first level or row."""
-    depths = [sum(cell[0] for cell in shape.cells) for shape in shapes]
+    depths = [sum(cell[0] for cell in cells) for cells, _ in shapes]
     return depths.index(min(depths))
 
 
-def _turn_table(lattice: Lattice, shapes: tuple[Shape, ...], motion: Any) -> list[int]:
+def _turn_table(geometry: Geometry, shapes: tuple[Shape, ...], motion: Any) -> list[int]:
     """For each orientation, the one that a motion makes of it."""
     numbers = {shape: number for number, shape in enumerate(shapes)}
-    table = []
-    for shape in shapes:
-        cells = np.array(shape.cells)
-        cells[:, -1] += shape.parity
+    lattice, table = geometry.lattice, []
+    for steps, parity in shapes:
+        cells = np.array(steps)
+        cells[:, -1] += parity
         # The origin is a vertex of the triangles, and the middle of a square or a cube.
         moved = lattice.cells_at(lattice.centers(cells) @ motion.T)
         table.append(numbers[lattice.normalize(map(tuple, moved.tolist()))[0]])

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from blokus_env import Game
 from blokus_env.records import Node, Record
-from blokus_env.records.record import drawn_at_random
 
 _COLORS = {"B": 0, "W": 1, "1": 0, "2": 1, "3": 2, "4": 3}
 """The colour that each of SGF's move properties moves."""
@@ -100,7 +99,8 @@ class Line:
             node.children = [child]
         games: list[Game] = []
         moves: list[Move] = []
-        chance = iter(drawn_at_random(record := Record(nodes[0])))
+        record = Record(nodes[0])
+        chance = iter(record.drawn_at_random)
         for place, (_, game) in enumerate(record.positions()):
             changed = not games or games[-1].key != game.key
             games.append(game if changed else games[-1])

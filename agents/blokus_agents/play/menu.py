@@ -2,15 +2,13 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
 from blokus_agents.play.layout import variant_title
 from blokus_env import Rules, get_rules
 from blokus_env.rules import VARIANTS
-from blokus_env.rules.options import find_variant
-from blokus_env.rules.seating import FOURTH_COLOR
 
 _COUNTS = {2: "Two", 3: "Three", 4: "Four"}
 _STARTS = {"any": "On any free start", "fixed": "On the colour's own start"}
@@ -29,11 +27,13 @@ def _family(rules: Rules) -> tuple[Rules, ...]:
 
 
 def _combinations(name: str, bonus: tuple[int, int] | None) -> Iterator[Rules]:
-    variant = find_variant(name)
+    known = VARIANTS.get(name)  # or else `custom` made it
+    boards: Mapping[str | None, Iterable[int]] = known.boards if known else {None: (4, 3, 2)}
+    starts = known.starts if known else _STARTS
     seatings: list[dict[str, Any]] = [{}, {"teams": True}]
-    seatings += [{"fourth_color": way} for way in FOURTH_COLOR]
-    for board, fields in variant.boards.items():
-        for players, seating, start in itertools.product(fields, seatings, variant.starts):
+    seatings += [{"fourth_color": way} for way in _FOURTH]
+    for board, fields in boards.items():
+        for players, seating, start in itertools.product(fields, seatings, starts):
             with contextlib.suppress(ValueError):  # the rules say which make sense
                 yield get_rules(
                     name, board=board, players=players, start=start, bonus=bonus, **seating

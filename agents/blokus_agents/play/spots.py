@@ -8,48 +8,39 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blokus_env import Game, Rules
-from blokus_env.position import why_illegal
-from blokus_env.render.flat import cell_polygon
-from blokus_env.render.shapes import center
-from blokus_env.rules.lattice import Cell, Shape, moved
-
-
-class _Still:
-    """A position whose arrays are read once, and not again for each of hundreds of verdicts."""
-
-    def __init__(self, game: Game) -> None:
-        self.rules, self.color = game.rules, game.color
-        self.board, self.hands, self.color_scores = game.board, game.hands, game.color_scores
-        self.legal_actions = game.legal_actions
+from blokus_agents.play.layout import Cell, Shape
+from blokus_env import Game, IllegalMoveError, Rules
+from blokus_env.render import cell_polygon
 
 
 def spots(game: Game, orientation: int) -> list[dict[str, Any]]:
     """`orientation` counts through all pieces, as the first axis of `rules.action_shape` does."""
-    rules, still = game.rules, _Still(game)
+    rules, trial = game.rules, game.copy()
     geometry, actions = rules.geometry, rules.actions
     shape, first = actions.shapes[orientation], orientation * geometry.size
     handle, legal = _handle(rules, shape), set(game.legal_actions().tolist())
     if geometry.stacked:
-        positions = _landings(still.board, shape)
+        positions = _landings(game.board, shape.cells)
     else:
         fitting = geometry.cells[actions.fits[first : first + geometry.size]]
         positions = [tuple(position) for position in fitting.tolist()]
 
     found = []
     for position in positions:
-        cells = [moved(cell, position) for cell in shape.cells]
+        cells = [_moved(cell, position) for cell in shape.cells]
+        corners = cell_polygon(geometry.lattice.kind, _moved(handle, position), geometry.parity)
         spot: dict[str, Any] = {
-            "at": center(
-                cell_polygon(geometry.lattice.kind, moved(handle, position), geometry.parity)
-            ),
+            "at": tuple(sum(axis) / len(axis) for axis in zip(*corners, strict=True)),
             "cells": cells_for_page(rules, cells),
         }
         if all(map(geometry.contains, cells)):
             action = first + geometry.index(position)
             spot |= {"action": action, "move": geometry.write_cells(cells)}
             if action not in legal:
-                spot["reason"] = why_illegal(still, action).split(": ", 1)[-1]
+                try:
+                    trial.play(action)
+                except IllegalMoveError as error:
+                    spot["reason"] = str(error).split(": ", 1)[-1]
         elif all(geometry.contains((0, *cell[1:])) for cell in cells):
             spot["reason"] = "the piece would rise above the height limit"
         else:
@@ -63,18 +54,23 @@ def cells_for_page(rules: Rules, cells: list[Cell]) -> list[Any]:
     return cells if rules.geometry.stacked else [rules.geometry.index(cell) for cell in cells]
 
 
+def _moved(cell: Cell, position: Cell) -> Cell:
+    return tuple(a + b for a, b in zip(cell, position, strict=True))
+
+
 def _handle(rules: Rules, shape: Shape) -> Cell:
     """The cell by which a piece is held: the one nearest to its middle."""
-    cells = np.array(shape.cells)
-    cells[:, -1] += shape.parity
+    steps, parity = shape
+    cells = np.array(steps)
+    cells[:, -1] += parity
     points = rules.geometry.lattice.centers(cells)
-    return shape.cells[int(np.square(points - points.mean(0)).sum(1).round(6).argmin())]
+    return steps[int(np.square(points - points.mean(0)).sum(1).round(6).argmin())]
 
 
-def _landings(board: NDArray[np.int8], shape: Shape) -> list[Cell]:
+def _landings(board: NDArray[np.int8], shape: tuple[Cell, ...]) -> list[Cell]:
     """Where a shape comes to rest when it is dropped from above each place on the ground."""
     heights = (board >= 0).sum(0)
-    levels, rows, columns = np.array(shape.cells).T
+    levels, rows, columns = np.array(shape).T
     room = max(board.shape[1] - rows.max(), 0), max(board.shape[2] - columns.max(), 0)
     return [
         (int((heights[row + rows, column + columns] - levels).max()), row, column)

@@ -57,7 +57,8 @@ class Table:
         self, roster: Roster, record: Record, seats: Sequence[str | None], seed: int | None = None
     ) -> None:
         self._roster, self._first_rules = roster, record.rules
-        self._random = np.random.default_rng(checks.seed(seed))
+        seed = None if seed is None else checks.integer("seed", seed, 0)
+        self._random = np.random.default_rng(seed)
         self._lock = threading.RLock()
         self._revision = self._games = 0
         self._seats: list[Sitter | None] = []

@@ -155,9 +155,8 @@ def _rows(match: Any) -> list[Mapping[str, Any]]:
     rows = list(rows) if isinstance(rows, Iterable) else [rows]
     for row in rows:
         if not isinstance(row, Mapping) or not all(column in row for column in _COLUMNS):
-            raise ValueError(
-                f"give match results, or rows with {checks.listing(_COLUMNS)}, not {row!r:.200}"
-            )
+            columns = ", ".join(map(repr, _COLUMNS))
+            raise ValueError(f"give match results, or rows with {columns}, not {row!r:.200}")
     return rows
 
 

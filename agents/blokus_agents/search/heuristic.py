@@ -20,7 +20,6 @@ from blokus_agents.search.kernels.rating import (
 from blokus_env import Game, Rules
 from blokus_env.agent import require_turn
 from blokus_env.engine import LIST_SLACK, seed_streams
-from blokus_env.rules.actions import Actions
 
 _NOISE = 0.5  # in the ratings' units, so that games differ but a clearly better move is played
 _FLAT = {
@@ -81,7 +80,7 @@ class Features(NamedTuple):
 
 
 def features_for(rules: Rules) -> Features:
-    return _features(rules.actions)
+    return _features(rules)
 
 
 def scratch_for(rules: Rules) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
@@ -91,8 +90,8 @@ def scratch_for(rules: Rules) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
 
 
 @cache
-def _features(actions: Actions) -> Features:
-    geometry = actions.geometry
+def _features(rules: Rules) -> Features:
+    geometry, actions = rules.geometry, rules.actions
     rule = np.zeros(1, RULE)
     for name, value in (_STACKED if geometry.stacked else _FLAT).items():
         rule[name] = value

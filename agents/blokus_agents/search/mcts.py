@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from blokus_agents.budget import Budget, BudgetClock, Clock
 from blokus_agents.lines import Line, checked_moves, fair_visits, kept
 from blokus_agents.search.heuristic import features_for, scratch_for
+from blokus_agents.search.kernels import MAX_COLORS
 from blokus_agents.search.kernels.mcts import EDGE, SEARCH, simulate
 from blokus_agents.search.solver import compile_solver, solve_if_near, with_solution
 from blokus_env import Game
 from blokus_env.agent import require_turn
 from blokus_env.engine import seed_streams
-from blokus_env.rules.limits import MAX_COLORS
 
 _SETTINGS = {
     "exploration": 0.9,

@@ -18,8 +18,7 @@ from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round, prefixed, section
 from blokus_agents.training.selfplay import SELF, Games
 from blokus_env import Game, Rules
-from blokus_env.engine import STATE, copy_record, new_moves, play, tables_for
-from blokus_env.engine.compiler import kernel
+from blokus_env.engine import STATE, copy_record, kernel, new_moves, play, tables_for
 from blokus_env.envs.rewards import margin
 
 _TINY = 1e-6

@@ -23,7 +23,7 @@ from blokus_agents.training.loop.evaluation import admitted, positions_of
 from blokus_agents.training.loop.trainer import Round, prefixed, section
 from blokus_env import BatchEnv, IllegalMoveError
 from blokus_env.agent import Seat, act_batch
-from blokus_env.engine.compiler import kernel
+from blokus_env.engine import kernel
 from blokus_env.envs.rewards import margin, outcome
 from blokus_env.rules import Symmetry
 

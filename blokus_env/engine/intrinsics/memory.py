@@ -11,7 +11,11 @@ LINE = 64  # bytes in a cache line
 
 
 def on_stack(dtype):
-    """A function that gives a kernel an uninitialised record, which lives until it returns."""
+    """A function that gives a kernel an uninitialised record, which lives until it returns.
+
+    Args:
+        dtype: The record's structured NumPy type. It should be small, since it goes on the stack.
+    """
     record = from_dtype(dtype)
 
     def generate(context, builder, signature, args):

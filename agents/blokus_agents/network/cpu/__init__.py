@@ -1,1 +1,15 @@
 """Compiled twins of torch code, for speed on a CPU. Tests hold each to its plain version."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+from blokus_env.engine import kernel
+
+F = TypeVar("F", bound=Callable[..., Any])
+Array: TypeAlias = Any
+"""An array inside compiled code."""
+
+
+def float_kernel(function: F) -> F:
+    """Like `kernel`, and free to reorder floating-point sums so that they vectorise."""
+    return kernel(function, fastmath={"reassoc", "contract", "nsz", "arcp"})

@@ -6,23 +6,17 @@ import operator
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, register_model, type_callable
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from blokus_env.engine.intrinsics.codegen import (
-    I64,
-    VectorModel,
-    call,
-    has_feature,
-    pointer_to,
-    splat,
-)
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
-LANES = 16 if has_feature("avx512f") else 8
+LANES = 16 if "+avx512f" in _FEATURES else 8
 """float32 values in one vector."""
 STRIP = 7
 """Vectors in a strip. Their sums hide a multiply-add's latency, and still fit in the registers."""
 
-_FLOAT = ir.FloatType()
+_FLOAT, _I32, _I64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
 
 
@@ -38,7 +32,12 @@ class Floats(types.Type):
         super().__init__(f"Floats({vectors})")
 
 
-register_model(Floats)(VectorModel)
+@register_model(Floats)
+class _InRegisters(models.PrimitiveModel):
+    def __init__(self, manager, kind):
+        super().__init__(manager, kind, kind.llvm)
+
+
 _ONE, _STRIP, _SQUARE = Floats(1), Floats(STRIP), Floats(9)
 
 
@@ -73,9 +72,18 @@ _define_arithmetic(operator.mul, "fmul")
 def _float_pointers(context, builder, signature, args, kind, floats, stride):
     """Pointers to `args[0][args[1] + k * stride]`, one for each vector of `floats`."""
     array = signature.args[0]
-    assert array.dtype == types.float32
-    starts = [builder.add(args[1], builder.mul(stride, I64(k))) for k in range(floats.vectors)]
-    return [pointer_to(context, builder, array, args[0], start, kind) for start in starts]
+    assert (array.dtype, array.layout) == (types.float32, "C")
+    starts = [builder.add(args[1], builder.mul(stride, _I64(k))) for k in range(floats.vectors)]
+    parts = context.make_array(array)(context, builder, args[0])
+    for start in starts if context.enable_boundscheck else ():
+        for index in (start, builder.add(start, _I64(getattr(kind, "count", 1) - 1))):
+            cgutils.do_boundscheck(context, builder, index, parts.nitems)
+    return [builder.bitcast(builder.gep(parts.data, [s]), kind.as_pointer()) for s in starts]
+
+
+def _splat(builder, value):
+    first = builder.insert_element(_VECTOR(None), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, LANES)(None))
 
 
 def _load_floats(context, builder, signature, args):
@@ -119,7 +127,7 @@ def load_square(_, array, start, down, right):
     def generate(context, builder, signature, args):
         vectors = []
         for row in range(3):
-            first = args[0], builder.add(args[1], builder.mul(args[2], I64(row)))
+            first = args[0], builder.add(args[1], builder.mul(args[2], _I64(row)))
             line = _float_pointers(context, builder, signature, first, _VECTOR, Floats(3), args[3])
             vectors += [builder.load(pointer, align=4) for pointer in line]
         return cgutils.pack_array(builder, vectors)
@@ -131,7 +139,9 @@ def load_square(_, array, start, down, right):
 def sum_lanes(_, vector):
     def generate(context, builder, signature, args):
         name, lanes = f"llvm.vector.reduce.fadd.v{LANES}f32", builder.extract_value(args[0], 0)
-        total = call(builder, name, _FLOAT, _FLOAT(-0.0), lanes)
+        kind = ir.FunctionType(_FLOAT, [_FLOAT, _VECTOR])
+        add_up = cgutils.get_or_insert_function(builder.module, kind, name)
+        total = builder.call(add_up, [_FLOAT(-0.0), lanes])
         total.fastmath.add("reassoc")
         return total
 
@@ -143,7 +153,7 @@ def repeat(_, value):
     """A vector with this value in every lane."""
 
     def generate(context, builder, signature, args):
-        return cgutils.pack_array(builder, [splat(builder, args[0], _VECTOR)])
+        return cgutils.pack_array(builder, [_splat(builder, args[0])])
 
     return _ONE(types.float32), generate
 
@@ -154,7 +164,7 @@ def repeat_each(_, array, start, stride):
 
     def generate(context, builder, signature, args):
         pointers = _float_pointers(context, builder, signature, args, _FLOAT, _STRIP, args[2])
-        vectors = [splat(builder, builder.load(pointer), _VECTOR) for pointer in pointers]
+        vectors = [_splat(builder, builder.load(pointer)) for pointer in pointers]
         return cgutils.pack_array(builder, vectors)
 
     return _STRIP(array, types.int64, types.int64), generate

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from blokus_agents.network.cpu import Array, float_kernel
 from blokus_agents.network.cpu.autograd import trunk_layout, trunk_scratch, untouched, zeros
 from blokus_agents.network.cpu.floats import (
     LANES,
@@ -27,8 +28,7 @@ from blokus_agents.network.heads import tap_table
 from blokus_agents.network.model import CORRECTION_SCALE, PIECE_SCALE, Model, Network
 from blokus_agents.network.positions import Positions, checked_moves
 from blokus_agents.network.trunks import DeepTrunk, Trunk, as_built
-from blokus_env.engine.compiler import float_kernel, inner, kernel
-from blokus_env.engine.layout import Array
+from blokus_env.engine import inner, kernel
 
 
 class Inputs(NamedTuple):
@@ -278,7 +278,7 @@ class Twin:
             self._shared(network.value_maps.bias),
             move_weights,
             self._shared(network.mobility_weights) if settings.mobility else zeros(0),
-            tap_table(rules.actions),
+            tap_table(rules),
             np.arange(0, rows * columns, STRIP),
             features,
             rules.geometry.levels,

@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from blokus_agents.network.cpu import Array, float_kernel
 from blokus_agents.network.cpu.floats import LANES, load_vector, repeat, store_vector
 from blokus_agents.network.cpu.stack import add_weight_gradient, clear, convolve, copy
-from blokus_env.engine import find_moves, list_moves, new_moves, write_observation
-from blokus_env.engine.compiler import float_kernel, inner, kernel
-from blokus_env.engine.layout import Array
-from blokus_env.engine.observe import viewpoint
+from blokus_env.engine import find_moves, inner, kernel, list_moves, new_moves, write_observation
 
 
 @kernel
@@ -33,8 +31,7 @@ def write_inputs(
         find_moves(rules, states[i], states[i].color, moves)
         list_moves(rules, moves, legal, offsets[i])
         player = max(states[i].player, 0)
-        colors[i] = viewpoint(rules, states[i], player, moves)
-        write_observation(rules, states[i], player, moves, observations[i])
+        colors[i] = write_observation(rules, states[i], player, moves, observations[i])
 
 
 @kernel

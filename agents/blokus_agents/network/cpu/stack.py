@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blokus_agents.network.cpu import Array
 from blokus_agents.network.cpu.floats import (
     LANES,
     STRIP,
@@ -24,8 +25,7 @@ from blokus_agents.network.cpu.floats import (
     store_strip,
     store_vector,
 )
-from blokus_env.engine.compiler import inner, kernel
-from blokus_env.engine.layout import Array
+from blokus_env.engine import inner, kernel
 
 _BLOCK = 28  # cells whose activations stay in the first-level cache together
 _ONES_THEN_ZEROS = np.repeat(np.array([1, 0], np.float32), STRIP)

@@ -8,22 +8,22 @@ import math
 
 import numpy as np
 
+from blokus_agents.search.kernels import MAX_COLORS, MAX_PLIES, Array, Record
 from blokus_agents.search.kernels.playouts import play_out, write_margins, write_results
 from blokus_agents.search.kernels.rating import rate
 from blokus_env.engine import (
     NOBODY,
     copy_record,
     find_moves,
+    inner,
+    kernel,
     list_moves,
     new_moves,
     new_state,
+    on_stack,
     play,
     random_below,
 )
-from blokus_env.engine.compiler import inner, kernel
-from blokus_env.engine.intrinsics.memory import on_stack
-from blokus_env.engine.layout import MAX_PLIES, Array, Record
-from blokus_env.rules.limits import MAX_COLORS
 
 EDGE = np.dtype(
     [

@@ -2,10 +2,30 @@
 
 import numpy as np
 
+from blokus_agents.search.kernels import Array, Record
 from blokus_agents.search.kernels.rating import mark, new_marks, rate_quickly
-from blokus_env.engine import NOBODY, nth_move, play, player_score, random_below, random_move
-from blokus_env.engine.compiler import inner
-from blokus_env.engine.layout import Array, Record
+from blokus_env.engine import (
+    NOBODY,
+    find_moves,
+    greedy_move,
+    inner,
+    kernel,
+    new_moves,
+    nth_move,
+    play,
+    player_score,
+    random_below,
+    random_move,
+)
+
+
+@kernel
+def draw_move(tables: Array, game: Array, greedy: bool, stream: Array) -> int:
+    """A random move, or with `greedy` one of a largest piece. -1 if there is none."""
+    rules, moves = tables[0], new_moves()
+    if find_moves(rules, game[0], game[0].color, moves) == 0:
+        return -1
+    return greedy_move(rules, moves, stream, 0) if greedy else random_move(rules, moves, stream, 0)
 
 
 @inner

@@ -6,13 +6,16 @@ A move's rating is a sum over the cells that it covers, borders and touches. Row
 
 import numpy as np
 
-from blokus_env.engine import find_moves, list_moves, new_moves, random_below
-from blokus_env.engine.compiler import inner, kernel
-from blokus_env.engine.intrinsics.bits import load, store, wide
-from blokus_env.engine.intrinsics.memory import on_stack
-from blokus_env.engine.layout import WORDS, Array, Record
-from blokus_env.engine.moves import has
-from blokus_env.rules.limits import MAX_CELLS
+from blokus_agents.search.kernels import MAX_CELLS, WORDS, Array, Record
+from blokus_env.engine import (
+    find_moves,
+    inner,
+    kernel,
+    list_moves,
+    new_moves,
+    on_stack,
+    random_below,
+)
 
 COVERED, BORDERED, TOUCHED, NOWHERE = (kind * MAX_CELLS for kind in range(4))
 MAX_NEIGHBORS = 6
@@ -54,6 +57,11 @@ new_marks = on_stack(np.dtype([("sets", "u8", (4, WORDS))], align=True))
 
 
 @inner
+def _has(sets: Array, row: int, cell: int) -> bool:
+    return bool(sets[row, cell >> 6] >> np.uint64(cell & 63) & np.uint64(1))
+
+
+@inner
 def _is_rival(tables: Record, state: Record, color: int) -> bool:
     """Whether a colour scores against whoever is to move."""
     side = tables.color_side[color]
@@ -62,19 +70,22 @@ def _is_rival(tables: Record, state: Record, color: int) -> bool:
 
 @inner
 def _survey(tables: Record, state: Record, sets: Array) -> None:
+    words = (tables.cells + 63) >> 6
     for row in range(len(sets)):
-        store(sets, row, wide())
+        for word in range(words):
+            sets[row, word] = 0
     for color in range(tables.colors):
-        usable = wide() if state.out[color] else load(state.usable, color)
-        corners = usable & load(state.contact, color) & load(state.support, 0)
-        if color != state.color and _is_rival(tables, state, color):
-            store(sets, _RIVAL_CORNERS, load(sets, _RIVAL_CORNERS) | corners)
-            store(sets, _RIVAL_USABLE, load(sets, _RIVAL_USABLE) | usable)
-            store(sets, _RIVAL_HELD, load(sets, _RIVAL_HELD) | load(state.held, color))
-        elif color == state.color or tables.color_side[color] >= 0:
-            row = _CORNERS if color == state.color else _FRIEND_CORNERS
-            store(sets, row, load(sets, row) | corners)
-            store(sets, _SIDE_HELD, load(sets, _SIDE_HELD) | load(state.held, color))
+        rival = color != state.color and _is_rival(tables, state, color)
+        for word in range(words):
+            usable = np.uint64(0) if state.out[color] else state.usable[color, word]
+            corners = usable & state.contact[color, word] & state.support[0, word]
+            if rival:
+                sets[_RIVAL_CORNERS, word] |= corners
+                sets[_RIVAL_USABLE, word] |= usable
+                sets[_RIVAL_HELD, word] |= state.held[color, word]
+            elif color == state.color or tables.color_side[color] >= 0:
+                sets[_CORNERS if color == state.color else _FRIEND_CORNERS, word] |= corners
+                sets[_SIDE_HELD, word] |= state.held[color, word]
 
 
 @inner
@@ -85,18 +96,18 @@ def _price_cell(tables: Record, rule: Record, state: Record, cell: int, survey: 
     for k in range(MAX_NEIGHBORS):
         other = rule.neighbors[cell, k]
         if other >= 0:
-            room += has(state.usable, color, other)
-            near_rival |= has(sets, _RIVAL_CORNERS, other)
+            room += _has(state.usable, color, other)
+            near_rival |= _has(sets, _RIVAL_CORNERS, other)
             open_above |= other == cell + tables.area
-    contested, corner = has(sets, _RIVAL_USABLE, cell), has(sets, _CORNERS, cell)
+    contested, corner = _has(sets, _RIVAL_USABLE, cell), _has(sets, _CORNERS, cell)
     early = max(0.0, 1.0 - state.placed[color] / rule.opening)
 
     covered = (
         rule.size
-        + rule.takes_rival_corner * has(sets, _RIVAL_CORNERS, cell)
+        + rule.takes_rival_corner * _has(sets, _RIVAL_CORNERS, cell)
         + rule.crowds_rival_corner * (contested and near_rival)
         + rule.takes_contested * contested
-        + rule.takes_friend_corner * has(sets, _FRIEND_CORNERS, cell)
+        + rule.takes_friend_corner * _has(sets, _FRIEND_CORNERS, cell)
         + rule.takes_own_corner * corner
         + rule.central * early * rule.closeness[cell]
     )
@@ -104,9 +115,9 @@ def _price_cell(tables: Record, rule: Record, state: Record, cell: int, survey: 
         covered += rule.caps_column * (not open_above)
         if cell < tables.area:
             covered += rule.shows_face
-        elif has(state.support, 0, cell):
-            covered += rule.shows_face * (not has(sets, _SIDE_HELD, cell - tables.area))
-            covered += rule.hides_rival * has(sets, _RIVAL_HELD, cell - tables.area)
+        elif _has(state.support, 0, cell):
+            covered += rule.shows_face * (not _has(sets, _SIDE_HELD, cell - tables.area))
+            covered += rule.hides_rival * _has(sets, _RIVAL_HELD, cell - tables.area)
     survey.worth[COVERED + cell] = covered
     survey.worth[BORDERED + cell] = (
         rule.borders_usable + rule.borders_private * (not contested) + rule.borders_corner * corner
@@ -130,7 +141,7 @@ def rate(
     for cell in range(tables.cells):
         survey.worth[COVERED + cell] = survey.worth[BORDERED + cell] = 0
         survey.worth[TOUCHED + cell] = 0
-        if has(state.usable, state.color, cell):
+        if _has(state.usable, state.color, cell):
             _price_cell(tables, rule, state, cell, survey)
     for index in range(len(actions)):
         action, total = np.uint64(actions[index]), np.float32(0)
@@ -142,14 +153,16 @@ def rate(
 @inner
 def mark(tables: Record, state: Record, marks: Record) -> None:
     """Prepare for `rate_quickly`: mark rivals' corners, own corners and would-be corners."""
-    rivals = wide()
+    words = (tables.cells + 63) >> 6
+    for word in range(words):
+        usable, contact = state.usable[state.color, word], state.contact[state.color, word]
+        marks.sets[0, word] = 0
+        marks.sets[1, word], marks.sets[2, word] = usable & contact, usable & ~contact
     for color in range(tables.colors):
         if color != state.color and not state.out[color] and _is_rival(tables, state, color):
-            rivals |= load(state.usable, color) & load(state.contact, color)
-    usable, contact = load(state.usable, state.color), load(state.contact, state.color)
-    store(marks.sets, 0, rivals & load(state.support, 0))
-    store(marks.sets, 1, usable & contact)
-    store(marks.sets, 2, usable & ~contact)
+            for word in range(words):
+                corners = state.usable[color, word] & state.contact[color, word]
+                marks.sets[0, word] |= corners & state.support[0, word]
     marks.sets[3, 0] = 0
 
 
@@ -163,7 +176,7 @@ def rate_quickly(
     for k in range(footprints.shape[1]):
         entry: Array = np.uint64(footprints[np.uint64(action), k])
         kind = entry // np.uint64(MAX_CELLS)
-        marked = has(marks.sets, kind, entry - kind * np.uint64(MAX_CELLS))
+        marked = _has(marks.sets, kind, entry - kind * np.uint64(MAX_CELLS))
         total += rule.quick[kind] * np.float32(marked)
     return total  # type: ignore[return-value]
 

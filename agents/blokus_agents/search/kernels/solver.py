@@ -8,12 +8,15 @@ import math
 
 import numpy as np
 
+from blokus_agents.search.kernels import Array, Record
 from blokus_agents.search.kernels.rating import mark, new_marks, rate_quickly
 from blokus_env.engine import (
     LIST_SLACK,
     NOBODY,
     copy_record,
     find_moves,
+    inner,
+    kernel,
     list_moves,
     new_moves,
     new_state,
@@ -21,8 +24,6 @@ from blokus_env.engine import (
     player_score,
     random_move,
 )
-from blokus_env.engine.compiler import inner, kernel
-from blokus_env.engine.layout import Array, Record
 
 RUNNING, SOLVED, TOO_WIDE = range(3)
 FRAME = np.dtype(

@@ -9,12 +9,19 @@ import math
 
 import numpy as np
 
+from blokus_agents.search.kernels import MAX_COLORS, Array, Record
 from blokus_agents.search.kernels.playouts import write_margins, write_outcomes
-from blokus_env.engine import NOBODY, copy_record, is_legal, new_moves, play, random_below
-from blokus_env.engine.compiler import inner, kernel
-from blokus_env.engine.layout import Array, Record
-from blokus_env.engine.policies import move_neutral
-from blokus_env.rules.limits import MAX_COLORS
+from blokus_env.engine import (
+    NOBODY,
+    copy_record,
+    inner,
+    is_legal,
+    kernel,
+    new_moves,
+    play,
+    random_below,
+    random_move,
+)
 
 WIDTH = 48
 """A node keeps this many of its likeliest moves."""
@@ -155,7 +162,8 @@ def gather(
                 play(rules, state, action, moves)
             else:
                 state.random[0] = node.action[slot]
-                move_neutral(rules, state, moves)
+                while state.player == NOBODY and state.color != NOBODY:
+                    play(rules, state, random_move(rules, moves, state.random, 0), moves)
             if node.child[slot] == NONE:
                 node.child[slot] = _new_node(pool, nodes, at, slot, state)
             at, slot = node.child[slot], NONE
