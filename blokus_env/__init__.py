@@ -15,7 +15,9 @@ from blokus_env.rules.custom import custom
 __version__ = "0.2.0"
 
 env = raw_env = BlokusEnv
+"""PettingZoo's AEC environment, which needs no wrappers."""
 parallel_env = BlokusParallelEnv
+"""PettingZoo's Parallel environment."""
 _register()
 
 __all__ = [

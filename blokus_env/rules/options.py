@@ -13,6 +13,7 @@ from blokus_env.rules.seating import FOURTH_COLOR
 from blokus_env.rules.variants import ALIASES, VARIANTS, Field, Variant
 
 VariantLike = str | Variant | Mapping[str, Any]
+"""A variant's name, a `Variant`, or the arguments of `custom` as a mapping."""
 _MAX_BONUS = 10_000
 
 
@@ -34,6 +35,7 @@ class Options:
 
 
 GAME_OPTIONS = tuple(option.name for option in fields(Options))
+"""The names of the options that choose a game."""
 _custom_by_name = lru_cache(64)(custom.from_name)
 
 

@@ -142,6 +142,7 @@ VARIANTS = {
         ),
     )
 }
+"""Each `Variant` by name. One that you add works in this process like a published one."""
 PUBLISHED = dict(VARIANTS)
 """The variants that every process knows. Users may add to VARIANTS."""
 ALIASES = {"giant": "classic", "travel": "duo", "rumis": "3d"}

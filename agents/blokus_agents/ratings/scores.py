@@ -57,6 +57,8 @@ class TaskResult:
 class Benchmark(tables.Report):
     """The results of `benchmark`. `print` it for the tables.
 
+    `benchmark` builds it, from what it knows of the `agent`, its `seed`, the `tasks` and `notes`.
+
     Attributes:
         tasks: A `TaskResult` by the name of each task that was played.
         notes: What a reader should know, such as which tasks were left out.

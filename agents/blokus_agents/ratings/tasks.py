@@ -142,3 +142,4 @@ TASKS = {
         ),
     )
 }
+"""The benchmark's tasks by name."""
