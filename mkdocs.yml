@@ -13,8 +13,8 @@ watch: [README.md, CHANGELOG.md, blokus_env, agents]
 nav:
   - Home: index.md
   - Train with your library:
-      - The environment: environment.md
       - RL libraries: libraries.md
+      - The environment: environment.md
       - Rules and variants: rules.md
   - Evaluate:
       - Matches and ratings: evaluation.md
@@ -58,6 +58,8 @@ theme:
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
 
+extra_css: [site.css]
+
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
@@ -76,6 +78,7 @@ plugins:
             show_root_full_path: false
             show_symbol_type_heading: true
             show_source: false
+            show_labels: false
             separate_signature: true
             show_signature_annotations: true
             line_length: 80
