@@ -173,11 +173,10 @@ def color_scores(rules: Rules, states: NDArray[np.void]) -> NDArray[np.float32]:
 
 def best_moves(values: NDArray[np.floating[Any]], offsets: NDArray[np.int64]) -> NDArray[np.int64]:
     """The index in the flat list of each position's largest value. Each must have a move."""
-    if np.isnan(values).any():
+    best = np.empty(len(offsets) - 1, np.int64)
+    if not inputs.first_largest(np.ascontiguousarray(values), offsets, best):
         raise FloatingPointError("the network's output is no longer finite")
-    largest = np.repeat(np.maximum.reduceat(values, offsets[:-1]), np.diff(offsets))
-    hits = np.flatnonzero(values == largest)
-    return hits[np.searchsorted(hits, offsets[:-1])]
+    return best
 
 
 def sample_moves(

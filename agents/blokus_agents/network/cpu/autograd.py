@@ -190,6 +190,7 @@ class Heads(torch.autograd.Function):
             np.arange(features.shape[1] * features.shape[2]),
             ctx.strips,
             zeros(4, ctx.room),
+            tuple(range(0, features.shape[3], LANES)),
         )
         return d_features, d_moves[:-STRIP], d_values[:-STRIP], d_pieces, None
 

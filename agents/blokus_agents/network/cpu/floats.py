@@ -13,17 +13,20 @@ _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 LANES = 16 if "+avx512f" in _FEATURES else 8
 """float32 values in one vector."""
-STRIP = 7
-"""Vectors in a strip. Their sums hide a multiply-add's latency, and still fit in the registers."""
+STRIP, WIDEST = (7, 3) if LANES == 16 else (5, 2)
+"""Vectors in a strip, and the most strips in a tile, which with its operands fills the registers.
+
+A tile's sums hide a multiply-add's latency, and each value that is loaded serves several of them.
+"""
 
 _FLOAT, _I32, _I64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
 
 
 class Floats(types.Type):
-    """One vector of float32 values or a strip of them.
+    """One vector of float32 values, a strip of them, or a tile: one strip after the other.
 
-    `+`, `-` and `*` work lane by lane, and repeat a single vector along a strip.
+    `+`, `-` and `*` work lane by lane, and repeat the shorter operand along the longer.
     """
 
     def __init__(self, vectors):
@@ -120,6 +123,34 @@ def store_strip(_, array, start, stride, strip):
     return types.void(array, types.int64, types.int64, strip), _store_floats
 
 
+def _tile_pointers(context, builder, signature, args, tile):
+    pointers = []
+    for vector in range(tile.vectors // STRIP):
+        first = args[0], builder.add(args[1], _I64(vector * LANES))
+        pointers += _float_pointers(context, builder, signature, first, _VECTOR, _STRIP, args[2])
+    return pointers
+
+
+@intrinsic
+def load_tile(_, array, start, stride, group):
+    """The strips at `start`, `start + LANES` and so on: as many as the tuple `group` is long."""
+
+    def generate(context, builder, signature, args):
+        pointers = _tile_pointers(context, builder, signature, args, signature.return_type)
+        return cgutils.pack_array(builder, [builder.load(pointer, align=4) for pointer in pointers])
+
+    return Floats(STRIP * len(group))(array, types.int64, types.int64, group), generate
+
+
+@intrinsic
+def store_tile(_, array, start, stride, tile):
+    def generate(context, builder, signature, args):
+        for k, pointer in enumerate(_tile_pointers(context, builder, signature, args, tile)):
+            builder.store(builder.extract_value(args[3], k), pointer, align=4)
+
+    return types.void(array, types.int64, types.int64, tile), generate
+
+
 @intrinsic
 def load_square(_, array, start, down, right):
     """The three by three vectors from `start` on, with those strides."""
@@ -133,6 +164,14 @@ def load_square(_, array, start, down, right):
         return cgutils.pack_array(builder, vectors)
 
     return _SQUARE(array, types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def group_of(_, vectors):
+    """A tuple as long as the widest tile that fits in the registers and divides these `vectors`."""
+    count = max(n for n in range(1, WIDEST + 1) if len(vectors) % n == 0)
+    group = types.UniTuple(types.int64, count)
+    return group(vectors), lambda context, builder, *_: context.get_constant_null(group)
 
 
 @intrinsic

@@ -9,7 +9,7 @@ import numpy as np
 
 from blokus_agents.network.cpu import Array, float_kernel
 from blokus_agents.network.cpu.floats import LANES, load_vector, repeat, store_vector
-from blokus_agents.network.cpu.stack import add_weight_gradient, clear, convolve, copy
+from blokus_agents.network.cpu.stack import Group, add_weight_gradient, clear, convolve, copy
 from blokus_env.engine import find_moves, inner, kernel, list_moves, new_moves, write_observation
 
 
@@ -153,6 +153,7 @@ def heads_backward(
     cells: Array,
     strips: Array,
     scratch: Array,
+    vectors: Group,
 ) -> None:
     """Here the maps and their gradients are flat (outputs, width), and `scratch` has four arrays.
 
@@ -169,8 +170,8 @@ def heads_backward(
         copy(d_pieces[i], table[len(cells) * outputs :][: d_pieces.shape[1]])
         for k in range(d_ownership.shape[1]):
             owners[k] = d_ownership[i, k]
-        add_weight_gradient(d_move_maps, features[i], width, table, outputs, cells, centre)
-        add_weight_gradient(d_value_maps, features[i], width, owners, colors, cells, centre)
+        add_weight_gradient(d_move_maps, features[i], vectors, table, outputs, cells, centre)
+        add_weight_gradient(d_value_maps, features[i], vectors, owners, colors, cells, centre)
         convolve(by_moves, width, table, outputs, move_maps, strips, centre)
         convolve(by_values, width, owners, colors, value_maps, strips, centre)
         for k in range(0, features.shape[1], LANES):
@@ -197,3 +198,19 @@ def spread_sum(values: Array, offsets: Array, out: Array) -> None:
             total += values[move]
         for move in moves:
             out[move] = total
+
+
+@kernel
+def first_largest(values: Array, offsets: Array, best: Array) -> bool:
+    """Where each position's largest value first is. False for a NaN or an empty position."""
+    sound = True
+    for position in range(len(best)):
+        start, largest, found = offsets[position], -np.inf, 0
+        own = values[start : offsets[position + 1]]
+        for move in range(len(own)):
+            if not own[move] <= largest:
+                largest, found = own[move], move
+                sound &= not np.isnan(largest)
+        best[position] = start + found
+        sound &= len(own) > 0
+    return sound

@@ -8,26 +8,35 @@ half-size board in the top left corner of the same array.
 The weights are one flat array of rows, each with a number for every output.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from blokus_agents.network.cpu import Array
+from blokus_agents.network.cpu import Array, inlined
 from blokus_agents.network.cpu.floats import (
     LANES,
     STRIP,
+    WIDEST,
+    group_of,
     if_positive,
     load_square,
     load_strip,
+    load_tile,
     load_vector,
     repeat,
     repeat_each,
     store_strip,
+    store_tile,
     store_vector,
 )
 from blokus_env.engine import inner, kernel
 
+Group = tuple[int, ...]
+"""One entry for each of some vectors. A tuple's length is a constant to the compiler."""
+
 _BLOCK = 28  # cells whose activations stay in the first-level cache together
+_ZEROS = np.zeros(WIDEST * LANES, np.float32)
+_WIDEST = (0,) * WIDEST
 _ONES_THEN_ZEROS = np.repeat(np.array([1, 0], np.float32), STRIP)
 
 LAYER = np.dtype(
@@ -61,14 +70,36 @@ class Layout(NamedTuple):
     """Of the stem's activation, below zero."""
     slope: float
     """The same for the layers."""
-    vectors: tuple[int, ...]
-    """One entry for each vector of a cell. A tuple's length is a constant to the compiler."""
+    vectors: Group
+    """Those of a cell."""
 
 
 @inner
-def _width(vectors: tuple[int, ...]) -> int:
+def _width(vectors: Group) -> int:
     """With constant strides the loops spend no time on addresses."""
     return LANES * len(vectors)
+
+
+@inlined
+def _convolve(
+    y: Array,
+    outputs: int,
+    x: Array,
+    inputs: int,
+    weights: Array,
+    strips: Array,
+    taps: Array,
+    group: Group,
+) -> None:
+    for cell in strips:
+        for c in range(0, outputs, _width(group)):
+            total, row = load_tile(_ZEROS, 0, 0, group), c
+            for tap in taps:
+                at = (cell + tap) * inputs
+                for k in range(at, at + inputs):
+                    total += repeat_each(x, k, inputs) * load_tile(weights, row, 0, group)
+                    row += outputs
+            store_tile(y, cell * outputs + c, outputs, total)
 
 
 @inner
@@ -76,34 +107,38 @@ def convolve(
     y: Array, outputs: int, x: Array, inputs: int, weights: Array, strips: Array, taps: Array
 ) -> None:
     """From (cells, inputs) to (cells, outputs), with weights of (taps, inputs, outputs)."""
-    for cell in strips:
-        for c in range(0, outputs, LANES):
-            total, row = repeat_each(_ONES_THEN_ZEROS, STRIP, 1), c
-            for tap in taps:
-                at = (cell + tap) * inputs
-                for k in range(at, at + inputs):
-                    total += repeat_each(x, k, inputs) * load_vector(weights, row)
-                    row += outputs
-            store_strip(y, cell * outputs + c, outputs, total)
+    if outputs % _width(_WIDEST) == 0:
+        _convolve(y, outputs, x, inputs, weights, strips, taps, _WIDEST)
+    elif outputs % _width((0, 0)) == 0:
+        _convolve(y, outputs, x, inputs, weights, strips, taps, (0, 0))
+    else:
+        _convolve(y, outputs, x, inputs, weights, strips, taps, (0,))
 
 
 @inner
 def add_weight_gradient(
-    gradient: Array, dy: Array, outputs: int, x: Array, inputs: int, cells: Array, taps: Array
+    gradient: Array,
+    dy: Array,
+    vectors: Group,
+    x: Array,
+    inputs: int,
+    cells: Array,
+    taps: Array,
 ) -> None:
     """That of `convolve`. A strip runs over the inputs, so `gradient` needs STRIP spare rows."""
+    outputs, group = _width(vectors), group_of(vectors)
     for block in range(0, len(cells), 2 * _BLOCK):
         for number, tap in enumerate(taps):
             for k in range(0, inputs, STRIP):
-                real = repeat_each(_ONES_THEN_ZEROS, max(k + STRIP - inputs, 0), 1)
-                for c in range(0, outputs, LANES):
-                    total, first = repeat_each(_ONES_THEN_ZEROS, STRIP, 1), tap * inputs + k
+                for c in range(0, outputs, _width(group)):
+                    total, first = load_tile(_ZEROS, 0, 0, group), tap * inputs + k
                     for cell in cells[block : block + 2 * _BLOCK]:
                         near = repeat_each(x, cell * inputs + first, 1)
-                        total += near * load_vector(dy, cell * outputs + c)
+                        total += near * load_tile(dy, cell * outputs + c, 0, group)
                     at = (number * inputs + k) * outputs + c
-                    total = load_strip(gradient, at, outputs) + total * real
-                    store_strip(gradient, at, outputs, total)
+                    real = repeat_each(_ONES_THEN_ZEROS, max(k + STRIP - inputs, 0), 1)
+                    total = load_tile(gradient, at, outputs, group) + total * real
+                    store_tile(gradient, at, outputs, total)
 
 
 @inner
@@ -118,31 +153,55 @@ def copy(target: Array, source: Array) -> None:
         store_vector(target, at, load_vector(source, at))
 
 
+@inlined
+def _filter(
+    x: Array, at: int, down: int, right: int, weights: Array, first: int, width: int
+) -> Any:
+    """A strip of one vector under its three by three filter. Neighbours share their loads."""
+    total = load_strip(_ZEROS, 0, 0)
+    for row in range(3):
+        start, own = at + (row - 1) * down, first + 3 * row * width
+        total += load_strip(x, start - right, width) * load_vector(weights, own)
+        total += load_strip(x, start, width) * load_vector(weights, own + width)
+        total += load_strip(x, start + right, width) * load_vector(weights, own + 2 * width)
+    return total
+
+
+@inlined
+def _depthwise(x: Array, at: int, weights: Array, layer: Any, c: int, width: int, way: int) -> Any:
+    """With `way` -1 the filter is turned round, for its gradient. A dilation is 1 or 2."""
+    down, first = way * layer.taps[7] * width, layer.filters + c
+    if layer.taps[5] == 1:
+        return _filter(x, at + c, down, way * width, weights, first, width)
+    return _filter(x, at + c, down, 2 * way * width, weights, first, width)
+
+
+@inlined
+def _mixed(total: Any, x: Array, at: int, weights: Array, first: int, vectors: Group) -> Any:
+    """`total` plus one tile of `x @ weights`, for the strip at `at`."""
+    width, group = _width(vectors), group_of(vectors)
+    for k in range(width):
+        total += repeat_each(x, at + k, width) * load_tile(weights, first + k * width, 0, group)
+    return total
+
+
 @inner
 def _separable(
     x: Array, y: Array, filtered: Array, weights: Array, bias: Array, layout: Layout, number: int
 ) -> None:
-    """`y = x + gain * leaky(depthwise(x) @ mix + bias)`."""
-    width, layer = _width(layout.vectors), layout.layers[number]
-    taps, filters, mix = layer.taps, layer.filters, layer.mix
+    """`y = x + gain * leaky(depthwise(x) @ mix + bias)`. `filtered` may hold just one strip."""
+    width, layer, group = _width(layout.vectors), layout.layers[number], group_of(layout.vectors)
     above, below = repeat(layer.gain), repeat(layer.gain * layout.slope)
     for cell in layout.strips:
         at = cell * width
+        own = at if len(filtered) == len(x) else 0
         for c in range(0, width, LANES):
-            near = load_strip(x, at + c + taps[0] * width, width)
-            total = near * load_vector(weights, filters + c)
-            for k in range(1, 9):
-                near = load_strip(x, at + c + taps[k] * width, width)
-                total += near * load_vector(weights, filters + k * width + c)
-            store_strip(filtered, at + c, width, total)
-        for c in range(0, width, LANES):
-            total = repeat_each(filtered, at, width) * load_vector(weights, mix + c)
-            total += load_vector(bias, c)
-            for k in range(1, width):
-                weight = load_vector(weights, mix + k * width + c)
-                total += repeat_each(filtered, at + k, width) * weight
-            total = load_strip(x, at + c, width) + total * if_positive(total, above, below)
-            store_strip(y, at + c, width, total * repeat_each(layout.inside, cell, 1))
+            store_strip(filtered, own + c, width, _depthwise(x, at, weights, layer, c, width, 1))
+        for c in range(0, width, _width(group)):
+            total = load_tile(bias, c, 0, group)
+            total = _mixed(total, filtered, own, weights, layer.mix + c, layout.vectors)
+            total = load_tile(x, at + c, width, group) + total * if_positive(total, above, below)
+            store_tile(y, at + c, width, total * repeat_each(layout.inside, cell, 1))
 
 
 @inner
@@ -190,7 +249,8 @@ def run_trunk(
         layer, bias = layout.layers[number], biases[(1 + number) * width :]
         filtered, y = scratch[2 + 2 * (number % pairs)], scratch[1 + 2 * ((number + 1) % pairs)]
         if layer.filters >= 0:
-            _separable(x, y, filtered, weights, bias, layout, number)
+            kept = filtered if pairs > 2 else spare[: STRIP * width]  # only `backward` needs it
+            _separable(x, y, kept, weights, bias, layout, number)
         else:
             _pool(filtered, x, np.bool_(True), layout)
             mix = weights[layer.mix :]
@@ -261,29 +321,29 @@ def _unseparate(
     number: int,
 ) -> None:
     """Back through a separable layer, from `d_mixed`."""
-    width, layer = _width(layout.vectors), layout.layers[number]
+    width, layer, group = _width(layout.vectors), layout.layers[number], group_of(layout.vectors)
     taps, filters, mix = layer.taps, layer.filters, layer.mix
     down, right = taps[7] * width, taps[5] * width
     for first in range(0, len(layout.strips), _BLOCK // STRIP):
         strips = layout.strips[first : first + _BLOCK // STRIP]
         for k in range(0, width, STRIP):
-            real = repeat_each(_ONES_THEN_ZEROS, max(k + STRIP - width, 0), 1)
-            for c in range(0, width, LANES):
-                total = repeat_each(_ONES_THEN_ZEROS, STRIP, 1)
+            for c in range(0, width, _width(group)):
+                total = load_tile(_ZEROS, 0, 0, group)
                 for cell in strips:
                     for step in range(STRIP):
                         at = (cell + step) * width
-                        total += repeat_each(filtered, at + k, 1) * load_vector(d_mixed, at + c)
+                        row = load_tile(d_mixed, at + c, 0, group)
+                        total += repeat_each(filtered, at + k, 1) * row
                 at = mix + k * width + c
-                store_strip(gradient, at, width, load_strip(gradient, at, width) + total * real)
+                real = repeat_each(_ONES_THEN_ZEROS, max(k + STRIP - width, 0), 1)
+                store_tile(
+                    gradient, at, width, load_tile(gradient, at, width, group) + total * real
+                )
         for cell in strips:
-            at = cell * width
-            for c in range(0, width, LANES):
-                total = repeat_each(d_mixed, at, width) * load_vector(transposed, mix + c)
-                for k in range(1, width):
-                    weight = load_vector(transposed, mix + k * width + c)
-                    total += repeat_each(d_mixed, at + k, width) * weight
-                store_strip(d_filtered, at + c, width, total)
+            for c in range(0, width, _width(group)):
+                total = load_tile(_ZEROS, 0, 0, group)
+                total = _mixed(total, d_mixed, cell * width, transposed, mix + c, layout.vectors)
+                store_tile(d_filtered, cell * width + c, width, total)
         for c in range(0, width, LANES):
             square = load_square(gradient, filters + c, 3 * width, width)
             for cell in strips:
@@ -294,10 +354,8 @@ def _unseparate(
             store_strip(gradient, filters + c, width, square)
     for cell in layout.strips:
         for c in range(0, width, LANES):
-            total = load_strip(dx, cell * width + c, width)
-            for k in range(9):
-                near = load_strip(d_filtered, (cell - taps[k]) * width + c, width)
-                total += near * load_vector(transposed, filters + k * width + c)
+            total = _depthwise(d_filtered, cell * width, transposed, layer, c, width, -1)
+            total += load_strip(dx, cell * width + c, width)
             store_strip(dx, cell * width + c, width, total * repeat_each(layout.inside, cell, 1))
 
 
@@ -348,7 +406,7 @@ def backward(
             d_half, d_mix, unmix = scratch[0], gradient[layer.mix :], transposed[layer.mix :]
             _pool(d_half, d_mixed, np.bool_(False), layout)
             add_weight_gradient(
-                d_mix, d_half, width, filtered, width, layout.half_cells, layer.taps
+                d_mix, d_half, layout.vectors, filtered, width, layout.half_cells, layer.taps
             )
             convolve(d_mixed, width, d_half, width, unmix, layout.half_strips, layer.mirrored)
             for k, cell in enumerate(layout.cells):
@@ -360,4 +418,4 @@ def backward(
         stem = scratch[1]
         _through_activation(d_mixed, d_biases[i], zeros, stem, dx, layout, 1.0, layout.stem_slope)
         cells, taps = layout.cells, layout.stem_taps
-        add_weight_gradient(gradient, d_mixed, width, bordered, layout.planes, cells, taps)
+        add_weight_gradient(gradient, d_mixed, layout.vectors, bordered, layout.planes, cells, taps)
