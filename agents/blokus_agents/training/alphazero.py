@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from blokus_agents.network import Evaluator, Model, Output, Positions
+from blokus_agents.network.positions import to_device
 from blokus_agents.search.forest import Forest, TreeSettings
 from blokus_agents.search.gumbel import gumbel_search
 from blokus_agents.training.algorithm import Algorithm
@@ -161,7 +162,7 @@ def policy_divergence(
 
     Search says nothing about how those compare with each other, so no more needs storing.
     """
-    picked = log_probs[torch.from_numpy(offsets[:-1, None]).to(places.device) + places.clamp(min=0)]
+    picked = log_probs[to_device(offsets[:-1, None], places.device) + places.clamp(min=0)]
     others = (1 - (picked.exp() * (places >= 0)).sum(1, keepdim=True)).clamp(min=_TINY).log()
     wanted_others = 1 - wanted.sum(1, keepdim=True)
     wanted_others *= wanted_others > torch.finfo(torch.float16).eps  # less is only rounding

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from blokus_agents.network import Output, Positions, margins
+from blokus_agents.network.positions import to_device
 from blokus_env import Rules
 from blokus_env.rules import Symmetry
 
@@ -46,7 +47,7 @@ class Batch:
         """(positions,): where each move played is in a list of all moves, such as `log_probs`."""
         starts = self.positions.offsets[:-1]
         if isinstance(self.choices, Tensor):
-            return self.choices + torch.from_numpy(starts).to(self.choices.device)
+            return self.choices + to_device(starts, self.choices.device)
         return self.choices + starts
 
     def take(self, rows: NDArray[np.int64]) -> "Batch":
@@ -77,8 +78,9 @@ class Batch:
         columns = {}
         for name, column in self._columns().items():
             tensor = torch.as_tensor(column)
-            kind = torch.float32 if tensor.is_floating_point() else tensor.dtype
-            columns[name] = tensor.to(device, kind, non_blocking=device.type == "cuda")
+            columns[name] = to_device(
+                tensor.float() if tensor.is_floating_point() else tensor, device
+            )
         return Batch(self.rules, self.positions, **columns)
 
     def _columns(self) -> dict[str, Any]:

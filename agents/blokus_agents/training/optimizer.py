@@ -41,7 +41,8 @@ class Optimizer:
         self._all = [p for p in network.parameters() if p.requires_grad]
         shapes = [(p, _matrices(network, p) if config.muon_lr else None) for p in self._all]
         self._muon = [(p, torch.zeros_like(p), shape) for p, shape in shapes if shape]
-        self._adam = torch.optim.Adam([p for p, shape in shapes if not shape], fused=True)
+        rest = [p for p, shape in shapes if not shape]
+        self._adam = torch.optim.Adam([{"params": rest}], fused=True)  # a group may be empty
 
     def step(self, loss: Tensor, progress: float) -> None:
         """Descend a loss, at the rates for a run that is this far (0 to 1) along."""
@@ -53,10 +54,11 @@ class Optimizer:
         parts = [torch.zeros_like(p) if p.grad is None else p.grad for p in self._all]
         flat = torch.cat([part.reshape(-1) for part in parts])
         self._ranks.average(flat)
-        norm = float(torch.linalg.vector_norm(flat))
-        if not norm < float("inf"):
+        norm, most = torch.linalg.vector_norm(flat), config.max_gradient_norm
+        if norm.is_cpu and not norm.isfinite():
             raise TrainingError("the loss is no longer finite; try a lower lr and muon_lr")
-        flat *= min(1.0, config.max_gradient_norm / (norm + 1e-6))
+        # A GPU is not waited for. There `0 * norm` spoils every weight, which ends the round.
+        flat *= most / (norm.clamp(min=most) + 0 * norm)
         for p, part in zip(self._all, flat.split([p.numel() for p in self._all]), strict=True):
             p.grad = torch.empty_like(p).copy_(part.view(p.shape))
 

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from blokus_agents import factories
 from blokus_agents.network import Model, Output
+from blokus_agents.network.positions import to_device
 from blokus_agents.training.algorithm import Algorithm
 from blokus_agents.training.batch import Batch, compute_gae, value_losses
 from blokus_agents.training.loop.ranks import Ranks
@@ -168,7 +169,7 @@ class _Critic(nn.Module):
             np.arange(batch.rules.num_colors) - positions.colors[:, None]
         ) % batch.rules.num_colors
         arrays = positions.color_scores, batch.to_come, shown, batch.values, batch.players
-        scores, to_come, order, values, players = (torch.as_tensor(a).to(device) for a in arrays)
+        scores, to_come, order, values, players = (to_device(a, device) for a in arrays)
         mover = 10 * functional.one_hot(players, batch.rules.num_players)
         points = torch.cat([scores, to_come.gather(1, order), values, mover], 1)
         result: Tensor = self.direct(points / 10) + self.layers(points / 10)
