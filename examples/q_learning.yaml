@@ -1,0 +1,14 @@
+# Q-learning on Blokus Duo. q_learning.py has the method and its own settings.
+version: 1
+algorithm: py:examples.q_learning:QLearning
+model: py:examples.q_learning:QNetwork
+variant: duo
+minutes: 5
+
+network: light
+width: 32
+depth: 6
+
+games: 32
+symmetry: true
+opening_moves: 3
