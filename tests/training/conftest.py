@@ -1,9 +1,13 @@
+import shutil
 import socket
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+import blokus_env
+from blokus_agents.arena import play_match
 from blokus_agents.training import Round, load_config
 from blokus_agents.training.algorithm import find_algorithm
 from blokus_agents.training.loop.ranks import Ranks
@@ -46,3 +50,36 @@ def loopback():
         probe.bind(("127.0.0.1", 0))
         port = str(probe.getsockname()[1])
     return {"GLOO_SOCKET_IFNAME": name, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+
+
+@pytest.fixture
+def hooks(tmp_path, monkeypatch):
+    """The user's own module, `hooks`, in the current folder."""
+    shutil.copy(Path(__file__).with_name("hooks.py"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    return __import__("hooks")
+
+
+@pytest.fixture
+def every_hook(tiny, hooks):
+    """Settings that use all of the user's code at once."""
+    return tiny | {
+        "algorithm": "py:hooks:Counter",
+        "model": "py:hooks:Counting",
+        "network_args": {"hidden": 3},
+        "reward": "py:hooks:fewest",
+        "opponents": {"self": 2, "past": 1, "heuristic": 1, "py:hooks:First": 1},
+        "pool_every": 2,
+        "eval_opponents": ["random"],
+        "eval_steps": 200,
+    }
+
+
+@pytest.fixture
+def records(tiny, tmp_path):
+    """A folder of the heuristic's games against itself."""
+    rules = blokus_env.get_rules(tiny["variant"])
+    agents = {"one": "heuristic", "other": "heuristic"}
+    play_match(agents, rules, games=40, opening=2, records=tmp_path / "records")
+    return tmp_path / "records"

@@ -48,12 +48,26 @@ def test_a_config_reads_as_meant_however_it_was_saved(tmp_path, data):
         ("mix: [{variant: duo}]", "has another board"),
         ("algorithm: dqn", "algorithm='dqn' is not allowed"),
         ("version: 2", "the config has version 2"),
+        (f"seed: {10**30}", "config key 'seed'"),
+        (f"steps: {10**400}", "config key 'steps'"),
+        ("games: 1e12", "config key 'games'"),
+        ("threads: 1e12", "config key 'threads'"),
+        ("lr: 1e300", "config key 'lr'"),
+        ("mix: " + "[" * 5000, "nested 20 deep at most"),
+        ("mix: &a [*a]", "10,000 values at most"),
+        (
+            "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
+            "10,000 values at most",
+        ),
+        ("#" * 500_001, "500,000 bytes at most"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_a_mistake_in_a_config_is_named(tmp_path, text, message):
     (tmp_path / "c.yaml").write_text(text)
-    with pytest.raises(ValueError, match=re.escape(message)):
+    with pytest.raises(ValueError, match=re.escape(message)) as raised:
         load_config(tmp_path / "c.yaml")
+    assert len(str(raised.value)) < 1000
 
 
 def test_a_missing_config_lists_the_shipped_ones():

@@ -52,14 +52,59 @@ def test_a_run_killed_again_and_again_ends_on_the_same_weights(tiny, tmp_path):
     assert weights[0].read_bytes() == weights[1].read_bytes()
 
 
-@pytest.mark.parametrize("algorithm", [{}, {"algorithm": "alphazero", "simulations": 8}], ids=str)
-def test_two_ranks_share_the_work_and_keep_equal_weights(tiny, tmp_path, loopback, algorithm):
-    # Each checkpoint compares the ranks' weights, and fails the job if they differ.
-    tiny |= {**algorithm, "steps": 1000, "checkpoint_seconds": 0}
-    torchrun(loopback, *command(tmp_path, tiny))
-    assert RunFolder(tmp_path / "run").read_checkpoint().header["ranks"] == 2
-    alone = train(tiny, tmp_path / "alone", quiet=True)
-    assert len(read_metrics(tmp_path / "run")) < 0.7 * len(alone.metrics)
+def test_ctrl_c_that_also_ends_the_reader_saves_the_run(tiny, tmp_path):
+    """As in `blokus train ... 2>&1 | tee log`."""
+    arguments = command(tmp_path, tiny | {"checkpoint_seconds": 1e6}, "--minutes", "10")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen([sys.executable, *arguments], **pipes) as process:
+        wait_for_rounds(tmp_path / "run", 2, process)
+        process.stdout.close()
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
+    saved = RunFolder(tmp_path / "run").read_checkpoint().header["clock"]
+    assert saved["steps"] == read_metrics(tmp_path / "run")[-1]["steps"]
+
+
+TWO_RANKS = """
+import yaml
+from blokus_agents import train
+for name, settings in yaml.safe_load(open("configs.yaml")).items():
+    train(settings, f"{name}/whole", quiet=True)
+    train(settings, f"{name}/part", quiet=True, callback=lambda row: True)
+    train(settings, f"{name}/part", quiet=True, resume=True)
+"""
+
+
+def test_every_algorithm_and_hook_works_and_resumes_on_two_ranks(
+    tiny, every_hook, records, tmp_path, loopback
+):
+    imitation = {"algorithm": "imitation", "records": str(records), "round_size": 100}
+    configs = {
+        "hooks": every_hook,
+        "own": tiny | {"algorithm": "py:hooks:Reinforce", "model": "py:hooks:Whole"},
+        "alphazero": tiny | {"algorithm": "alphazero", "simulations": 8},
+        "imitation": {key: value for key, value in tiny.items() if key != "games"} | imitation,
+        "init": tiny | {"variant": {"size": 8, "pieces": 4}, "init": "hooks/whole"},
+    }
+    for settings in configs.values():
+        settings |= {"steps": 600, "checkpoint_seconds": 0}  # each compares the ranks' weights
+    (tmp_path / "configs.yaml").write_text(yaml.safe_dump(configs, sort_keys=False))
+    (tmp_path / "job.py").write_text(TWO_RANKS)
+    torchrun(loopback, "job.py", cwd=tmp_path)
+    for name in configs:
+        whole, part = (RunFolder(tmp_path / name / run) for run in ("whole", "part"))
+        assert part.read_checkpoint().header["ranks"] == 2
+        weights = [run.path / "weights.safetensors" for run in (whole, part)]
+        assert weights[0].read_bytes() == weights[1].read_bytes(), name
+
+
+def test_two_ranks_share_the_work_of_the_example(tmp_path, loopback):
+    arguments = ["train.py", "examples/q_learning.yaml", "--steps", "600", "--out", tmp_path]
+    settings = ["variant=custom:size=7:pieces=4", "games=8", "threads=1", "checkpoint_seconds=0"]
+    torchrun(loopback, *arguments, *(f"--set={setting}" for setting in settings))
+    assert RunFolder(tmp_path).read_checkpoint().header["ranks"] == 2
+    # One rank's eight games have at most nine moves for each player.
+    assert read_metrics(tmp_path)[0]["steps"] > 8 * 2 * 9
 
 
 def test_a_rank_that_dies_ends_the_job(tiny, tmp_path, loopback):
