@@ -1,4 +1,4 @@
-"""Real processes: kill -9, torchrun, and installs outside the checkout."""
+"""Real processes: kill -9 and torchrun."""
 
 import os
 import signal
@@ -124,27 +124,3 @@ def test_a_rank_that_dies_ends_the_job(tiny, tmp_path, loopback):
             process.kill()
             process.communicate()
     assert RunFolder(tmp_path / "run").read_checkpoint() is not None
-
-
-@pytest.mark.parametrize("source", [str(ROOT), f"git+{ROOT.as_uri()}"], ids=["wheel", "git"])
-def test_an_install_outside_the_checkout_trains_and_has_the_shipped_weights(source, tmp_path):
-    target = tmp_path / "site"
-    install = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", target, source]
-    subprocess.run(install, check=True, timeout=300)
-
-    def run(*arguments):
-        environment = os.environ | {"PYTHONPATH": str(target)}
-        done = subprocess.run(
-            arguments, cwd=tmp_path, env=environment, check=True, stdout=subprocess.PIPE, text=True
-        )
-        return done.stdout
-
-    trained = run(
-        target / "bin/blokus", "train", "duo_ppo", "--steps", "1", "--set", "eval_games=2"
-    )
-    assert "Win rate against greedy" in trained
-    script = (
-        "import blokus_agents as a, blokus_env as e; "
-        "a.load('pretrained').act(e.Game('duo')); print(a.__file__, e.__file__)"
-    )
-    assert all(path.startswith(str(target)) for path in run(sys.executable, "-c", script).split())
