@@ -23,6 +23,7 @@ nav:
       - Pentobi and GTP: gtp.md
   - Experiment:
       - Training: training.md
+      - Extending the trainer: extending.md
       - Search: search.md
       - Notebooks: notebooks.md
   - Games:
