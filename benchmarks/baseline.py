@@ -57,7 +57,8 @@ def parse(parser: argparse.ArgumentParser, rounds: int, seconds: float) -> argpa
 
 
 @contextmanager
-def _exported(commit: str) -> Iterator[Path]:
+def exported(commit: str) -> Iterator[Path]:
+    """A folder with the code of a commit."""
     if Path(commit, "blokus_env").is_dir():
         yield Path(commit).resolve()
         return
@@ -71,7 +72,7 @@ def _exported(commit: str) -> Iterator[Path]:
 
 
 @contextmanager
-def _process(root: Path) -> Iterator[ProcessPoolExecutor]:
+def process_in(root: Path) -> Iterator[ProcessPoolExecutor]:
     """A process on one thread whose packages come from `root`."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         with (
@@ -111,10 +112,10 @@ def compare(workloads: Mapping[str, Workload], arguments: argparse.Namespace) ->
     with ExitStack() as stack:
         roots = [ROOT]
         if arguments.baseline:
-            roots.append(stack.enter_context(_exported(arguments.baseline)))
+            roots.append(stack.enter_context(exported(arguments.baseline)))
             for heading in (arguments.baseline, "Ratio", "Range"):
                 table.add_column(heading)
-        processes = [stack.enter_context(_process(root)) for root in roots]
+        processes = [stack.enter_context(process_in(root)) for root in roots]
         for name, workload in workloads.items():
             rates: dict[ProcessPoolExecutor, list[float]] = {process: [] for process in processes}
             for process in processes:

@@ -1,0 +1,61 @@
+"""Whether `make train` reaches in half the time what three minutes gave at an earlier commit.
+
+    python benchmarks/learning.py --baseline COMMIT [--avx2] [--rounds SEEDS] [--out DIR]
+
+Each version trains its own `duo_ppo` on one thread, in processor time and without evaluations.
+Each run then plays `heuristic`, and this version's run plays the earlier one's of the same seed.
+"""
+
+import argparse
+import statistics
+import time
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import baseline
+
+from blokus_agents import play_match, train
+
+
+def trained(folder: Path, seed: int, seconds: float) -> int:
+    """The steps of a run, which is reused if the folder has it."""
+    settings: dict[str, Any] = {"seed": seed, "threads": 1, "eval_games": 0, "quiet": True}
+    settings["device"] = "cpu"
+    if (folder / "config.yaml").exists():
+        return train(folder / "config.yaml", folder, resume=True, **settings).steps
+    train("duo_ppo", folder / "compiling", steps=1, resume=True, **settings)
+    with mock.patch("time.monotonic", time.process_time):  # the trainer's clock
+        return train("duo_ppo", folder, minutes=seconds / 60, **settings).steps
+
+
+def margin(agent: Path, opponent: Path | str) -> float:
+    result = play_match([str(agent), str(opponent)], "duo", games=400, opening=2, seed=1)
+    return result.standings[0].margin.value
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--out", type=Path, default=Path("runs/learning"))
+    arguments = baseline.parse(parser, rounds=5, seconds=180)
+    if not arguments.baseline:
+        parser.error("--baseline is needed")
+    rows = []
+    print("Seed: steps then and now; margins against heuristic then and now; now against then")
+    with (
+        baseline.exported(arguments.baseline) as root,
+        baseline.process_in(root) as earlier,
+        baseline.process_in(baseline.ROOT) as current,
+    ):
+        for seed in range(arguments.rounds):
+            then, now = (arguments.out.resolve() / f"{name}_{seed}" for name in ("then", "now"))
+            row: list[float] = [earlier.submit(trained, then, seed, arguments.seconds).result()]
+            row += [current.submit(trained, now, seed, arguments.seconds / 2).result()]
+            row += [margin(then, "heuristic"), margin(now, "heuristic"), margin(now, then)]
+            print(seed, *(f"{number:11,.1f}" for number in row), flush=True)
+            rows.append(row)
+    print("Median", *(f"{statistics.median(column):,.1f}" for column in zip(*rows, strict=True)))
+
+
+if __name__ == "__main__":
+    main()
