@@ -1,6 +1,7 @@
 """A run's processes and their settings. Without torchrun there is one rank, and nothing is sent."""
 
 import ctypes
+import itertools
 import os
 import platform
 import signal
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from types import FrameType
 from typing import Any, TypeVar
 
@@ -19,6 +21,7 @@ from blokus_agents.network.evaluator import find_device
 
 T = TypeVar("T")
 _SILENCE = timedelta(minutes=10)  # a rank that dies is noticed at once; this is for one that hangs
+_runs = itertools.count()
 
 
 class TrainingError(RuntimeError):
@@ -79,6 +82,15 @@ def backend(device_name: str, device: torch.device) -> str:
     return "nccl" if device.type == "cuda" and local <= gpus else "gloo"
 
 
+@cache
+def _meeting_point() -> tuple[Any, int]:
+    """One store for all of a script's runs, or a quick rank would join the run that has ended."""
+    from torch.distributed.rendezvous import rendezvous  # some builds of torch lack it
+
+    store, rank, _ = next(rendezvous("env://", timeout=_SILENCE))
+    return store, rank
+
+
 @contextmanager
 def join_ranks(device_name: str) -> Iterator[Ranks]:
     count = int(os.environ.get("WORLD_SIZE", "1"))
@@ -90,7 +102,10 @@ def join_ranks(device_name: str) -> Iterator[Ranks]:
         torch.cuda.set_device(device)
     ours = not distributed.is_initialized()
     if ours:
-        distributed.init_process_group(backend(device_name, device), timeout=_SILENCE)
+        store, rank = _meeting_point()
+        own_keys = distributed.PrefixStore(f"run {next(_runs)}", store)  # type: ignore[attr-defined, unused-ignore]
+        kind = backend(device_name, device)
+        distributed.init_process_group(kind, None, _SILENCE, count, rank, own_keys)
     try:
         yield Ranks(device, distributed.get_rank(), count)
     finally:
