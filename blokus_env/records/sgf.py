@@ -1,5 +1,7 @@
 """The syntax of SGF, between text and a tree of nodes, in linear time and without recursion."""
 
+import contextlib
+import gc
 import itertools
 import re
 import sys
@@ -72,7 +74,8 @@ def parse(text: str, unrepeatable: Collection[str]) -> Iterator[Tree]:
     while True:
         above_root = Node()
         try:
-            end = _grow(above_root, text, start, unrepeatable)
+            with _without_collecting():
+                end = _grow(above_root, text, start, unrepeatable)
             following = _following(text, end)
         except _TooLarge as limit:
             raise limit.args[0] from None
@@ -89,6 +92,18 @@ def parse(text: str, unrepeatable: Collection[str]) -> Iterator[Tree]:
             raise RecordError(f"the file has more than {MAX_RECORDS:,} games, which is the limit")
         yield tree._replace(next_line=line + text.count("\n", start, following.end()))
         line, start = line + text.count("\n", start, following.start()), following.start()
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A tree has no cycles, and looking for them would take longer than reading a large one."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _grow(node: Node, text: str, start: int, unrepeatable: Collection[str]) -> int:

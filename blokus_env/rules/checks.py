@@ -42,7 +42,7 @@ def one_of(name: str, value: Any, allowed: Collection[T], where: str = "") -> T:
         named = [c for c in allowed if isinstance(c, str) and c.casefold() == value.casefold()]
         if len(named) == 1:
             return named[0]
-    raise ValueError(f"{name}={value!r} is not allowed{where}; choose from {listing(allowed)}")
+    raise ValueError(f"{name}={value!r:.200} is not allowed{where}; choose from {listing(allowed)}")
 
 
 def integer(name: str, value: Any, lowest: int, highest: int | None = None) -> int:
@@ -56,7 +56,7 @@ def integer(name: str, value: Any, lowest: int, highest: int | None = None) -> i
     """
     if not is_integer(value) or value < lowest or (highest is not None and value > highest):
         span = f"of at least {lowest}" if highest is None else f"from {lowest} to {highest}"
-        raise ValueError(f"{name} must be an integer {span}, not {value!r}")
+        raise ValueError(f"{name} must be an integer {span}, not {value!r:.200}")
     return int(value)
 
 
@@ -76,7 +76,7 @@ def known_names(kind: str, names: Iterable[str], allowed: Collection[str]) -> No
         if name not in allowed:
             close = difflib.get_close_matches(str(name), allowed, 1)
             hint = f" (did you mean {close[0]!r}?)" if close else ""
-            raise ValueError(f"unknown {kind} {name!r}{hint}; choose from {listing(allowed)}")
+            raise ValueError(f"unknown {kind} {name!r:.200}{hint}; choose from {listing(allowed)}")
 
 
 class UnknownOptionError(ValueError, TypeError):

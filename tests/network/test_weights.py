@@ -52,6 +52,8 @@ def test_a_policy_is_deterministic_unless_it_has_a_temperature(path):
         (lambda data: data[: len(data) // 2], "is damaged"),
         (lambda data: data.replace(b"any", b"ant", 1), "do not match their checksum"),
         (lambda data: b"", "is damaged"),
+        (lambda data: (10**8 + 1).to_bytes(8, "little") + data, "100,000,000 bytes at most"),
+        (lambda data: safetensors.torch.save({}, {"blokus": "[" * 10**5}), "is damaged"),
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "do not match their checksum"),
         (
             lambda data: safetensors.torch.save({"a": torch.zeros(1)}),
@@ -88,6 +90,19 @@ def rewritten(path, **changes):
 def test_weights_for_another_environment_version_are_refused(path):
     with pytest.raises(ValueError, match="environment version 'v1', and this release has 'v0'"):
         load_network(rewritten(path, environment="v1"))
+
+
+def test_another_programs_weights_are_refused_unread(path, monkeypatch):
+    path.write_bytes(safetensors.torch.save({"a": torch.zeros(1)}))
+    monkeypatch.setattr(safetensors.torch, "load", None)
+    with pytest.raises(ValueError, match="does not hold blokus weights"):
+        load_network(path)
+
+
+def test_a_refusal_does_not_repeat_a_vast_value(path):
+    with pytest.raises(ValueError, match=r"variant='xxx.*choose from") as refusal:
+        load_network(rewritten(path, game={"variant": "x" * 10**6}))
+    assert len(str(refusal.value)) < 1000
 
 
 def test_a_file_that_claims_a_huge_network_is_refused_before_it_is_built(path, monkeypatch):

@@ -1,4 +1,5 @@
 import copy
+import gc
 import pickle
 import sys
 import tracemalloc
@@ -75,6 +76,17 @@ def test_the_work_of_reading_grows_linearly(unit):
 
     calls(1)
     assert calls(400) < 4.1 * calls(100)
+
+
+@pytest.mark.parametrize("enabled", [False, True])
+def test_reading_leaves_the_garbage_collector_as_it_was(enabled):
+    (gc.enable if enabled else gc.disable)()
+    try:
+        with pytest.raises(RecordError, match="cut off"):
+            read_record("(;GM[Blokus]C[")
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()
 
 
 def test_a_record_of_empty_nodes_is_refused_at_the_limit():

@@ -19,11 +19,12 @@ from blokus_agents import factories
 from blokus_agents.network.model import Model, build_model
 from blokus_agents.network.settings import NetworkSettings, own_code
 from blokus_env import Rules, get_rules
-from blokus_env.atomic import write_atomically
+from blokus_env.atomic import expanded, write_atomically
 
 FORMAT, VERSION = "blokus weights", 1
 ENVIRONMENT = "v0"
 SAFE_SWITCH = "BLOKUS_SAFE_WEIGHTS"
+_MAX_HEADER_BYTES = 100_000_000  # as in safetensors itself
 _HEADER = "blokus"  # one key, since safetensors writes several in a random order
 
 
@@ -31,7 +32,7 @@ class RunFiles:
     """What is where in a run's folder."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.path = path = Path(folder).expanduser()
+        self.path = path = expanded(folder)
         self.weights = path / "weights.safetensors"
         self.checkpoint = path / "checkpoint.safetensors"
         self.previous = path / "checkpoint.previous.safetensors"
@@ -68,7 +69,7 @@ def save_network(network: Model, path: str | os.PathLike[str], **notes: Any) -> 
         "notes": notes,
     }
     data = pack(FORMAT, VERSION, network.state_dict(), header)
-    write_atomically(Path(path).expanduser(), data)
+    write_atomically(path, data)
 
 
 def stored_settings(network: Model) -> dict[str, Any]:
@@ -80,7 +81,7 @@ def stored_settings(network: Model) -> dict[str, Any]:
 
 def load_network(source: str | os.PathLike[str]) -> Model:
     """The network in `source`, a weight file or a run's folder, on the CPU."""
-    path = Path(source).expanduser()
+    path = expanded(source)
     if path.is_dir() and not (path := RunFiles(path).weights).exists():
         raise ValueError(f"{path.parent} is not the folder of a run: it has no {path.name}")
     tensors, header = unpack(path, FORMAT, VERSION)
@@ -93,7 +94,7 @@ def load_network(source: str | os.PathLike[str]) -> Model:
         rules = get_rules(**header["game"], observation=header["observation"])
         settings = NetworkSettings(**header["network"])
     except (KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"cannot build the network in {path}: {error}") from None
+        raise ValueError(f"cannot build the network in {path}: {error!s:.1000}") from None
     permit_code(path, own_code(settings))
     network = restore(path, rules, settings, tensors)
     network.value_kind = header.get("values") or _values_by_config(path)
@@ -105,7 +106,9 @@ def restore(
 ) -> Model:
     """The model that holds the tensors of the file at `path`."""
     # Each of our layers mixes every channel with every other, so the file bounds the memory.
-    claimed, held = settings.depth * settings.width**2, sum(t.numel() for t in tensors.values())
+    taps = 9 if settings.network in ("dense", "plain") else 1
+    claimed = taps * settings.depth * settings.width**2
+    held = sum(min(tensor.numel(), tensor.nbytes // 2) for tensor in tensors.values())
     if not own_code(settings) and claimed > held:
         raise ValueError(
             f"cannot build the network in {path}: width {settings.width} and depth "
@@ -170,21 +173,41 @@ def _sealed(header: dict[str, Any]) -> dict[str, Any]:
 
 def unpack(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors and header of a file of this kind, of this version or an older one."""
+    with path.open("rb") as file:  # opened once, since a run may be replacing it
+        start = file.read(8)
+        length = int.from_bytes(start, "little")
+        if length > _MAX_HEADER_BYTES:
+            raise _damaged(path, f"a header has {_MAX_HEADER_BYTES:,} bytes at most")
+        start += file.read(length)
+        header = _checked_header(path, start[8:], kind, version)  # before the bulk is read
+        try:
+            tensors = safetensors.torch.load(start + file.read())
+        except (safetensors.SafetensorError, ValueError, KeyError) as error:
+            raise _damaged(path, error) from None
+    if header.get("checksum") != checksum(tensors):
+        raise ValueError(f"{path} is damaged: its contents do not match their checksum")
+    return tensors, header
+
+
+def _damaged(path: Path, cause: object) -> ValueError:
+    return ValueError(f"{path} is damaged, or is not a safetensors file ({cause})")
+
+
+def _checked_header(path: Path, listing: bytes, kind: str, version: int) -> dict[str, Any]:
     try:
-        data = path.read_bytes()  # in one go: a run may be replacing the file
-        tensors = safetensors.torch.load(data)
-        metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")]).get("__metadata__")
-        header = json.loads((metadata or {}).get(_HEADER, "{}"))
-    except (safetensors.SafetensorError, ValueError, KeyError) as error:
-        raise ValueError(f"{path} is damaged, or is not a safetensors file ({error})") from None
+        metadata = json.loads(listing).get("__metadata__") or {}
+        header: dict[str, Any] = json.loads(metadata.get(_HEADER, "{}"))
+        sealed = isinstance(header, dict) and header == _sealed(header)
+    except (ValueError, AttributeError, TypeError, RecursionError) as error:
+        raise _damaged(path, error) from None
     found = header.get("format") if isinstance(header, dict) else None
     if found != kind:
-        raise ValueError(f"{path} does not hold {kind}" + (f", but {found}" if found else ""))
+        raise ValueError(f"{path} does not hold {kind}" + (f", but {found!s:.80}" if found else ""))
     if header.get("format_version") not in range(1, version + 1):
         raise ValueError(
             f"{path} has format version {header.get('format_version')}, and this release reads "
             f"up to version {version}; upgrade blokus-env"
         )
-    if header != _sealed(header) or header.get("checksum") != checksum(tensors):
+    if not sealed:
         raise ValueError(f"{path} is damaged: its contents do not match their checksum")
-    return tensors, header
+    return header
