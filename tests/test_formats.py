@@ -1,5 +1,6 @@
 """Files as each version of our formats stored them. They are never regenerated, and always open."""
 
+import gzip
 import pickle
 import shutil
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 
 import blokus_agents
 import blokus_env
-from blokus_agents.network import Evaluator, load_network
+from blokus_agents.network import Evaluator, agent, load_network, save_network
 
 SMALL = {"size": 5, "pieces": 3}
 
@@ -64,6 +65,55 @@ def test_pickled_environments_play_on(v1):
     vector.step(vector.action_masks().argmax(1))
     games = aec.game, single.game, vector.game(0), vector.game(1)
     assert [game.history for game in games] == [[0], [193, 0, 85], [193, 0, 104], [0, 218]]
+
+
+def test_pickled_environments_play_on_against_our_agents(v1):
+    """Heuristic, MCTS, two policies and a search, each in the middle of two games."""
+    environments = pickle.loads(gzip.decompress((v1 / "opponents.pickle.gz").read_bytes()))
+    for vector in environments:
+        for _ in range(9):
+            vector.step(vector.action_masks().argmax(1))
+    assert [[vector.game(0).history, vector.game(1).history] for vector in environments] == [
+        [[218, 0, 86, 31, 65], [0, 193, 31, 85]],
+        [[218, 0, 86, 31, 54], [0, 218, 31, 86]],
+        [[168, 0, 46, 31, 85], [0, 168, 31, 95]],
+        [[193, 0, 85], [0, 193, 31, 85]],
+        [[218, 0, 86, 31, 54], [0, 218, 31, 86]],
+    ]
+    save_network(environments[3].opponent.models.networks[0], v1 / "again.safetensors")
+    again, stored = (blokus_agents.load(v1 / name) for name in ("again.safetensors", "deep"))
+    assert again.weight_hash(vector.rules) == stored.weight_hash(vector.rules)
+
+
+@pytest.fixture
+def newer_generation(tmp_path, monkeypatch):
+    """Ships other weights for Junior, as a later release may."""
+    network = load_network(agent.PRETRAINED / "junior.safetensors")
+    for tensor in network.parameters():
+        tensor.data.neg_()
+    save_network(network, tmp_path / "junior.safetensors")
+    monkeypatch.setitem(agent.GENERATIONS, f"pretrained@{len(agent.GENERATIONS) + 1}", tmp_path)
+    yield
+    agent._shipped.cache_clear()
+
+
+@pytest.mark.usefixtures("newer_generation")
+def test_a_climb_goes_on_with_the_generation_that_it_began_with(v1):
+    rungs = ["random", "greedy", "pretrained:2"]  # the folder holds the first
+    ladder = blokus_agents.climb_ladder(
+        "pretrained", "junior", rungs=rungs, all_rungs=True, games=2, out=v1 / "ladder"
+    )
+    agents = [own for match in ladder.matches.values() for own in match.to_dict()["agents"]]
+    first = blokus_agents.load("pretrained@1").weight_hash(blokus_env.get_rules("junior"))
+    assert [own["weight_hash"] for own in agents] == [first, None, first, None, first, first]
+
+
+def test_a_run_from_pretrained_resumes_without_reading_it(v1, monkeypatch):
+    settings = {"variant": "junior", "init": "pretrained", "games": 1, "eval_games": 0}
+    run = blokus_agents.train(settings, v1 / "tuned", quiet=True, steps=1)
+    monkeypatch.setattr(agent, "_shipped", None)
+    more = {"resume": True, "quiet": True, "steps": run.steps + 1}
+    assert blokus_agents.train(run.folder / "config.yaml", run, **more).steps > run.steps
 
 
 def test_a_record_keeps_its_options(v1):

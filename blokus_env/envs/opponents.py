@@ -6,7 +6,7 @@ import math
 import multiprocessing
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from blokus_env.agent import Agent, Seat, Supply, act_batch, keeps_state, supports
 from blokus_env.envs.kernels.matches import GREEDY, RANDOM
@@ -111,8 +111,22 @@ class Opponents:
     def __setstate__(self, saved: dict[str, Any]) -> None:
         if "_agents" in saved:  # as version 0.1 pickled it
             self._take(saved["given"])
+            for index, own in saved["_seated"].items():
+                self._seated[index] = {player: self._reseat(*old) for player, old in own.items()}
         else:
             vars(self).update(saved)
+
+    def _reseat(self, agent: Agent, number: int) -> Seat:
+        seat, supply = Seat.__new__(Seat), self._supplies[number]
+        seat.__setstate__({"agent": agent, "_supply": supply, "_seed": 0, "_playing": True})
+        return seat
+
+
+class _Seated(NamedTuple):
+    """Pickles of version 0.1 name this, for a stateful agent in a game."""
+
+    agent: Agent
+    number: int
 
 
 def _in_a_vector_worker() -> bool:

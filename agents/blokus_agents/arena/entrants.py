@@ -64,15 +64,18 @@ class Entrant:
 
     def as_stored(self, rules: Rules, stored: Sequence[dict[str, Any]]) -> "Entrant":
         """Itself, with the generation of `pretrained` that a stored match's agents played with."""
-        alike = (a for a in stored if (a.get("name"), a.get("spec")) == (self.name, self.spec))
-        wanted = next(alike, {}).get("weight_hash")
+        wanted = [
+            agent.get("weight_hash")
+            for agent in stored
+            if str(agent.get("spec")).partition(":")[0].lower() == "pretrained"
+        ]
         if not wanted or self.parsed is None or self.parsed.source != "pretrained":
             return self
         from blokus_agents.network.agent import GENERATIONS, open_models
 
         for age, generation in enumerate(reversed(GENERATIONS)):
             models = open_models(generation, "cpu")
-            if models.supports(rules) and models.weight_hash(rules) == wanted:
+            if models.supports(rules) and models.weight_hash(rules) in wanted:
                 return replace(self, generation=generation) if age else self
         return self
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -82,6 +82,11 @@ class Models:
     def weight_hash(self, rules: Rules) -> str:
         """The SHA-256 checksum of the tensors that play a game with these `rules`."""
         return files.checksum(self.network(rules).state_dict())
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        if "networks" in saved:  # as version 0.1 pickled it
+            saved = vars(Models(**saved))
+        vars(self).update(saved)
 
 
 def _describe(rules: Rules) -> str:

@@ -67,12 +67,13 @@ class Model(nn.Module):
         value_kind: What its values estimate: "margin", or "outcome" with a win worth ten points.
     """
 
+    value_kind: str = "margin"
+
     def __init__(self, rules: Rules, settings: NetworkSettings | None = None) -> None:
         super().__init__()
         self.rules = rules
         self.settings = settings or NetworkSettings()
         self.autocast = False
-        self.value_kind = "margin"
 
     @property
     def device(self) -> torch.device:

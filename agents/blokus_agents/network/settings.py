@@ -52,6 +52,10 @@ class NetworkSettings(BaseModel):
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
 
+    def __setstate__(self, saved: dict[Any, Any]) -> None:
+        newer: dict[str, Any] = {"model": None, "network_args": {}}  # than a pickle of version 0.1
+        super().__setstate__(saved | {"__dict__": newer | saved["__dict__"]})
+
     @model_validator(mode="after")
     def _code_can_be_found_again(self) -> Self:
         if self.network_args and not self._code():

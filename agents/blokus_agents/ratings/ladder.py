@@ -6,13 +6,15 @@ from typing import Any
 
 from rich.console import Console, Group
 
-from blokus_agents.arena import MatchResult, play_match, tables
-from blokus_agents.arena.entrants import AgentLike, choose_rules, enter
-from blokus_agents.arena.match import Folder
+from blokus_agents.arena import MatchResult, schedule, tables
+from blokus_agents.arena.entrants import AgentLike, choose_rules, distinct, enter
+from blokus_agents.arena.journal import stored_agents
+from blokus_agents.arena.match import Folder, Plan, play_pairings
 from blokus_agents.arena.results import FORMAT_VERSION, as_json, save_text
 from blokus_agents.gtp import dialect
 from blokus_agents.gtp.client import find_pentobi
 from blokus_env import Rules
+from blokus_env.atomic import expanded
 from blokus_env.rules import VariantLike
 
 PENTOBI_RUNGS = tuple(f"pentobi:{level}" for level in range(1, 10))
@@ -128,23 +130,19 @@ def climb_ladder(
     if isinstance(rungs, str) or not rungs:
         raise ValueError(f"rungs must be a list of one or more specs, not {rungs!r}")
     console = Console(stderr=True, quiet=not progress)
+    settings = {"temperature": temperature, "device": device, "timeout": timeout}
+    begun = [] if out is None else expanded(out).glob("rung_*")
+    stored = [own for folder in begun for own in stored_agents(folder)]
     matches = {}
     for number, rung in enumerate(dict.fromkeys(rungs), 1):
         console.print(tables.text(f"Against {rung}:"))
-        match = matches[rung] = play_match(
-            [agent, rung],
-            rules,
-            games=games,
-            seed=seed,
-            opening=opening,
-            workers=workers,
-            out=None if out is None else Path(out, f"rung_{number}"),
-            records=None if records is None else Path(records, f"rung_{number}"),
-            progress=progress,
-            temperature=temperature,
-            device=device,
-            timeout=timeout,
-        )
+        entrants, listed = distinct(enter([agent, rung], **settings))
+        # The rungs that are left get the generation of `pretrained` that the climb began with.
+        entrants = [entrant.as_stored(rules, stored) for entrant in entrants]
+        kept, saved = (None if f is None else Path(f, f"rung_{number}") for f in (out, records))
+        plan = Plan(games, seed, opening, workers, kept, saved, progress)
+        pairing = schedule.lineups(rules, listed)
+        match = matches[rung] = play_pairings(rules, entrants, [pairing], plan)
         share = tables.interval(match.standings[0].win_share.to_dict(), ".1%")
         console.print(tables.text(f"Win share {share}"))
         if not (all_rungs or _holds_its_own(match)):

@@ -73,6 +73,10 @@ class SearchAgent:
         """The checksum of its network for these `rules`, if there is one."""
         return self.models.weight_hash(rules) if hasattr(self.models, "weight_hash") else None
 
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        old_tree = saved["_last"] and "judge" in vars(saved["_last"][1])  # of version 0.1
+        vars(self).update(saved, _last=None if old_tree else saved["_last"])
+
     def _evaluator(self, rules: Rules) -> Evaluator:
         models: Any = self.models
         evaluator: Evaluator = models.evaluator(rules) if hasattr(models, "evaluator") else models
