@@ -80,6 +80,16 @@ def test_commands_never_pass_through_a_shell(engines, tmp_path, monkeypatch):
     assert not (tmp_path / "made").exists()
 
 
+def test_paths_in_a_command_may_start_with_a_tilde(engines, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    (tmp_path / "book").touch()
+    with load(engines.spec("none") + " ~/book ~/absent ~") as agent:
+        assert agent.identity() == f"{tmp_path / 'book'} ~/absent ~"
+    (tmp_path / "my engine").touch(0o755)
+    assert load("gtp:~/my engine").arguments == (str(tmp_path / "my engine"),)
+
+
 def test_a_file_that_is_no_program_is_named(engines, tmp_path):
     (script := tmp_path / "my engine").write_text("echo without a first line\n")
     script.chmod(0o755)

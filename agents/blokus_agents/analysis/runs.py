@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from blokus_agents.analysis.figures import new_figure
 from blokus_agents.arena.intervals import mean_interval
+from blokus_env.atomic import expanded
 from blokus_env.rules import checks
 
 RunLike = str | os.PathLike[str]
@@ -92,7 +93,7 @@ def _folders(groups: Groups) -> dict[str, list[Path]]:
     folders = {}
     for name, runs in groups.items():
         listed = [runs] if isinstance(runs, str | os.PathLike) else runs
-        folders[name] = [Path(run).expanduser() for run in listed]
+        folders[name] = [expanded(run) for run in listed]
         if not folders[name]:
             raise ValueError(f"the group {name!r} has no runs")
     return folders

@@ -15,6 +15,7 @@ from blokus_agents.gtp import dialect
 from blokus_agents.gtp.process import EngineError, EngineProcess, Refusal, excerpt
 from blokus_env import Game, Rules
 from blokus_env.agent import Forfeit, require_turn
+from blokus_env.atomic import expanded
 
 TIMEOUT = 120.0
 _TIME_TO_START = 20.0
@@ -183,14 +184,15 @@ class GtpAgent:
 def gtp_agent(command: str, seed: int | None = None, timeout: float | None = None) -> GtpAgent:
     """The agent for `gtp:COMMAND`, with `seed` and `timeout` as for `GtpAgent`.
 
-    Quotes group the words of `command` as in a shell, but no shell is involved.
+    Quotes group the words of `command` as in a shell, and a path may start with `~`. No shell is
+    involved.
     """
     words = shlex.shlex(command, posix=True)
     words.whitespace_split, words.commenters = True, ""
     if os.name == "nt":
         words.escape = ""
     try:
-        arguments = [command] if Path(command[:255]).is_file() else list(words)
+        arguments = [command] if expanded(command[:255]).is_file() else list(words)
     except ValueError as error:
         raise ValueError(f"cannot read the command in 'gtp:{command}': {error}") from None
     if not arguments:
@@ -198,7 +200,7 @@ def gtp_agent(command: str, seed: int | None = None, timeout: float | None = Non
     program = _find_program(arguments[0])
     if program is None:
         raise EngineError(f"cannot start the engine: {arguments[0]!r} is no executable program")
-    return GtpAgent([program, *arguments[1:]], seed, timeout)
+    return GtpAgent([program, *map(_from_home, arguments[1:])], seed, timeout)
 
 
 def find_pentobi() -> str | None:
@@ -233,6 +235,12 @@ def pentobi_agent(
     flags = ["--level", level, "--threads", "1", "--nobook", "--noresign", "--quiet"]
     limit = _PENTOBI_TIMEOUTS.get(level) if timeout is None else timeout
     return GtpAgent([program, *flags], seed, limit)
+
+
+def _from_home(word: str) -> str:
+    """Only the path of a file or folder that exists is expanded, so that other text stays text."""
+    path = expanded(word)
+    return str(path) if word.startswith(("~/", "~\\")) and os.access(path, os.F_OK) else word
 
 
 def _find_program(name: str) -> str | None:

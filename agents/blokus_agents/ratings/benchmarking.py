@@ -18,6 +18,7 @@ from blokus_agents.ratings.scores import Answer, Benchmark, TaskResult, grade, s
 from blokus_agents.ratings.tasks import TASKS, Endgame, Task
 from blokus_env import IllegalMoveError
 from blokus_env.agent import Forfeit, Seat, supports
+from blokus_env.atomic import expanded
 from blokus_env.rules import checks
 
 _ENDGAME_BATCH = 32
@@ -65,7 +66,7 @@ def benchmark(
         supply.rest()
         console, results = Console(stderr=True, quiet=not progress), {}
         for one in chosen:
-            folder = None if out is None else Path(out).expanduser() / one.name
+            folder = None if out is None else expanded(out) / one.name
             session = _Session(one, supply, described[one.name], seed, workers, folder, console)
             results[one.name] = session.run(exploit)
     if exploit and (spared := [name for name, own in results.items() if own.exploit is None]):
@@ -77,7 +78,7 @@ def benchmark(
     about = {key: value for key, value in described[one.name].items() if key != "weight_hash"}
     result = Benchmark(about, seed, results, notes)
     if out is not None:
-        save_text(Path(out).expanduser() / "benchmark.json", as_json(result.to_dict()))
+        save_text(expanded(out) / "benchmark.json", as_json(result.to_dict()))
     return result
 
 

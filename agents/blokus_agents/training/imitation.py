@@ -1,7 +1,6 @@
 """Imitation: the network learns the moves and the results of recorded games."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from blokus_agents.training.loop import config as loop_config
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round
 from blokus_env import Rules
+from blokus_env.atomic import expanded
 from blokus_env.envs.rewards import margin
 from blokus_env.records import Examples, load_examples
 from blokus_env.rules import GAME_OPTIONS
@@ -52,7 +52,7 @@ class Imitation(Algorithm):
             if "variant" in settings or not settings.get("records"):
                 return settings
             settings = settings | {"records": cls._as_text(settings["records"])}
-            first = Path(_paths(settings["records"])[0]).expanduser()
+            first = expanded(_paths(settings["records"])[0])
             first = min(first.rglob("[!.]*.blksgf"), default=first) if first.is_dir() else first
             with loop_config.blaming("records"):
                 stored = _choosing(load_examples(first, unfinished="keep").rules)

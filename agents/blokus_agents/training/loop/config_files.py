@@ -12,6 +12,7 @@ import yaml
 from pydantic import ValidationError
 
 from blokus_agents.training.loop.config import VERSION, Config
+from blokus_env.atomic import expanded
 from blokus_env.rules import checks
 from blokus_env.text import decode_text
 
@@ -91,7 +92,7 @@ def read_settings(source: ConfigLike) -> dict[str, Any]:
         return dict(source) | ({} if own else {"algorithm": source._owner})
     if isinstance(source, Mapping):
         return dict(source)
-    path = Path(source).expanduser()
+    path = expanded(source)
     if not path.exists() or path.is_dir():
         shipped = shipped_configs()
         if str(source).removesuffix(".yaml") not in shipped:

@@ -38,6 +38,7 @@ from blokus_agents.training.loop.trainer import (
     read_init,
     stored_network,
 )
+from blokus_env.atomic import expanded
 
 Callback = Callable[[Row], Any]
 _LIMITS = ("minutes", "steps")
@@ -102,7 +103,7 @@ def start(
             mended = checkpoint and _changes(config, checkpoint) and folder.never_began()
             return None if mended else checkpoint
 
-        path = _folder_for(source, config, resume) if out is None else Path(out).expanduser()
+        path = _folder_for(source, config, resume) if out is None else expanded(out)
         path, exists = ranks.gather((path, path.exists()))[0]
         # Whatever can be wrong with the config shows before a folder is made.
         trainer = None if resume and exists else new_trainer()
@@ -128,7 +129,7 @@ def start(
 def _folder_for(source: ConfigLike, config: Config, resume: bool) -> Path:
     if isinstance(source, Mapping | Config):
         return default_folder(config.algorithm.split(":")[-1].split(".")[-1].lower(), resume)
-    file = Path(source).expanduser()
+    file = expanded(source)
     if resume and file.is_file() and RunFolder(file.parent).checkpoint.exists():
         return file.parent
     return default_folder(file.stem, resume)
