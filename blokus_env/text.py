@@ -16,14 +16,16 @@ def decode_text(data: bytes) -> str:
     Args:
         data: A whole file. Any bytes give some text, so it is for the parser to refuse them.
     """
-    # The library ranks encodings by how much a sample looks like prose. Ours is not prose: with
-    # the default sample and threshold, it misreads or refuses valid UTF-8 that holds symbols.
+    # The library ranks encodings by how much a sample looks like prose. Ours is not prose: from
+    # a sample of several symbols, it misreads or refuses valid UTF-8. Only UTF-16 without its mark
+    # needs a sample, and nearly any bytes are valid as that, so it is tried only if some are zero.
+    wide = b"\0" in data
     matches = charset_normalizer.from_bytes(
         data,
         cp_isolation=_ENCODINGS,
-        cp_exclusion=[] if b"\0" in data else _UNMARKED,  # nearly any bytes are valid as those
+        cp_exclusion=[] if wide else _UNMARKED,
         steps=1,
-        chunk_size=8,
+        chunk_size=8 if wide else 1,
         threshold=math.inf,
         preemptive_behaviour=False,
     )

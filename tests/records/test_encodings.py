@@ -20,6 +20,14 @@ def test_short_texts_with_symbols_are_decoded_exactly(encoding, form):
         assert decode_text(data) == data.decode(encoding)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_text_may_start_with_symbols(encoding):
+    for word in [*WORDS, "49 ℃, 3 µm, 93 ㎡", "№(4"]:
+        for start in (word, f"# {word}"):
+            data = f"{start}\ninit: runs/café\n".encode(encoding, "replace")
+            assert decode_text(data) == data.decode(encoding)
+
+
 def test_any_bytes_give_some_text():
     assert decode_text(b"") == ""
     assert decode_text(b"a\x81\x8d") == "a\x81\x8d"
