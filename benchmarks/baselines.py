@@ -53,7 +53,7 @@ LEVELS = {
         "heuristic": {1: 100, 2: 100},
         "mcts:500": {2: 100, 3: 100},
         "pretrained@1": {5: 100},
-        "pretrained@1:32": {5: 60},
+        "pretrained@1:32": {6: 40},
         "pretrained@1:400": {6: 40},
     },
     "classic2-v1": {
