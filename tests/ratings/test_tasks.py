@@ -10,6 +10,7 @@ import dataclasses
 import functools
 import hashlib
 import importlib
+import itertools
 import json
 from pathlib import Path
 
@@ -17,7 +18,7 @@ import numpy as np
 import pytest
 import torch
 
-from blokus_agents import load, play_match
+from blokus_agents import benchmark, load, play_match
 from blokus_agents.network import Network, NetworkSettings, files, open_models
 from blokus_agents.network.agent import GENERATIONS, _shipped
 from blokus_agents.ratings import TASKS
@@ -164,6 +165,13 @@ def test_a_newer_generation_reaches_no_task(monkeypatch, tmp_path):
         assert plays_as_recorded(task, "pretrained@1:32")
     finally:
         _shipped.cache_clear()
+
+
+@pytest.mark.slow
+def test_duo_tells_the_built_in_agents_apart():
+    specs = "random", "greedy", "heuristic", "pretrained@1"
+    scores = [benchmark(spec, "duo-v1").tasks["duo-v1"].score for spec in specs]
+    assert all(weaker.high < stronger.low for weaker, stronger in itertools.pairwise(scores))
 
 
 def test_no_two_matches_share_a_seed():
