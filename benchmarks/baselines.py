@@ -27,7 +27,7 @@ import filelock
 import torch
 import typer
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, PercentFormatter
 
 from blokus_agents import benchmark, play_match, train
 from blokus_agents.arena.results import as_json, save_text
@@ -219,6 +219,7 @@ def methods_figure(results: Results, task: Task) -> Figure:
     scores.set_xlabel("One point for each seed")
     by_time.set(xlabel="CPU-minutes", ylabel=f"Win share against {CURVE_OPPONENT}", xlim=0)
     by_steps.set(xlabel="Steps", xscale="log", ylabel=f"Win share against {CURVE_OPPONENT}")
+    by_steps.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     by_steps.xaxis.set_major_formatter(EngFormatter(sep=""))
     by_steps.tick_params(axis="x", which="minor", labelbottom=False)
     figure.legend(loc="outside upper center", ncols=len(results), frameon=False)

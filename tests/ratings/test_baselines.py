@@ -56,6 +56,22 @@ def test_the_methods_run_in_parts_and_nothing_is_done_twice(run, script, tmp_pat
     assert run("methods", *script["METHODS"]) == rows
 
 
+def test_the_manual_shows_the_published_runs_and_a_new_one_keeps_the_others(script, tmp_path):
+    stored = json.loads((ROOT / "docs/baselines.json").read_bytes())
+    task, minutes, methods = TASKS[stored["task"]], stored["minutes"], stored["methods"]
+    page = (ROOT / "docs/benchmark.md").read_text("utf-8")
+    assert script["methods_table"](methods, task, minutes) in page
+
+    (tmp_path / "images").mkdir()
+    for name in ("baselines.json", "benchmark.md"):
+        shutil.copy(ROOT / "docs" / name, tmp_path)
+    (tmp_path / "result.json").write_text(json.dumps(new := methods["sb3"][0]))
+    for budget, kept in ((minutes, methods), (minutes + 1, {})):
+        script["publish"]("ppo", [tmp_path], task, budget, tmp_path)
+        published = json.loads((tmp_path / "baselines.json").read_bytes())
+        assert published["methods"] == kept | {"ppo": [new]}
+
+
 @pytest.mark.slow
 def test_waiting_for_a_core_costs_none_of_the_budget(script, tmp_path, monkeypatch):
     backward = torch.Tensor.backward
