@@ -135,10 +135,13 @@ class Game:
 
     def play(self, action: SupportsIndex) -> None:
         """Play `action`. If it is illegal, IllegalMoveError says why and nothing changes."""
-        try:
-            number = self.rules.actions.checked(action)
-        except ValueError as error:
-            raise IllegalMoveError(str(error)) from None
+        if type(action) is int and 0 <= action < self.rules.num_actions:
+            number = action
+        else:
+            try:
+                number = self.rules.actions.checked(action)
+            except ValueError as error:
+                raise IllegalMoveError(str(error)) from None
         if not single.try_play(self.tables, self.state, number):
             raise IllegalMoveError(position.why_illegal(self, number))
 
@@ -233,7 +236,8 @@ class Game:
         else:
             player = checks.integer("player", player, 0, rules.num_players - 1)
         out = np.empty(rules.observation_shape, np.int8)
-        single.observe(self.tables, self.state, player, out)
+        rich = self.rules.observation == "rich" or None
+        single.observe(self.tables, self.state, player, out, None, rich)
         return out
 
     def with_observation(self, observation: str) -> Self:

@@ -91,8 +91,11 @@ def mark_legal(tables: Array, game: Array, mask: Array) -> None:
 
 
 @atomic_kernel
-def _observe(tables: Array, game: Array, player: int, out: Array, mask: Array, rich: Any) -> None:
-    """Numba compiles this apart for each argument that is None, and leaves that branch out."""
+def observe(tables: Array, game: Array, player: int, out: Array, mask: Array, rich: Any) -> None:
+    """Write an observation and, given a zeroed `mask`, mark the legal moves in the same call.
+
+    `rich` is True or None. Numba compiles apart for each None, and leaves that branch out.
+    """
     rules, state, moves = tables[0], game[0], new_moves()
     if mask is not None:
         find_moves(rules, state, state.color, moves)
@@ -101,15 +104,6 @@ def _observe(tables: Array, game: Array, player: int, out: Array, mask: Array, r
         observe_into(rules, state, player, moves, None, out, False)
     else:
         write_observation(rules, state, player, moves, out)
-
-
-def observe(tables: Array, game: Array, player: int, out: Array) -> None:
-    _observe(tables, game, player, out, None, tables["rich"].item() or None)
-
-
-def observe_turn(tables: Array, game: Array, player: int, out: Array, mask: Array) -> None:
-    """`observe` and `mark_legal` for the cost of one call."""
-    _observe(tables, game, player, out, mask, tables["rich"].item() or None)
 
 
 @atomic_kernel

@@ -53,7 +53,7 @@ class BlokusEnv(Lockable, AECEnv):  # type: ignore[misc]
         **options: Any,
     ) -> None:
         super().__init__()
-        self._lock = threading.RLock()  # the methods of every step take it without a decorator
+        self._lock = threading.RLock()  # `step` and `last` avoid `with`, which costs them 3%
         self.rules = rules = as_rules(variant, **options)
         self.on_illegal = check_on_illegal(on_illegal)
         self._display = Display(render_mode)
@@ -121,10 +121,9 @@ class BlokusEnv(Lockable, AECEnv):  # type: ignore[misc]
         game, rules = self.game, self.rules  # no lock: this only reads, by an atomic kernel
         observation = np.empty(rules.observation_shape, np.int8)
         mask = np.zeros(rules.num_actions, np.int8)
-        if self._playing and player == game.player:
-            single.observe_turn(game.tables, game.state, player, observation, mask)
-        else:
-            single.observe(game.tables, game.state, player, observation)
+        marked = mask if self._playing and player == game.player else None
+        rich = rules.observation == "rich" or None
+        single.observe(game.tables, game.state, player, observation, marked, rich)
         return {"observation": observation, "action_mask": mask}
 
     @serialised
@@ -140,7 +139,8 @@ class BlokusEnv(Lockable, AECEnv):  # type: ignore[misc]
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """The selected agent's observation (if `observe`), reward, two end flags and info."""
-        with self._lock:
+        self._lock.acquire()
+        try:
             if not self.agents:
                 raise self._no_agents("last")
             agent = self.agent_selection
@@ -151,6 +151,8 @@ class BlokusEnv(Lockable, AECEnv):  # type: ignore[misc]
                 self.truncations[agent],
                 self.infos[agent],
             )
+        finally:
+            self._lock.release()
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
         """The selected agent, until none is left or `max_iter` times."""
@@ -165,7 +167,8 @@ class BlokusEnv(Lockable, AECEnv):  # type: ignore[misc]
 
         If the reward function fails, nothing changes.
         """
-        with self._lock:
+        self._lock.acquire()
+        try:
             if not self.agents:
                 raise self._no_agents("step")
             agent = self.agent_selection
@@ -177,6 +180,8 @@ class BlokusEnv(Lockable, AECEnv):  # type: ignore[misc]
                 self._play(action)
             if self.render_mode == "human" and action is not None:
                 self.render()
+        finally:
+            self._lock.release()
 
     def _play_or_undo(self, action: Any) -> None:
         position, stream, attributes = self.game.copy(), self._stream.copy(), vars(self).copy()

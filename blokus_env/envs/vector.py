@@ -195,7 +195,8 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         """A batch shows a finished game to player 0, who may not be the learner."""
         tables, seats = tables_for(self.rules), self._matches.seats
         for index in ended.nonzero()[0].tolist():
-            single.observe(tables, games[index : index + 1], int(seats[index]), out[index])
+            game, rich = games[index : index + 1], self.rules.observation == "rich" or None
+            single.observe(tables, game, int(seats[index]), out[index], None, rich)
 
     def _info(self, masks: NDArray[np.int8], illegal: Flags, present: Flags) -> Info:
         info = {
