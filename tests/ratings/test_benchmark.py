@@ -12,6 +12,7 @@ from blokus_agents.network import Network, NetworkSettings, save_network
 from blokus_agents.ratings import TASKS, benchmarking
 from blokus_agents.ratings.scores import mean_of
 from blokus_agents.search import HeuristicAgent
+from blokus_env.records import load_record
 
 SMALL, DUO = "small-v1", "duo-v1"
 
@@ -309,3 +310,11 @@ def test_the_scores_interval_holds_the_truth(chances, opening_decides):
         widths.append(high - low)
     assert np.mean(held) >= 0.93
     assert np.mean(widths) < 0.17  # in the widest case, 3.92 true standard errors are 0.161
+
+
+def test_the_games_of_a_finished_benchmark_can_be_saved_as_records(blokus, tmp_path):
+    arguments = "greedy", "--task", SMALL, "--out", tmp_path / "out"
+    assert blokus(*arguments)[0] == blokus(*arguments, "--records", tmp_path / "games")[0] == 0
+    files = list((tmp_path / "games" / SMALL / "heuristic").glob("*.blksgf"))
+    assert len(files) == 8
+    assert load_record(files[0]).game().is_over

@@ -82,6 +82,11 @@ def test_a_further_head_learns_and_its_model_plays_and_searches(tiny, hooks):
         game.play(agent.act(game))
 
 
+def test_a_loss_that_misses_its_head_is_told_of_the_model(tiny, hooks):
+    with pytest.raises(KeyError, match=r"count: .* `model`"):
+        train(tiny, "run", quiet=True, algorithm=hooks.Counter)
+
+
 def test_a_trunk_takes_network_args(tiny, hooks):
     run = train(tiny, "run", quiet=True, steps=1, network=hooks.Trunk, network_args={"size": 5})
     assert load_network(run).trunk.board.kernel_size == (5, 5)
@@ -207,7 +212,7 @@ def with_output(change):
         ({"algorithm": "py:hooks:Absent"}, "'algorithm'.*no function or class 'Absent'"),
         ({"algorithm": Algorithm}, "'algorithm'.*no method learn"),
         ({"algorithm": "py:hooks:Calm", "clam": 1}, "clam.*calm"),
-        ({"calm": 1}, "calm"),
+        ({"calm": 1}, "calm.*keys of algorithm ppo"),
         ({"model": "py:hooks:Trunk"}, "model py:hooks:Trunk must take"),
         ({"model": "py:hooks:Whole", "network_args": {"chanels": 1}}, "network_args.*chanels"),
         ({"network_args": {"size": 1}}, "network_args needs a model"),

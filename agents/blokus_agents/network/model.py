@@ -38,6 +38,11 @@ WIN_POINTS = 10
 """What a win is worth to a model whose values are outcomes."""
 
 
+class _NoExtras(dict[str, Tensor]):
+    def __missing__(self, name: str) -> Tensor:
+        raise KeyError(f"{name}: this network has no extras; is the config's `model` set?")
+
+
 class Output(NamedTuple):
     """What a model says of some positions. Colours are in the order of the observation."""
 
@@ -51,7 +56,7 @@ class Output(NamedTuple):
     """The same shape: 1 where the colour may yet place a piece. It goes with `ownership`."""
     features: Tensor | None = None
     """(positions, rows, columns, width): what the trunk gave, for further heads."""
-    extras: Mapping[str, Tensor] = MappingProxyType({})
+    extras: Mapping[str, Tensor] = MappingProxyType(_NoExtras())
     """What further heads gave, by name and in any shape, for a loss of your own."""
 
 

@@ -36,6 +36,7 @@ def benchmark(
     seed: int = 0,
     workers: int = 1,
     out: Folder = None,
+    records: Folder = None,
     progress: bool = False,
     temperature: float = 0.0,
     device: str = "auto",
@@ -51,6 +52,7 @@ def benchmark(
         seed: Results are comparable at 0. Any other draws other openings, for tuning.
         workers: How many processes play at once. The results do not depend on it.
         out: A folder for the results and the games. What it already holds is resumed.
+        records: A folder to save every game in, as .blksgf, by task and opponent.
         progress: Show how far it is, and each forfeit, on standard error.
         temperature: For the agent under test alone, as for `load`. So is `device`.
         device: Where its network runs. The opponents' run on the CPU.
@@ -66,10 +68,11 @@ def benchmark(
         supply.rest()
         console, results = Console(stderr=True, quiet=not progress), {}
         for one in chosen:
-            folder = None if out is None else expanded(out) / one.name
-            session = _Session(one, supply, described[one.name], seed, workers, folder, console)
+            folder, saved = (None if f is None else expanded(f) / one.name for f in (out, records))
+            own = described[one.name]
+            session = _Session(one, supply, own, seed, workers, folder, saved, console)
             results[one.name] = session.run(exploit)
-    if exploit and (spared := [name for name, own in results.items() if own.exploit is None]):
+    if exploit and (spared := [name for name, r in results.items() if r.exploit is None]):
         notes.append(f"No best response was trained where it forfeits: {', '.join(spared)}.")
     if seed:
         notes.append(f"Seed {seed} draws other openings. Results to compare come from seed 0.")
@@ -113,6 +116,7 @@ class _Session:
     seed: int
     workers: int
     folder: Path | None
+    records: Path | None
     console: Console
 
     def run(self, exploit: int | None) -> TaskResult:
@@ -149,6 +153,7 @@ class _Session:
             opening=opening,
             workers=self.workers,
             out=self.folder and self.folder / name.replace(":", "_"),
+            records=self.records and self.records / name.replace(":", "_"),
             progress=not self.console.quiet,
             temperature=own.temperature,
             device=own.device,

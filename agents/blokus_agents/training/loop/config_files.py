@@ -151,7 +151,13 @@ def override(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, A
 
 
 def check(kind: type[Config], settings: dict[str, Any]) -> Config:
-    checks.known_names("config key", settings, kind.model_fields)
+    try:
+        checks.known_names("config key", settings, kind.model_fields)
+    except ValueError as error:
+        whose = (
+            f"These are the keys of algorithm {settings['algorithm']}, and others have their own"
+        )
+        raise ValueError(f"{error}. {whose}") from None
     try:
         return kind(**settings)
     except ValidationError as error:
