@@ -20,7 +20,8 @@ MAX_RECORDS = 100_000
 """In one text. The other limits hold for each record."""
 
 _NAME = r"[A-Za-z0-9_]++"
-_VALUE = r"\[((?:[^\]\\]++|\\.)*+)\]"
+# A group under `*+` must be atomic: before Python 3.11.5, a try that fails keeps what it has read.
+_VALUE = r"\[((?>[^\]\\]++|\\.)*+)\]"
 _TOKEN = re.compile(rf"\s*+(?:([(;)])|(?:({_NAME})\s*+)?{_VALUE}|(.|\Z))", re.DOTALL)
 _MARK, _NAMED, _TEXT, _OTHER = 1, 2, 3, 4
 # A title may hold parentheses and semicolons too, so a property is looked for first.
@@ -29,7 +30,7 @@ _MORE_VALUES = re.compile(rf"[\s)]*+(?:{_NAME})?\[")
 _MORE_NODES = re.compile(rf";\s*+{_NAME}\s*+\[")
 _GAME = re.compile(r"[Gg][Mm]\s*+\[")
 _ROOT = re.compile(
-    rf"\(\s*+;(?:\s*+(?!{_GAME.pattern})(?:{_NAME}\s*+)?{_VALUE})*+\s*+{_GAME.pattern}", re.DOTALL
+    rf"\(\s*+;(?>\s*+(?!{_GAME.pattern})(?:{_NAME}\s*+)?{_VALUE})*+\s*+{_GAME.pattern}", re.DOTALL
 )
 _UNFINISHED = re.compile(rf"(?:{_NAME})?\s*+(?:\[|\Z)")
 _WRITABLE_NAME = re.compile(r"[A-Z0-9_]+")
