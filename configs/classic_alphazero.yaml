@@ -1,4 +1,4 @@
-# AlphaZero-style training on two-player Classic. docs/search.md explains every setting.
+# AlphaZero-style training on two-player Classic. docs/training.md explains every setting.
 # To improve on a PPO run, add --set init=FOLDER: it sets the network and lowers the learning rates.
 version: 1
 algorithm: alphazero
