@@ -66,7 +66,7 @@ def steps_a_second(ranks: int, seconds: float) -> float:
         job += ["--set", "threads=1", "--set", "eval_games=0"]
         loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
         command = [sys.executable, *launcher, *job]
-        subprocess.run(command, check=True, capture_output=True, env=os.environ | loopback)
+        subprocess.run(command, check=True, stdout=subprocess.PIPE, env=os.environ | loopback)
         first, *_, last = logged(Path(folder))
     return float((last["steps"] - first["steps"]) / (last["seconds"] - first["seconds"]))
 

@@ -66,12 +66,14 @@ def test_ctrl_c_that_also_ends_the_reader_saves_the_run(tiny, tmp_path):
 
 
 TWO_RANKS = """
-import yaml
+import pathlib, yaml
 from blokus_agents import train
 for name, settings in yaml.safe_load(open("configs.yaml")).items():
     train(settings, f"{name}/whole", quiet=True)
     train(settings, f"{name}/part", quiet=True, callback=lambda row: True)
     train(settings, f"{name}/part", quiet=True, resume=True)
+left = [thread.read_text() for thread in pathlib.Path("/proc/self/task").glob("*/comm")]
+assert "gloo" not in "".join(left), f"these can abort the process as it exits: {left}"
 """
 
 

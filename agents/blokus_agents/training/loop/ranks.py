@@ -1,6 +1,7 @@
 """A run's processes and their settings. Without torchrun there is one rank, and nothing is sent."""
 
 import ctypes
+import importlib
 import itertools
 import os
 import platform
@@ -102,6 +103,9 @@ def join_ranks(device_name: str) -> Iterator[Ranks]:
         torch.cuda.set_device(device)
     ours = not distributed.is_initialized()
     if ours:
+        # An optimizer imports this, and its default arguments would keep the group for good.
+        # The group's threads would then abort some processes as they exit.
+        importlib.import_module("torch.distributed.nn")
         store, rank = _meeting_point()
         own_keys = distributed.PrefixStore(f"run {next(_runs)}", store)  # type: ignore[attr-defined, unused-ignore]
         kind = backend(device_name, device)
