@@ -36,6 +36,7 @@ benchmark: .venv/.installed-dev
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/vector.py
+	$(BIN)/python benchmarks/network.py
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/search.py
 
