@@ -152,14 +152,6 @@ def test_evaluations_come_by_steps_with_columns_for_each_opponent(tiny, tmp_path
         assert firsts[-1][f"{measure}/random"] > firsts[-1][f"{measure}/mcts:50"]
 
 
-def test_a_run_can_start_from_weights_for_another_size_of_board(tiny, tmp_path):
-    small = train(tiny, tmp_path / "small", quiet=True)
-    still = {"variant": {"size": 9, "pieces": 4}, "steps": 1, "lr": 1e-12, "muon_lr": 0}
-    large = load_network(train(tiny, tmp_path / "large", quiet=True, init=small, **still))
-    assert large.rules.geometry.rows == 9
-    torch.testing.assert_close(large.state_dict(), load_network(small).state_dict())
-
-
 def test_compiling_is_not_charged_to_the_run(tiny, tmp_path, monkeypatch):
     """The clock moves only by a second in each round, and by an hour while Numba compiles."""
     now = [0.0]

@@ -16,6 +16,7 @@ from blokus_agents.network import Evaluator, Model, NetworkSettings, files, open
 from blokus_agents.network.evaluator import has_fast_bfloat16, states_of
 from blokus_agents.network.model import build_model
 from blokus_agents.network.settings import own_code, shape_of
+from blokus_agents.network.transfer import tensors_for, transfers
 from blokus_agents.training.loop.config import Config, blaming
 from blokus_agents.training.loop.folder import Checkpoint
 from blokus_agents.training.loop.metrics import COUNTERS, EVALUATION, Row
@@ -118,25 +119,16 @@ def read_init(config: Config, overridden: Collection[str]) -> Start | None:
     rules = config.all_rules()[0]
     with blaming("init"):
         models = open_models(config.init, "cpu")
-        alike = (n for n in ([] if models.supports(rules) else models.networks) if _alike(n, rules))
-        source = next(alike, None) or models.network(rules)
+        others = [] if models.supports(rules) else models.networks
+        if len(others) > 1:  # with other pieces, none would be the obvious choice
+            others = [network for network in others if network.rules.pieces == rules.pieces]
+        source = next((n for n in others if transfers(n, rules)), None) or models.network(rules)
     fixed = SHAPE.intersection(overridden) - ({"model", "network_args"} if config.model else set())
     needed = {"observation": source.rules.observation, **source.settings.model_dump(include=fixed)}
     for name, value in needed.items():
         if getattr(config, name) != value:
             raise ValueError(f"{config.init} has {name}: {value}, which init cannot change")
-    return Start(files.stored_settings(source), source.state_dict())
-
-
-def _alike(network: Model, rules: Rules) -> bool:
-    """Whether it differs from a network for this game in no more than the size of the board."""
-    own = network.rules
-    return (own.pieces, own.num_colors, own.geometry.lattice, own.geometry.levels) == (
-        rules.pieces,
-        rules.num_colors,
-        rules.geometry.lattice,
-        rules.geometry.levels,
-    )
+    return Start(files.stored_settings(source), tensors_for(source, rules))
 
 
 def first_network(config: Config, start: Start | None) -> Model:
