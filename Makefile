@@ -16,7 +16,7 @@ AFRESH := Delete .venv, and run make again.
 
 # Each call trains into a new folder under runs/.
 train: .venv/.installed
-	$(BIN)/python train.py configs/duo_ppo.yaml --minutes 3
+	$(BIN)/python train.py configs/duo_quick.yaml
 
 # One thread each, or the two workers' torch threads would fight over the cores.
 test: lint

@@ -2,11 +2,12 @@
 
     python benchmarks/learning.py --baseline COMMIT [--avx2] [--rounds SEEDS] [--out DIR]
 
-Each version trains its own `duo_ppo` on one thread, in processor time and without evaluations.
+Each version trains its Makefile's config on one thread, in processor time and without evaluations.
 Each run then plays `heuristic`, and this version's run plays the earlier one's of the same seed.
 """
 
 import argparse
+import re
 import statistics
 import time
 from pathlib import Path
@@ -18,15 +19,16 @@ import baseline
 from blokus_agents import play_match, train
 
 
-def trained(folder: Path, seed: int, seconds: float) -> int:
+def trained(root: Path, folder: Path, seed: int, seconds: float) -> int:
     """The steps of a run, which is reused if the folder has it."""
     settings: dict[str, Any] = {"seed": seed, "threads": 1, "eval_games": 0, "quiet": True}
     settings["device"] = "cpu"
     if (folder / "config.yaml").exists():
         return train(folder / "config.yaml", folder, resume=True, **settings).steps
-    train("duo_ppo", folder / "compiling", steps=1, resume=True, **settings)
+    config = root / re.findall(r"train\.py (\S+)", (root / "Makefile").read_text("utf-8"))[0]
+    train(config, folder / "compiling", steps=1, resume=True, **settings)
     with mock.patch("time.monotonic", time.process_time):  # the trainer's clock
-        return train("duo_ppo", folder, minutes=seconds / 60, **settings).steps
+        return train(config, folder, minutes=seconds / 60, **settings).steps
 
 
 def margin(agent: Path, opponent: Path | str) -> float:
@@ -40,7 +42,7 @@ def main() -> None:
     arguments = baseline.parse(parser, rounds=5, seconds=180)
     if not arguments.baseline:
         parser.error("--baseline is needed")
-    rows = []
+    rows, seconds = [], arguments.seconds
     print("Seed: steps then and now; margins against heuristic then and now; now against then")
     with (
         baseline.exported(arguments.baseline) as root,
@@ -49,8 +51,8 @@ def main() -> None:
     ):
         for seed in range(arguments.rounds):
             then, now = (arguments.out.resolve() / f"{name}_{seed}" for name in ("then", "now"))
-            row: list[float] = [earlier.submit(trained, then, seed, arguments.seconds).result()]
-            row += [current.submit(trained, now, seed, arguments.seconds / 2).result()]
+            row: list[float] = [earlier.submit(trained, root, then, seed, seconds).result()]
+            row += [current.submit(trained, baseline.ROOT, now, seed, seconds / 2).result()]
             row += [margin(then, "heuristic"), margin(now, "heuristic"), margin(now, then)]
             print(seed, *(f"{number:11,.1f}" for number in row), flush=True)
             rows.append(row)
