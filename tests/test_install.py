@@ -24,7 +24,10 @@ def test_an_install_trains_benchmarks_and_reviews(source, tmp_path):
     [licence] = site.glob("blokus_env-*.dist-info/licenses/LICENSE")
     assert licence.read_bytes() == (ROOT / "LICENSE").read_bytes()
     installed, shipped = (
-        {file.name for file in (top / "blokus_agents/pretrained").rglob("*.safetensors")}
+        {
+            file.relative_to(top)
+            for file in (top / "blokus_agents/pretrained").rglob("*.safetensors")
+        }
         for top in (site, ROOT / "agents")
     )
     assert installed == shipped != set()

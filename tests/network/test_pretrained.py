@@ -5,7 +5,7 @@ import pytest
 
 import blokus_agents
 from blokus_agents.network import files
-from blokus_agents.network.agent import PRETRAINED
+from blokus_agents.network.agent import GENERATIONS, PRETRAINED
 from blokus_env import Game, get_rules
 
 GAMES = [
@@ -49,10 +49,20 @@ def test_a_game_without_shipped_weights_is_refused(pretrained):
     assert not pretrained.supports(get_rules("custom:size=7"))
 
 
-def test_the_weights_are_small_and_the_model_card_describes_exactly_them(pretrained):
-    paths = list(PRETRAINED.glob("*.safetensors"))
+def test_the_weights_are_small_and_the_model_card_describes_exactly_them():
+    paths = list(PRETRAINED.rglob("*.safetensors"))
     assert sum(path.stat().st_size for path in paths) < 10_000_000
     card = (Path(__file__).parents[2] / "docs/pretrained.md").read_text("utf-8")
-    hashes = {pretrained.weight_hash(get_rules(**options))[:8] for options in GAMES}
+    agents = [blokus_agents.load(generation) for generation in GENERATIONS]
+    hashes = {agent.weight_hash(get_rules(**options))[:8] for agent in agents for options in GAMES}
     assert len(hashes) == len(paths)
     assert set(re.findall(r"`([0-9a-f]{8})`", card)) == hashes
+
+
+@pytest.mark.parametrize(
+    "path", sorted(GENERATIONS["pretrained@2"].iterdir()), ids=lambda p: p.stem
+)
+def test_each_network_of_the_second_generation_outscores_the_first(path):
+    agents, rules = ["pretrained@2", "pretrained@1"], files.stored_game(path)
+    result = blokus_agents.play_match(agents, rules, games=60, opening=rules.num_colors)
+    assert result.standings[0].margin.low > 0

@@ -19,7 +19,7 @@ from blokus_env.agent import require_turn
 from blokus_env.rules import checks
 
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
-GENERATIONS = {"pretrained@1": PRETRAINED}
+GENERATIONS = {"pretrained@1": PRETRAINED, "pretrained@2": PRETRAINED / "2"}
 """Each holds the networks that it improves on, and has the others from the one before."""
 
 
