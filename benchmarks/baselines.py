@@ -214,11 +214,12 @@ def methods_figure(results: Results, task: Task) -> Figure:
             label = None if seed else METHODS[method]
             by_time.plot([s / 60 for s in seconds], shares, ".-", color=color, label=label)
             by_steps.plot(steps, shares, ".-", color=color)
-    scores.set_xticks(range(len(results)), [METHODS[method] for method in results])
+    scores.set_xticks(range(len(results)), [METHODS[method] for method in results], size=8)
     scores.set(xlim=(-0.6, len(results) - 0.4), ylabel=f"Score on {task.name} (95%)")
     scores.set_xlabel("One point for each seed")
     by_time.set(xlabel="CPU-minutes", ylabel=f"Win share against {CURVE_OPPONENT}", xlim=0)
     by_steps.set(xlabel="Steps", xscale="log", ylabel=f"Win share against {CURVE_OPPONENT}")
+    by_steps.margins(x=0.1)
     by_steps.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     by_steps.xaxis.set_major_formatter(EngFormatter(sep=""))
     by_steps.tick_params(axis="x", which="minor", labelbottom=False)
