@@ -217,8 +217,8 @@ def test_a_run_can_start_from_the_weights_of_another(tiny, tmp_path):
     train(tiny | {"width": 64}, tmp_path / "b", quiet=True, resume=True, **still)
     with pytest.raises(ValueError, match="has width: 16, which init cannot change"):
         train(tiny, tmp_path / "c", quiet=True, init=first, width=64)
-    with pytest.raises(ValueError, match="not for duo"):
-        train(tiny, tmp_path / "c", quiet=True, init=first, variant="duo")
+    with pytest.raises(ValueError, match="not for classic"):
+        train(tiny, tmp_path / "c", quiet=True, init=first, variant="classic")
 
 
 def test_the_command_ends_with_a_board_and_the_win_rate(tmp_path, capsys):
