@@ -42,7 +42,15 @@ def test_only_the_network_that_plays_is_read(monkeypatch):
     for _ in range(2):
         agent.act(Game("duo"))
     assert read == ["duo"]
-    assert len(agent.models.networks) == len(set(read)) == 17
+    assert len(agent.models.networks) == len(set(read)) == 18
+
+
+def test_classic_gets_the_network_for_its_number_of_sides():
+    games = [{"players": 4}, {"players": 2}, {"players": 3}, {"teams": True}]
+    rules = [get_rules("classic", **options) for options in games]
+    first, second = (blokus_agents.load(f"pretrained@{number}") for number in (1, 2))
+    same = [first.weight_hash(own) == second.weight_hash(own) for own in rules]
+    assert same == [False, True, False, True]
 
 
 def test_a_game_without_shipped_weights_is_refused(pretrained):

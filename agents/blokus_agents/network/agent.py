@@ -31,6 +31,8 @@ class Models:
         name: What errors call them.
     """
 
+    _by_sides = False  # shipped networks for two sides and for more may share a board
+
     def __init__(self, networks: list[Model], name: str = "this network") -> None:
         self._networks, self.name = networks, name
         self._unread: dict[Path, Rules] = {}
@@ -63,12 +65,14 @@ class Models:
     def network(self, rules: Rules) -> Model:
         """The network for a game with these `rules`."""
         unread = list(self._unread.items())  # first, since another thread may read one meanwhile
-        for network in self._networks:
-            if fits(network.rules, rules):
-                return network
-        for path, own in unread:
-            if fits(own, rules):
-                return self._read(path)
+        found: list[tuple[Model | Path, Rules]] = [(n, n.rules) for n in self._networks]
+        found = [(source, own) for source, own in [*found, *unread] if fits(own, rules)]
+        if self._by_sides:
+            two = rules.seating.num_sides == 2
+            found.sort(key=lambda pair: (pair[1].seating.num_sides == 2) != two)
+        if found:
+            source = found[0][0]
+            return self._read(source) if isinstance(source, Path) else source
         games = ", ".join(dict.fromkeys(map(_describe, self._games())))
         raise ValueError(
             f"{self.name} has weights for {games}, not for {_describe(rules)}: "
@@ -108,6 +112,7 @@ def open_models(source: str | os.PathLike[str], device: str = "auto") -> Models:
     generation = checks.one_of("generation", name, GENERATIONS) if at else list(GENERATIONS)[-1]
     models = Models([], name)
     models._unread, models._device = dict(_shipped(generation)), str(where)
+    models._by_sides = True
     return models
 
 
