@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, SupportsIndex
 
@@ -65,14 +66,19 @@ class Models:
     def network(self, rules: Rules) -> Model:
         """The network for a game with these `rules`."""
         unread = list(self._unread.items())  # first, since another thread may read one meanwhile
-        found: list[tuple[Model | Path, Rules]] = [(n, n.rules) for n in self._networks]
-        found = [(source, own) for source, own in [*found, *unread] if fits(own, rules)]
-        if self._by_sides:
-            two = rules.seating.num_sides == 2
-            found.sort(key=lambda pair: (pair[1].seating.num_sides == 2) != two)
-        if found:
-            source = found[0][0]
-            return self._read(source) if isinstance(source, Path) else source
+        read = ((network, network.rules) for network in self._networks)
+        sources: Iterable[tuple[Model | Path, Rules]] = chain(read, unread)
+        found, two = None, rules.seating.num_sides == 2
+        for source, own in sources:
+            if not fits(own, rules):
+                continue
+            if not self._by_sides or (own.seating.num_sides == 2) == two:
+                found = source
+                break
+            if found is None:
+                found = source
+        if found is not None:
+            return self._read(found) if isinstance(found, Path) else found
         games = ", ".join(dict.fromkeys(map(_describe, self._games())))
         raise ValueError(
             f"{self.name} has weights for {games}, not for {_describe(rules)}: "
