@@ -9,6 +9,7 @@ from blokus_agents.search import guided
 from blokus_agents.search.forest import Forest, TreeSettings
 from blokus_agents.search.guided import SearchAgent
 from blokus_env import Game, custom, get_rules
+from blokus_env.envs.rewards import margin
 
 SMALL = get_rules(custom(6, pieces=4))
 
@@ -44,6 +45,50 @@ def test_the_tree_finds_each_players_best_move(
         regrets.append(max(margins.values()) - margins[agent.act(game)])
     assert len(regrets) > 5
     assert np.mean(regrets) < 0.1
+
+
+@pytest.mark.parametrize("name", ["duo", "classic-teams", "classic-3-shared", "classic"])
+def test_the_utility_is_the_margin_and_a_bonus_for_the_chance_of_winning(
+    name, named_rules, random_positions, scorekeeper
+):
+    rules, settings = named_rules(name), TreeSettings(win_bonus=7, win_spread=3)
+    sides, game = list(rules.seating.player_sides), random_positions(rules, 0)[-12].copy()
+    while not game.is_over:
+        forest = Forest(rules, scorekeeper.evaluator(rules), settings)
+        forest.set_roots(game.state, scorekeeper.evaluate(game.state))
+        forest.grow(np.zeros(1), np.zeros(1))
+        child = game.copy()
+        child.play(forest.roots[0]["action"][0])
+        scores = np.array([child.scores[sides.index(side)] for side in sorted(set(sides))])
+        weights = scores == scores.max() if child.is_over else np.exp(scores / 3)
+        chance = weights[sides[game.player]] / weights.sum()
+        wanted = margin(rules, child.scores)[game.player] + 7 * chance
+        assert forest.roots[0]["mean"][0] == pytest.approx(wanted, abs=0.02)
+        game = child
+
+
+def test_an_analysis_gives_margins_whatever_a_win_is_worth(scorekeeper):
+    game = Game("classic")
+    lines = searcher(scorekeeper, 4, settings=TreeSettings(win_bonus=100)).analyze(game)
+    assert len(lines) > 1
+    for line in lines:
+        child = game.copy()
+        child.play(line.action)
+        assert line.margin == pytest.approx(child.scores[0])
+
+
+@pytest.mark.parametrize("leaves", [1, 8])
+def test_no_more_leaves_are_in_flight_than_the_settings_allow(scorekeeper, leaves):
+    searcher(scorekeeper, 150, settings=TreeSettings(leaves=leaves)).act(Game("duo"))
+    assert max(map(len, scorekeeper.batches)) == leaves
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"leaves": 0}, {"leaves": 2.5}, {"win_bonus": np.nan}, {"win_spread": 0}], ids=str
+)
+def test_a_wrong_setting_is_named(wrong):
+    with pytest.raises(ValueError, match=next(iter(wrong))):
+        TreeSettings(**wrong)
 
 
 def test_leaves_come_in_batches_and_every_simulation_is_counted_once(scorekeeper):

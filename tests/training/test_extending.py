@@ -14,7 +14,7 @@ import yaml
 import blokus_agents
 from blokus_agents.commands import main
 from blokus_agents.network import Model, Output, load_network
-from blokus_agents.training import PPO, Algorithm, train
+from blokus_agents.training import PPO, Algorithm, AlphaZero, train
 from blokus_agents.training.loop.metrics import read_metrics
 from blokus_env import Game
 
@@ -121,6 +121,23 @@ def test_opponents_are_drawn_by_weight_and_only_the_learners_moves_are_kept(tiny
     assert drawn.mean() == pytest.approx(0.75, abs=0.08)
     assert [len(own) for own in players] == (2 - drawn).tolist()
     assert np.mean(seen) == pytest.approx(0.5, abs=0.15)
+
+
+@pytest.mark.parametrize("base", [PPO, AlphaZero])
+def test_an_algorithm_chooses_where_its_games_begin(tiny, base):
+    envs = []
+
+    class Fixed(base):
+        def begin_games(self, round, env):
+            for _ in range(3):
+                env.step([env.game(0).legal_actions()[-1]] * len(env))
+            envs.append(env)
+
+    run = train(tiny, quiet=True, algorithm=Fixed, steps=1)
+    games = [envs[-1].game(number) for number in range(tiny["games"])]
+    assert all(game.is_over for game in games)
+    assert len({tuple(game.history[:3]) for game in games}) == 1
+    assert run.metrics[-1]["steps"] == sum(len(game.history) - 3 for game in games)
 
 
 def test_it_learns_a_users_reward_and_its_values_stay_margins(tiny, hooks):

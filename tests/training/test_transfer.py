@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from blokus_agents import train
+from blokus_agents import play_match, train
 from blokus_agents.network import Evaluator, load_network
+from blokus_agents.network.agent import PRETRAINED
 from blokus_env import Game
 
 STILL = {"steps": 1, "lr": 1e-12, "muon_lr": 0}
@@ -51,3 +52,15 @@ def test_other_colours_or_another_kind_of_board_are_refused(tiny, tmp_path, vari
     first = train(tiny | STILL, tmp_path / "first")
     with pytest.raises(ValueError, match=r"'init'.* has weights for"):
         train(tiny, tmp_path / "second", init=first, variant=variant)
+
+
+def test_classics_weights_know_something_of_trigon(tmp_path):
+    classic = PRETRAINED / "classic.safetensors"
+    config = {"variant": "trigon", "games": 1, "eval_games": 0, "init": classic}
+    run = train(config | STILL, tmp_path, quiet=True)
+    old, new = load_network(classic), load_network(run)
+    names = [network.rules.planes.board_names for network in (old, new)]
+    for name, weights in zip(names[1], new.trunk.stem.weight.T, strict=True):
+        kept = 0 * weights if name == "points_up" else old.trunk.stem.weight.T[names[0].index(name)]
+        torch.testing.assert_close(weights, kept)
+    assert play_match([run, "random"], "trigon", games=4).standings[0].margin.value > 15

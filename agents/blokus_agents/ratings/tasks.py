@@ -17,7 +17,15 @@ from blokus_env.agent import Agent
 
 ENDGAMES = Path(__file__).with_name("endgames")
 ENDGAMES_FORMAT = {"format": "blokus-endgames", "version": 1}
-_TREE_V1 = {"exploration": 10.0, "softening": 2.0, "caution": 2.0, "pending_loss": 2.0}
+_TREE_V1 = {
+    "exploration": 10.0,
+    "softening": 2.0,
+    "caution": 2.0,
+    "pending_loss": 2.0,
+    "leaves": 32,
+    "win_bonus": 0.0,
+    "win_spread": 4.0,
+}
 _SEEDS_APART = 1000  # more than all the tasks have opponents
 
 
@@ -46,7 +54,7 @@ class Task:
     games: Mapping[str, int]
     opening: int
     first_seed: int
-    tree: Mapping[str, float]
+    tree: Mapping[str, Any]
 
     @property
     def rules(self) -> Rules:

@@ -1,5 +1,6 @@
 """Search trees for many games at once, whose leaves a network evaluates in one batch."""
 
+import math
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
@@ -9,6 +10,9 @@ from numpy.typing import NDArray
 from blokus_agents.search.kernels import tree
 from blokus_env import Rules
 from blokus_env.engine import STATE, tables_for
+from blokus_env.rules import checks
+
+_MOST_LEAVES = 4096
 
 
 class Evaluation(Protocol):
@@ -46,6 +50,19 @@ class TreeSettings:
     """First-play urgency: the most points by which an untried move counts below its node."""
     pending_loss: float = 2.0
     """Virtual loss: the points that a walk is taken to lose while its leaf is evaluated."""
+    leaves: int = 32
+    """The most leaves that the network gets at once."""
+    win_bonus: float = 0.0
+    """What winning is worth on top of the margin, in points."""
+    win_spread: float = 4.0
+    """The expected lead over a rival, in points, that makes winning e times as likely."""
+
+    def __post_init__(self) -> None:
+        checks.integer("leaves", self.leaves, 1, _MOST_LEAVES)
+        if not 0 <= self.win_bonus < math.inf:
+            raise ValueError(f"win_bonus must be a finite number from 0 up, not {self.win_bonus!r}")
+        if not self.win_spread > 0:
+            raise ValueError(f"win_spread must be above 0, not {self.win_spread!r}")
 
 
 class Forest:
@@ -55,11 +72,13 @@ class Forest:
         self, rules: Rules, evaluator: Evaluator, settings: TreeSettings, seed: int = 0
     ) -> None:
         self._tables = tables_for(rules)
-        self.evaluator = evaluator
+        self.evaluator, self.settings = evaluator, settings
         self._pool = np.zeros(1, tree.POOL)
         win_points = getattr(evaluator, "win_points", None) or 0
-        for name, value in {**asdict(settings), "win_points": win_points, "stream": seed}.items():
-            self._pool[name] = value
+        game = {"win_points": win_points, "sides": rules.seating.num_sides, "stream": seed}
+        for name, value in (asdict(settings) | game).items():
+            if name != "leaves":  # whoever calls `grow` sees to that
+                self._pool[name] = value
         self._margins = np.empty(rules.num_players, np.float32)
         self._nodes = np.empty(0, tree.NODE)
         self.states = np.empty(0, STATE)

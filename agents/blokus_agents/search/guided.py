@@ -17,7 +17,7 @@ from blokus_env import Game, Rules
 from blokus_env.agent import require_turn
 
 _MAX_NODES = 200_000  # of 1.2 kB
-_MIN_BATCH, _MAX_BATCH = 4, 32
+_MIN_BATCH = 4
 _BATCH_SHARE = 8  # a batch is this fraction of the tree, since its leaves are chosen blind
 _SOLVER_POSITIONS = 200  # for each simulation, which takes about as long
 
@@ -138,7 +138,7 @@ class SearchAgent:
             if (more := fair_visits(done) - int(root["tried"][slot])) > 0:
                 _grow(forest, BudgetClock(Budget(more), self._clock), slot)
         priors = dict(zip(np.asarray(seen.legal_actions), np.exp(seen.log_probs), strict=True))
-        tried, means = forest.roots[0]["tried"], forest.roots[0]["mean"]
+        tried, means = forest.roots[0]["tried"], forest.move_values(WIDTH)[0, :, game.player]
         lines = [
             Line(a, float(priors[a]), int(tried[slot]), float(means[slot]), forest.variation(slot))
             for slot, a in ((slot, actions[slot]) for slot in order.tolist() if tried[slot])
@@ -190,6 +190,6 @@ def _grow(forest: Forest, clock: BudgetClock, slot: int = NONE) -> int:
     """Spend a budget on a lone tree, or on one of its root's moves. Returns the simulations."""
     done = 0
     while (left := clock.simulations_left(done)) and forest.size < _MAX_NODES:
-        batch = min(max(forest.size // _BATCH_SHARE, _MIN_BATCH), _MAX_BATCH, left)
+        batch = min(max(forest.size // _BATCH_SHARE, _MIN_BATCH), forest.settings.leaves, left)
         done += forest.grow(np.zeros(batch, np.int32), np.full(batch, slot, np.int32))
     return done

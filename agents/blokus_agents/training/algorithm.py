@@ -20,6 +20,7 @@ from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round
 from blokus_agents.training.optimizer import Optimizer
 from blokus_agents.training.selfplay import League, PlayConfig, Policy, roll_out
+from blokus_env import BatchEnv
 from blokus_env.rules import checks
 
 ALGORITHMS = {
@@ -102,8 +103,17 @@ class Algorithm:
             `rewards`, `final_rewards` and `final_scores`, each (rows, players); `to_come`, (rows,
             colours); `ownership`, (rows, *board, colours); and `policy`, (moves,).
         """
-        network = self.network.eval()
-        return roll_out(network, round, self.config, self.league, policy, ownership_lambda)
+        network, begin = self.network.eval(), self.begin_games
+        return roll_out(network, round, self.config, self.league, begin, policy, ownership_lambda)
+
+    def begin_games(self, round: Round, env: BatchEnv) -> None:
+        """Bring the new games in `env` to where this `round`'s play starts, by `opening_moves`.
+
+        The round is then played in `env`, so afterwards `env.game(i)` is a finished game.
+        """
+        lengths = round.generator.integers(self.config.opening_moves + 1, size=len(env))
+        for move in range(lengths.max()):
+            env.step(env.sample(), where=lengths > move)
 
     def minibatches(self, round: Round, batch: Batch) -> Iterator[Batch]:
         """One shuffled pass over a `batch` in this `round`, as tensors on the network's device."""

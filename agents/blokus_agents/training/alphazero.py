@@ -87,7 +87,8 @@ class AlphaZero(Algorithm):
     def _search_games(self, round: Round) -> tuple["Finished", "Targets"]:
         """Whole games, all searched in step so that their leaves share the network's batches."""
         config, rules, generator = self.config, round.rules, round.generator
-        games = Games(round, config, None if list(self.league.weights) == [SELF] else self.league)
+        league = None if list(self.league.weights) == [SELF] else self.league
+        games = Games(round, config, league, self.begin_games)
         evaluator = Evaluator(self.network.eval(), rules)
         forest = Forest(rules, evaluator, TreeSettings(), int(generator.integers(1 << 62)))
         budget = config.simulations, config.candidates, config.value_scale

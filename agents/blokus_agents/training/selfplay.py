@@ -30,6 +30,7 @@ from blokus_env.rules import Symmetry
 SELF, PAST = "self", "past"
 Rows = NDArray[np.int64]
 Policy = Callable[[Batch, Output], tuple[Tensor, Tensor]]
+Opening = Callable[[Round, BatchEnv], None]
 
 
 def _weights(given: Any) -> dict[str, float]:
@@ -125,7 +126,9 @@ class Games:
         opponents: For each game, the place of its opponent in `league.weights`.
     """
 
-    def __init__(self, round: Round, config: PlayConfig, league: League | None) -> None:
+    def __init__(
+        self, round: Round, config: PlayConfig, league: League | None, begin: Opening
+    ) -> None:
         self._round, self._config, self._league = round, config, league
         generator, count, seating = round.generator, config.games, round.rules.seating
         self._past = league.past(round) if league else None
@@ -133,10 +136,9 @@ class Games:
         reward = factories.find(config.reward) if own else config.reward
         seed = int(generator.integers(1 << 62))
         self.env = env = BatchEnv(count, round.rules, seed=seed, autoreset=False, reward=reward)
-        self.step = env.reset()
-        lengths = generator.integers(config.opening_moves + 1, size=count)
-        for move in range(lengths.max()):
-            self.step = env.step(env.sample(), where=lengths > move)
+        env.reset()
+        begin(round, env)
+        self.step = env.reset(where=np.zeros(count, np.bool_))  # only looks
         if self.step.terminated.any():
             self.step = env.reset(where=self.step.terminated)
 
@@ -234,11 +236,12 @@ def roll_out(
     round: Round,
     config: PlayConfig,
     league: League,
+    begin: Opening,
     policy: Policy | None,
     ownership_lambda: float,
 ) -> Batch:
     """See `Algorithm.play`."""
-    rules, games = round.rules, Games(round, config, league)
+    rules, games = round.rules, Games(round, config, league, begin)
     plies, paid, rows = [], [], 0
     latest = np.full(config.games, -1)  # each game's last row so far
     for turn in games.turns():
@@ -247,7 +250,7 @@ def roll_out(
             plies.append(_move(network, games, turn, policy))
             latest[turn], rows = rows + np.arange(len(turn)), rows + len(turn)
     if not plies:  # random openings left the learner no move at all
-        return roll_out(network, round, config, league, policy, ownership_lambda)
+        return roll_out(network, round, config, league, begin, policy, ownership_lambda)
 
     final = games.step
     _ownership_targets(plies, from_above(final.final_board), ownership_lambda)

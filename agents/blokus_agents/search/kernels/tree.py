@@ -2,7 +2,8 @@
 
 `gather` walks down to new leaves and marks its paths as pending, which steers the next walks of the
 same batch elsewhere. After the network has evaluated the leaves, `back_up` gives them their moves
-and carries their values up. Values are in points, one for each player.
+and carries their values up. Values are in points, one for each player. Each player maximises its
+utility: its value, plus `win_bonus` times its chance of winning.
 """
 
 import math
@@ -28,6 +29,7 @@ WIDTH = 48
 OUTCOMES = 6
 """A neutral colour's turn is stood in for by this many random ones."""
 NONE = -1
+_CERTAIN = 1e-3  # the `win_spread` of a finished game
 WAITING, CHOICE, CHANCE, END = range(4)
 
 NODE = np.dtype(
@@ -39,12 +41,13 @@ NODE = np.dtype(
         ("width", "i4"),
         ("visits", "i4"),
         ("totals", "f8", (MAX_COLORS,)),  # by player, over all visits
+        ("utility", "f8"),  # of `player`, over all visits
         ("action", "i4", (WIDTH,)),  # in a CHANCE node, the seed of an outcome
         ("child", "i4", (WIDTH,)),
         ("prior", "f4", (WIDTH,)),
         ("tried", "f4", (WIDTH,)),
         ("pending", "f4", (WIDTH,)),
-        ("mean", "f4", (WIDTH,)),  # for `player`
+        ("mean", "f4", (WIDTH,)),  # the utility of `player`
     ],
     align=True,
 )
@@ -54,7 +57,11 @@ POOL = np.dtype(
         ("softening", "f8"),
         ("caution", "f8"),
         ("pending_loss", "f8"),
+        ("win_bonus", "f8"),
+        ("win_spread", "f8"),
         ("win_points", "f8"),  # if not zero, values are outcomes with a win worth this much
+        ("sides", "i8"),
+        ("utilities", "f4", (MAX_COLORS,)),  # by player, of the visit that is being counted
         ("used", "i8"),  # nodes
         ("stream", "u8", (1,)),
     ],
@@ -68,7 +75,7 @@ def _new_node(pool: Record, nodes: Array, parent: int, slot: int, state: Record)
     node.kind = END if state.color == NOBODY else CHANCE if state.player == NOBODY else WAITING
     node.player, node.parent, node.slot = state.player, parent, slot
     node.width = OUTCOMES if node.kind == CHANCE else 0
-    node.visits = 0
+    node.visits, node.utility = 0, 0.0
     for player in range(MAX_COLORS):
         node.totals[player] = 0
     for k in range(WIDTH):
@@ -89,7 +96,7 @@ def _select(pool: Record, node: Record) -> int:
         explored += node.prior[k] * (node.tried[k] > 0)
     if node.kind == CHANCE:
         return int(walks - 1) % OUTCOMES
-    untried = node.totals[node.player] / node.visits - pool.caution * math.sqrt(explored)
+    untried = node.utility / node.visits - pool.caution * math.sqrt(explored)
     reach = pool.exploration * math.sqrt(walks)
     best, best_score = 0, -np.inf
     for k in range(node.width):
@@ -102,20 +109,42 @@ def _select(pool: Record, node: Record) -> int:
 
 
 @inner
-def _count_visit(nodes: Array, at: int, values: Array) -> None:
+def _set_utilities(pool: Record, values: Array, spread: float) -> None:
+    """The chances of winning are a softmax of the sides' expected scores over `spread`."""
+    players, best, total = len(values), values[0], 0.0
+    if not pool.win_bonus or pool.win_points:
+        for player in range(players):
+            pool.utilities[player] = values[player]
+        return
+    per_point = (pool.sides - 1) / (pool.sides * spread)  # margins lie further apart than scores
+    for value in values:
+        best = max(best, value)
+    for value in values:
+        total += math.exp((value - best) * per_point) * pool.sides / players
+    for player in range(players):
+        chance = math.exp((values[player] - best) * per_point) / total
+        pool.utilities[player] = values[player] + pool.win_bonus * chance
+
+
+@inner
+def _count_visit(pool: Record, nodes: Array, at: int, values: Array) -> None:
     """Count a visit from a node to its root, along a path that was pending."""
+    _set_utilities(pool, values, _CERTAIN if nodes[at].kind == END else pool.win_spread)
     while True:
         node = nodes[at]
         node.visits += 1
         for player in range(len(values)):
             node.totals[player] += values[player]
+        if node.kind == CHOICE:
+            node.utility += pool.utilities[node.player]
         if node.parent == NONE:
             return
         at, slot, parent = node.parent, node.slot, nodes[node.parent]
         parent.pending[slot] -= 1
         parent.tried[slot] += 1
         if parent.kind == CHOICE:
-            parent.mean[slot] += (values[parent.player] - parent.mean[slot]) / parent.tried[slot]
+            surprise = pool.utilities[parent.player] - parent.mean[slot]
+            parent.mean[slot] += surprise / parent.tried[slot]
 
 
 @kernel
@@ -172,7 +201,7 @@ def gather(
                 write_outcomes(rules, state, pool.win_points, margins)
             else:
                 write_margins(rules, state, margins)
-            _count_visit(nodes, at, margins)
+            _count_visit(pool, nodes, at, margins)
             ended += 1
         elif at >= known:
             leaves[found] = at
@@ -227,7 +256,7 @@ def back_up(
         for k in range(node.width):
             node.prior[k] /= total
         node.kind = CHOICE
-        _count_visit(nodes, leaves[index], values[index])
+        _count_visit(pools[0], nodes, leaves[index], values[index])
 
 
 @kernel
