@@ -9,6 +9,7 @@ already in the folder are reused.
 
 import argparse
 import statistics
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -35,26 +36,33 @@ def summary(values: list[float]) -> str:
     return f"{statistics.mean(values):+.2f} ± {statistics.stdev(values) / len(values) ** 0.5:.2f}"
 
 
+def compare(names: Iterable[str], trained: Callable[[str, int], Path], seeds: int) -> None:
+    """Print a row for each recipe. The first is the base, whose runs the others play."""
+    print("| Recipe | Against `heuristic` | Against the base |\n|---|---|---|")
+    base: list[Path] = []
+    for name in names:
+        runs = [trained(name, seed) for seed in range(seeds)]
+        base = base or runs
+        fixed = [margin(run, "heuristic") for run in runs]
+        plain = [
+            statistics.mean(margin(run, other) for other in base[:seed] + base[seed + 1 :])
+            for seed, run in enumerate(runs)
+        ]
+        print(f"| {name} | {summary(fixed)} | {summary(plain)} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--steps", type=int, default=80_000)
     parser.add_argument("--out", type=Path, default=Path("runs/ingredients"))
     arguments = parser.parse_args()
-    seeds = range(arguments.seeds)
 
-    print("| Ingredient | Against `heuristic` | Against the plain recipe |\n|---|---|---|")
-    for name, settings in INGREDIENTS.items():
-        runs = [arguments.out / f"{name}_{seed}" for seed in seeds]
-        for seed, run in zip(seeds, runs, strict=True):
-            config = {**RECIPE, **settings, "seed": seed, "steps": arguments.steps}
-            train(config, run, resume=True, quiet=True)
-        fixed = [margin(run, "heuristic") for run in runs]
-        plain = [
-            statistics.mean(margin(run, arguments.out / f"base_{s}") for s in seeds if s != seed)
-            for seed, run in zip(seeds, runs, strict=True)
-        ]
-        print(f"| {settings or 'none'} | {summary(fixed)} | {summary(plain)} |", flush=True)
+    def trained(name: str, seed: int) -> Path:
+        config = {**RECIPE, **INGREDIENTS[name], "seed": seed, "steps": arguments.steps}
+        return train(config, arguments.out / f"{name}_{seed}", resume=True, quiet=True).folder
+
+    compare(INGREDIENTS, trained, arguments.seeds)
 
 
 if __name__ == "__main__":
