@@ -1,4 +1,4 @@
-# The first stage of the second generation's Classic network: more self-play PPO from the first's.
+# The run behind the second generation's Classic network: more self-play PPO from the first's.
 # Four rounds in seven have four players, two have two, and one has three.
 # docs/training.md explains every setting.
 version: 1
