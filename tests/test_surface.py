@@ -54,7 +54,12 @@ OTHER_NAMES = [
 # Adapters whose library `make test` does not install. They are held to the list where it is.
 ADAPTERS = {"openspiel": "pyspiel", "rllib": "ray", "tianshou": "tianshou", "torchrl": "torchrl"}
 ABSENT = [name for name, library in ADAPTERS.items() if not importlib.util.find_spec(library)]
-ALGORITHMS = {"ppo": {}, "alphazero": {}, "imitation": {"records": "games", "variant": "duo"}}
+ALGORITHMS = {
+    "ppo": {},
+    "lookahead": {},
+    "alphazero": {},
+    "imitation": {"records": "games", "variant": "duo"},
+}
 PROTOCOLS = {"__len__", "__getitem__", "__iter__", "__fspath__", "__enter__", "__call__"}
 
 

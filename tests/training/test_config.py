@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from blokus_agents.training import PPO, AlphaZero, Imitation, load_config
+from blokus_agents.training import PPO, AlphaZero, Imitation, Lookahead, load_config
 from blokus_agents.training.loop.config_files import config_text, parse_assignments, shipped_configs
 
 TEXT = "# café\nvariant: duo\nlr: 3e-4\nsteps: 1e5\nseed: 010\nbonus: [20, 15]\n"
@@ -90,5 +90,6 @@ def test_a_limit_on_the_command_line_replaces_both_of_the_configs():
 def test_the_manual_names_every_setting():
     docs = Path(__file__).parents[2] / "docs"
     manual = (docs / "training.md").read_text("utf-8") + (docs / "search.md").read_text("utf-8")
-    settings = {name for kind in (PPO, AlphaZero, Imitation) for name in kind.Config.model_fields}
+    kinds = PPO, Lookahead, AlphaZero, Imitation
+    settings = {name for kind in kinds for name in kind.Config.model_fields}
     assert {name for name in settings if f"`{name}`" not in manual} == set()

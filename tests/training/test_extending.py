@@ -14,7 +14,7 @@ import yaml
 import blokus_agents
 from blokus_agents.commands import main
 from blokus_agents.network import Model, Output, load_network
-from blokus_agents.training import PPO, Algorithm, AlphaZero, train
+from blokus_agents.training import PPO, Algorithm, AlphaZero, Lookahead, train
 from blokus_agents.training.loop.metrics import read_metrics
 from blokus_env import Game
 
@@ -46,8 +46,9 @@ def test_a_subclass_has_its_own_loss_key_and_column(tiny, hooks, tmp_path):
         None,
         {"algorithm": "py:hooks:Reinforce", "model": "py:hooks:Whole"},
         {"algorithm": "alphazero", "simulations": 8, "opponents": {"past": 1, "greedy": 1}},
+        {"algorithm": "lookahead", "soap_lr": 0.02, "opponents": {"self": 1, "past": 1}},
     ],
-    ids=["every hook", "own algorithm and model", "alphazero"],
+    ids=["every hook", "own algorithm and model", "alphazero", "lookahead with soap"],
 )
 def test_a_run_that_a_callback_stops_resumes_to_the_same_weights(tiny, every_hook, settings):
     config = tiny | settings if settings else every_hook
@@ -123,7 +124,7 @@ def test_opponents_are_drawn_by_weight_and_only_the_learners_moves_are_kept(tiny
     assert np.mean(seen) == pytest.approx(0.5, abs=0.15)
 
 
-@pytest.mark.parametrize("base", [PPO, AlphaZero])
+@pytest.mark.parametrize("base", [PPO, Lookahead, AlphaZero])
 def test_an_algorithm_chooses_where_its_games_begin(tiny, base):
     envs = []
 

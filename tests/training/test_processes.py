@@ -85,6 +85,7 @@ def test_every_algorithm_and_hook_works_and_resumes_on_two_ranks(
         "hooks": every_hook,
         "own": tiny | {"algorithm": "py:hooks:Reinforce", "model": "py:hooks:Whole"},
         "alphazero": tiny | {"algorithm": "alphazero", "simulations": 8},
+        "lookahead": tiny | {"algorithm": "lookahead", "soap_lr": 0.02},
         "imitation": {key: value for key, value in tiny.items() if key != "games"} | imitation,
         "init": tiny | {"variant": {"size": 8, "pieces": 4}, "init": "hooks/whole"},
     }

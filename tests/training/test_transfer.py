@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from blokus_agents import play_match, train
-from blokus_agents.network import Evaluator, load_network
+from blokus_agents.network import Evaluator, files, growth, load_network
 from blokus_agents.network.agent import PRETRAINED
 from blokus_env import Game
 
@@ -64,3 +64,69 @@ def test_classics_weights_know_something_of_trigon(tmp_path):
         kept = 0 * weights if name == "points_up" else old.trunk.stem.weight.T[names[0].index(name)]
         torch.testing.assert_close(weights, kept)
     assert play_match([run, "random"], "trigon", games=4).standings[0].margin.value > 15
+
+
+DEEP = {"network": "deep", "mobility": True}
+
+
+@pytest.mark.parametrize(
+    ("start", "sizes"),
+    [
+        ({"depth": 4}, {"depth": 8, "move_features": 16}),
+        ({"depth": 3}, {"depth": 6}),
+        ({"depth": 1, "mobility": False}, {"move_features": 9}),
+        ({"variant": "3d", "players": 2}, {"depth": 5, "move_features": 12}),
+    ],
+    ids=str,
+)
+def test_a_grown_network_starts_with_the_old_ones_opinion(tiny, tmp_path, start, sizes):
+    tiny |= DEEP | start
+    first = train(tiny, tmp_path / "first", steps=1000)
+    larger = load_network(train(tiny | STILL, tmp_path / "larger", init=first, grow_init=sizes))
+    assert larger.settings == load_network(first).settings.model_copy(update=sizes)
+    (old, old_values), (new, new_values) = opinion(load_network(first)), opinion(larger)
+    assert np.std([new[move] - old[move] for move in old]) < 0.1 * np.std(list(old.values()))
+    np.testing.assert_allclose(new_values, old_values, atol=0.1)
+
+
+def test_growing_wakes_the_units_that_had_fallen_silent():
+    old = load_network(PRETRAINED / "duo.safetensors")
+    new, positions = growth.grown(old, 0, {"move_features": 32}), growth._own_play(old, 1)
+
+    def silent(network):
+        seen = growth._Activity(network, positions)
+        shares = seen.chances @ (seen.moves > 0).float(), (seen.hidden > 0).float().mean(0)
+        return [float((share < 0.002).float().mean()) for share in shares]
+
+    assert min(silent(old)) > 0.5
+    assert max(silent(new)) < 0.05
+    before, after = (network(positions).log_probs.detach() for network in (old, new))
+    assert before.exp() @ (before - after) / positions.size < 0.01
+
+
+def test_a_grown_run_resumes_to_the_same_weights(tiny, tmp_path):
+    tiny |= DEEP
+    tiny |= {"init": train(tiny, tmp_path / "first"), "grow_init": {"depth": 4}}
+    whole = train(tiny, tmp_path / "whole")
+    train(tiny, tmp_path / "part", callback=lambda row: True)
+    resumed = train(tmp_path / "part/config.yaml", resume=True)
+    assert files.checksum(load_network(resumed).state_dict()) == files.checksum(
+        load_network(whole).state_dict()
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"init": None}, "grow_init needs init"),
+        ({"grow_init": {"depth": 2}}, "'grow_init': depth is 12 already"),
+        ({"grow_init": {"depth": 500}}, r"(?s)'grow_init'.*depth.*128"),
+        ({"grow_init": {"width": 64}}, r"grow_init.*'depth' or 'move_features'"),
+        ({"variant": "junior"}, "'grow_init': only our own `deep` network"),
+    ],
+)
+def test_what_cannot_grow_is_refused(tmp_path, settings, cause):
+    config = {"variant": "duo", "init": "pretrained@1", "grow_init": {"depth": 20}, "steps": 1}
+    with pytest.raises(ValueError, match=cause):
+        train(config | settings, tmp_path / "run")
+    assert not (tmp_path / "run").exists()

@@ -5,6 +5,7 @@ from blokus_agents.training.alphazero import AlphaZero
 from blokus_agents.training.batch import Batch, compute_gae, value_losses
 from blokus_agents.training.imitation import Imitation
 from blokus_agents.training.launch import load_config, train
+from blokus_agents.training.lookahead import Lookahead
 from blokus_agents.training.loop.ranks import TrainingError
 from blokus_agents.training.loop.run import Run
 from blokus_agents.training.loop.trainer import Round
@@ -16,6 +17,7 @@ __all__ = [
     "AlphaZero",
     "Batch",
     "Imitation",
+    "Lookahead",
     "Round",
     "Run",
     "TrainingError",

@@ -26,6 +26,7 @@ from blokus_env.rules import checks
 ALGORITHMS = {
     "ppo": "py:blokus_agents.training.ppo:PPO",
     "alphazero": "py:blokus_agents.training.alphazero:AlphaZero",
+    "lookahead": "py:blokus_agents.training.lookahead:Lookahead",
     "imitation": "py:blokus_agents.training.imitation:Imitation",
 }
 

@@ -1,4 +1,4 @@
-"""One gradient step: averaged over the ranks, clipped, and applied by Muon and Adam."""
+"""One gradient step: averaged over the ranks, clipped, and applied by Muon and Adam or by SOAP."""
 
 import torch
 from torch import Tensor, nn
@@ -6,9 +6,12 @@ from torch import Tensor, nn
 from blokus_agents.network.trunks import DeepTrunk
 from blokus_agents.training.loop.config import Config
 from blokus_agents.training.loop.ranks import Ranks, TrainingError
-from blokus_agents.training.loop.trainer import section
+from blokus_agents.training.loop.trainer import prefixed, section
 
 _MOMENTUM = 0.9
+_SOAP_MEMORY, _SOAP_EVERY, _SOAP_WARM_UP = 0.99, 10, 30
+_LONGEST_SIDE = 200  # of a matrix, beyond which its eigenvectors cost more than they bring
+_SMALLEST_SIZE = 0.03  # so that a tensor of zeros moves too
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
@@ -30,8 +33,64 @@ def _matrices(network: nn.Module, parameter: Tensor) -> tuple[int, int, int] | N
     return None
 
 
+class _Soap:
+    """SOAP for one tensor: Adam along the eigenvectors of its gradient's rows and columns.
+
+    A step is relative to the tensor's size, so that one rate suits them all. The libraries' SOAP
+    would take a trunk's stack of matrices for one tensor with three sides.
+    """
+
+    def __init__(self, parameter: Tensor, mixes: bool) -> None:
+        self._parameter, shape = parameter, parameter.shape
+        if parameter.ndim != 3:
+            rows = len(parameter) if parameter.ndim > 1 else 1
+            shape = torch.Size((1, rows, parameter.numel() // rows))
+        self._sides = [k for k in (0, 1) if mixes and shape[1 + k] <= _LONGEST_SIDE]
+        self.state = {name: parameter.new_zeros(shape) for name in ("mean", "square")}
+        self.state["steps"] = torch.tensor(0)
+        for side in self._sides:
+            identity = torch.diag_embed(parameter.new_ones(shape[0], shape[1 + side]))
+            self.state |= {f"gram{side}": 0 * identity, f"basis{side}": identity}
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        parameter, state, steps = self._parameter, self.state, int(self.state["steps"].add_(1))
+        assert parameter.grad is not None
+        gradient = parameter.grad.reshape(state["mean"].shape)
+        for side in self._sides:
+            gram = gradient.mT @ gradient if side else gradient @ gradient.mT
+            state[f"gram{side}"].lerp_(gram, 1 - _SOAP_MEMORY)
+            if steps <= _SOAP_EVERY or steps % _SOAP_EVERY == 0:
+                self._renew_basis(side)
+        state["mean"].lerp_(gradient, 1 - _MOMENTUM)
+        state["square"].lerp_(self._rotated(gradient).square(), 1 - _SOAP_MEMORY)
+        mean = self._rotated(state["mean"]) / (1 - _MOMENTUM**steps)
+        spread = (state["square"] / (1 - _SOAP_MEMORY**steps)).sqrt() + 1e-8
+        direction = self._rotated(mean / spread, back=True).reshape(parameter.shape)
+        size = parameter.square().mean().sqrt().clamp(min=_SMALLEST_SIZE)
+        parameter.sub_(direction * size, alpha=rate * min(1, steps / _SOAP_WARM_UP))
+
+    def _renew_basis(self, side: int) -> None:
+        gram, old, square = (self.state[name] for name in (f"gram{side}", f"basis{side}", "square"))
+        new = torch.linalg.eigh(gram.cpu().double().nan_to_num(0, 0, 0))[1].to(old)
+        overlap = (new.mT @ old).square()
+        square.copy_(square @ overlap.mT if side else overlap @ square)
+        old.copy_(new)
+
+    def _rotated(self, x: Tensor, back: bool = False) -> Tensor:
+        for side in self._sides:
+            basis = self.state[f"basis{side}"].mT if back else self.state[f"basis{side}"]
+            x = x @ basis if side else basis.mT @ x
+        return x
+
+
+def _mixes(network: nn.Module, parameter: Tensor) -> bool:
+    filters = (m.filters for m in network.modules() if isinstance(m, DeepTrunk))
+    return parameter.ndim > 1 and not any(parameter is own for own in filters)
+
+
 class Optimizer:
-    """Muon trains the weights that mix channels, and Adam everything else.
+    """Muon trains the weights that mix channels and Adam the rest or, by `soap_lr`, SOAP all.
 
     torch's own Muon takes only matrices, and works in bfloat16, which most CPUs emulate.
     """
@@ -39,7 +98,9 @@ class Optimizer:
     def __init__(self, network: nn.Module, config: Config, ranks: Ranks) -> None:
         self._config, self._ranks = config, ranks
         self._all = [p for p in network.parameters() if p.requires_grad]
-        shapes = [(p, _matrices(network, p) if config.muon_lr else None) for p in self._all]
+        soaped, others = (self._all, []) if config.soap_lr else ([], self._all)
+        self._soap = [_Soap(p, _mixes(network, p)) for p in soaped if p.numel()]
+        shapes = [(p, _matrices(network, p) if config.muon_lr else None) for p in others]
         self._muon = [(p, torch.zeros_like(p), shape) for p, shape in shapes if shape]
         rest = [p for p, shape in shapes if not shape]
         self._adam = torch.optim.Adam([{"params": rest}], fused=True)  # a group may be empty
@@ -56,7 +117,9 @@ class Optimizer:
         self._ranks.average(flat)
         norm, most = torch.linalg.vector_norm(flat), config.max_gradient_norm
         if norm.is_cpu and not norm.isfinite():
-            raise TrainingError("the loss is no longer finite; try a lower lr and muon_lr")
+            raise TrainingError(
+                "the loss is no longer finite; try a lower lr and muon_lr, or soap_lr"
+            )
         # A GPU is not waited for. There `0 * norm` spoils every weight, which ends the round.
         flat *= most / (norm.clamp(min=most) + 0 * norm)
         for p, part in zip(self._all, flat.split([p.numel() for p in self._all]), strict=True):
@@ -67,6 +130,8 @@ class Optimizer:
         self._decay(config.weight_decay * share)
         self._adam.step()
         self._muon_step(config.muon_lr * share)
+        for soap in self._soap:
+            soap.step(config.soap_lr * share)
 
     @torch.no_grad()
     def _decay(self, share: float) -> None:
@@ -85,11 +150,16 @@ class Optimizer:
         tensors = {f"muon.{k}": momentum for k, (_, momentum, _) in enumerate(self._muon)}
         for k, moments in self._adam.state_dict()["state"].items():
             tensors |= {f"adam.{k}.{name}": tensor for name, tensor in moments.items()}
+        for k, soap in enumerate(self._soap):
+            tensors |= prefixed(f"soap.{k}", soap.state)
         return tensors
 
     def load_state(self, tensors: dict[str, Tensor]) -> None:
         for k, (_, momentum, _) in enumerate(self._muon):
             momentum.copy_(tensors[f"muon.{k}"])
+        for k, soap in enumerate(self._soap):
+            for name, tensor in soap.state.items():
+                tensor.copy_(tensors[f"soap.{k}.{name}"])
         for k, parameter in enumerate(self._adam.param_groups[0]["params"]):
             for name, saved in section(tensors, f"adam.{k}").items():
                 # The fused step needs its moments laid out in memory as the parameter is.

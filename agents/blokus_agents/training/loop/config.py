@@ -3,13 +3,14 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     ConfigDict,
     Field,
     PlainSerializer,
     PlainValidator,
+    StrictInt,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -97,6 +98,8 @@ class Config(NetworkSettings):
     seed: int = Field(0, ge=0)
     init: str | None = None
     """Weights to start from: a run's folder, a file or pretrained. They set the network's shape."""
+    grow_init: dict[Literal["depth", "move_features"], StrictInt] = Field(default={})
+    """A larger shape for a `deep` network from `init`, which at first plays as it did."""
     device: str = "auto"
     """auto (CUDA if there is one, else the CPU), or any torch device."""
     threads: int | None = Field(None, ge=1, le=1024)
@@ -110,8 +113,10 @@ class Config(NetworkSettings):
     """Adam's learning rate at the start."""
     muon_lr: float = Field(0.03, ge=0)
     """Muon's learning rate for mixing the trunk's channels. With 0, Adam trains that too."""
+    soap_lr: float = Field(0.0, ge=0, le=1)
+    """If set, SOAP trains everything, in steps of about this share of each tensor's size."""
     final_lr_share: float = Field(0.03, ge=0)
-    """Both rates fall linearly to this share of their starting values."""
+    """The rates fall linearly to this share of their starting values."""
     weight_decay: float = Field(0.0, ge=0, lt=1)
     """The share that the weights shrink by in each gradient step. It falls with the rates."""
     max_gradient_norm: float = Field(5.0, gt=0)
@@ -154,6 +159,8 @@ class Config(NetworkSettings):
 
     @model_validator(mode="after")
     def _playable(self) -> Self:
+        if self.grow_init and self.init is None:
+            raise ValueError("grow_init needs init: the weights that are to grow")
         for options in self.mix:
             checks.known_names("option in mix", options, GAME_OPTIONS)
         main, *others = self.all_rules()

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from blokus_agents.network import Evaluator, Model, NetworkSettings, files, open_models
 from blokus_agents.network.evaluator import has_fast_bfloat16, states_of
+from blokus_agents.network.growth import grown
 from blokus_agents.network.model import build_model
 from blokus_agents.network.settings import own_code, shape_of
 from blokus_agents.network.transfer import tensors_for, transfers
@@ -123,6 +124,9 @@ def read_init(config: Config, overridden: Collection[str]) -> Start | None:
         if len(others) > 1:  # with other pieces, none would be the obvious choice
             others = [network for network in others if network.rules.pieces == rules.pieces]
         source = next((n for n in others if transfers(n, rules)), None) or models.network(rules)
+    if config.grow_init:
+        with blaming("grow_init"):
+            source = grown(source, config.seed, config.grow_init)
     fixed = SHAPE.intersection(overridden) - ({"model", "network_args"} if config.model else set())
     needed = {"observation": source.rules.observation, **source.settings.model_dump(include=fixed)}
     for name, value in needed.items():
@@ -241,7 +245,7 @@ class Trainer:
             if not _gives_finite_output(self.network):  # the round's last update may have done it
                 raise FloatingPointError("the network's output is no longer finite")
         except FloatingPointError as error:
-            raise TrainingError(f"{error}; try a lower lr and muon_lr") from error
+            raise TrainingError(f"{error}; try a lower lr and muon_lr, or soap_lr") from error
         for module in (self.network, self.learner.modules):
             stored = module.state_dict().keys()
             for name, buffer in module.named_buffers():  # such as a user's batch norm statistics

@@ -1,0 +1,18 @@
+# The run behind the second generation's Duo network: the first's, grown and trained by lookahead.
+# docs/training.md explains every setting.
+version: 1
+algorithm: lookahead
+variant: duo
+init: pretrained@1
+grow_init: {depth: 20, move_features: 32}
+steps: 1700000
+
+games: 64
+soap_lr: 0.011
+final_lr_share: 0.01
+value_weight: 0.02
+symmetry: true
+opening_moves: 3
+eval_games: 0
+eval_seconds: 600
+checkpoint_seconds: 60
