@@ -72,5 +72,6 @@ def test_the_weights_are_small_and_the_model_card_describes_exactly_them():
 )
 def test_each_network_of_the_second_generation_outscores_the_first(path):
     agents, rules = ["pretrained@2", "pretrained@1"], files.stored_game(path)
-    result = blokus_agents.play_match(agents, rules, games=60, opening=rules.num_colors)
+    games = 400 if path.stem == "duo" else 60  # its lead is the smallest
+    result = blokus_agents.play_match(agents, rules, games=games, opening=rules.num_colors)
     assert result.standings[0].margin.low > 0
