@@ -48,9 +48,8 @@ def test_only_the_network_that_plays_is_read(monkeypatch):
 def test_classic_gets_the_network_for_its_number_of_sides():
     games = [{"players": 4}, {"players": 2}, {"players": 3}, {"teams": True}]
     rules = [get_rules("classic", **options) for options in games]
-    first, second = (blokus_agents.load(f"pretrained@{number}") for number in (1, 2))
-    same = [first.weight_hash(own) == second.weight_hash(own) for own in rules]
-    assert same == [False, True, False, True]
+    models = blokus_agents.load("pretrained@2").models
+    assert [models.network(own).rules.num_players for own in rules] == [4, 2, 4, 2]
 
 
 def test_a_game_without_shipped_weights_is_refused(pretrained):
@@ -72,6 +71,6 @@ def test_the_weights_are_small_and_the_model_card_describes_exactly_them():
 )
 def test_each_network_of_the_second_generation_outscores_the_first(path):
     agents, rules = ["pretrained@2", "pretrained@1"], files.stored_game(path)
-    games = 400 if path.stem == "duo" else 60  # its lead is the smallest
+    games = {"duo": 400, "classic": 200}.get(path.stem, 60)  # their leads are the smallest
     result = blokus_agents.play_match(agents, rules, games=games, opening=rules.num_colors)
     assert result.standings[0].margin.low > 0
