@@ -1,20 +1,20 @@
-# The run behind the second generation's Classic networks: a PPO network, grown and trained by lookahead.
-# Six rounds in seven have four players, and one has three. docs/training.md explains every setting.
+# The run behind the second generation's Classic network for two sides: the first's, grown and
+# trained by lookahead. One round in seven is of teams. docs/training.md explains every setting.
 version: 1
 algorithm: lookahead
 variant: classic
-players: 4
+players: 2
 start: fixed
-mix: [{start: any}, {}, {}, {players: 3}, {}, {}, {}]
+mix: [{start: any}, {}, {}, {players: 4, teams: true}, {}, {}, {}]
 init: pretrained@1
 grow_init: {depth: 20, move_features: 32}
-steps: 750000
+steps: 500000
 
 games: 24
 return_lambda: 0.88
-soap_lr: 0.003
+soap_lr: 0.005
 final_lr_share: 0.01
-value_weight: 0.012
+value_weight: 0.006
 ownership_weight: 0.025
 symmetry: true
 opening_moves: 4
