@@ -11,7 +11,7 @@ from blokus_env.agent import Agent, Forfeit
 if TYPE_CHECKING:
     from blokus_agents.arena import play_match
     from blokus_agents.play.widget import BoardWidget as BoardWidget
-    from blokus_agents.ratings import benchmark, climb_ladder, fit_ratings, round_robin
+    from blokus_agents.ratings import benchmark, climb_ladder, cross_play, fit_ratings, round_robin
     from blokus_agents.training import train
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Line",
     "benchmark",
     "climb_ladder",
+    "cross_play",
     "fit_ratings",
     "load",
     "play_match",
@@ -31,6 +32,7 @@ __all__ = [
 _IMPORTED_ON_USE = {
     "benchmark": "ratings",
     "climb_ladder": "ratings",
+    "cross_play": "ratings",
     "fit_ratings": "ratings",
     "play_match": "arena",
     "round_robin": "ratings",

@@ -99,6 +99,7 @@ def load(
     temperature: float = 0.0,
     device: str = "auto",
     timeout: float | None = None,
+    any_board: bool = False,
 ) -> Agent:
     """The agent that a spec names.
 
@@ -109,6 +110,8 @@ def load(
         temperature: Above zero, a trained policy samples instead of playing its likeliest move.
         device: Where a trained policy's network runs.
         timeout: The seconds after which a silent GTP engine counts as hung.
+        any_board: Let a trained policy play any game that `init` could take its weights to, such
+            as another size of board, with no training.
     """
     named = factories.name_of(spec)
     parsed, text = parse(named), os.fspath(named)
@@ -117,7 +120,7 @@ def load(
             raise ValueError(
                 f"unknown agent {text!r}, and no such file or folder; choose from {SPECS}"
             )
-        return _trained(parsed, seed, temperature, device)
+        return _trained(parsed, seed, temperature, device, any_board)
     if parsed.kind == "sb3":
         from blokus_env.adapters.sb3 import SavedModelAgent
 
@@ -141,10 +144,12 @@ def load(
     return _own(parsed, seed)
 
 
-def _trained(spec: Spec, seed: int | None, temperature: float, device: str) -> Agent:
+def _trained(
+    spec: Spec, seed: int | None, temperature: float, device: str, any_board: bool
+) -> Agent:
     from blokus_agents.network import PolicyAgent, open_models
 
-    models = open_models(spec.source, device)
+    models = open_models(spec.source, device, any_board=any_board)
     if spec.budget is None:
         return PolicyAgent(models, seed, temperature)
     from blokus_agents.search.guided import SearchAgent

@@ -24,13 +24,14 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
     """`Blokus-v0`. A step is the learner's move and every other move up to its next turn.
 
     `info` holds "action_mask", "illegal_move", "seat", and for every player "scores" and
-    "opponents": the place in the list or dict of the opponent that it drew, or -1 for the learner.
-    Calls from several threads take turns.
+    "opponents": the place in the list or dict of the opponent or partner that it drew, or -1 for
+    the learner. Calls from several threads take turns.
 
     Args:
         variant: As for `Game`.
         opponent: "random", "greedy", any agent, or a list or a dict of weights from which each
             other seat draws one for each game.
+        partner: The same for the learner's team-mate, who otherwise draws from `opponent`.
         seat: The player that the learner is. None draws one for each game.
         reward: "outcome", "margin", "score" or `f(scores_before, scores_after, terminated)`,
             whose scores and result are (games, players), and whose flags are (games,).
@@ -46,6 +47,7 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
         variant: VariantLike | Rules = "classic",
         *,
         opponent: Opponent = "random",
+        partner: Opponent | None = None,
         seat: int | None = None,
         reward: str | RewardFunction = "outcome",
         on_illegal: str = "forfeit",
@@ -57,7 +59,7 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
         self.game = Game(rules)
         self.observation_space = spaces.observation_space(rules)
         self.action_space = spaces.action_space(rules)
-        self._matches = Matches(rules, 1, opponent, seat, reward, on_illegal)
+        self._matches = Matches(rules, 1, opponent, seat, reward, on_illegal, partner=partner)
         self._display = Display(render_mode)
         self.render_mode = self._display.mode
 

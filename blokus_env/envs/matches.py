@@ -35,7 +35,7 @@ class Matches:
 
     Attributes:
         seats: The player that the learner is, in each game.
-        entries: (games, players): which of the opponents each seat drew, or -1 for the learner's.
+        entries: (games, players): which opponent or partner each seat drew, or -1 for the learner.
         over: The games that have ended, by the rules or by forfeit.
         origins: The position that each game starts from.
         generators: Each game's source of seats, opponents and their random moves.
@@ -52,12 +52,13 @@ class Matches:
         on_illegal: str,
         threads: int = 1,
         max_steps: int | None = None,
+        partner: Opponent | None = None,
     ) -> None:
         players = rules.num_players
         self.rules = rules
         self.seat = checks.one_of("seat", seat, (None, *range(players)), f" with {players=}")
         self.on_illegal = check_on_illegal(on_illegal)
-        self.opponents = Opponents(opponent, rules)
+        self.opponents = Opponents(opponent, rules, partner)
         self.seats = np.zeros(count, np.int64)
         self.entries = np.full((count, players), -1, np.int64)
         self.over = np.ones(count, bool)
@@ -142,9 +143,9 @@ class Matches:
             self._steps += playing
         return rewards, illegal
 
-    def set_opponent(self, games: States, opponent: Opponent) -> None:
-        """Hand the opponents' seats over, also in the games that are under way."""
-        opponents = Opponents(opponent, self.rules)
+    def reseat(self, games: States, opponent: Opponent, partner: Opponent | None) -> None:
+        """Hand the other seats over, also in the games that are under way."""
+        opponents = Opponents(opponent, self.rules, partner)
         ready = self.ready
         self.close(games)
         self.opponents = opponents
@@ -218,6 +219,11 @@ class Matches:
         entries = [self.opponents.entry(draw) for draw in draws]
         entries[self.seats[index]] = -1
         movers = [LEARNER if entry < 0 else self.opponents.movers[entry] for entry in entries]
+        if self.opponents.partner_movers:
+            sides, seat = self.rules.seating.player_sides, self.seats[index]
+            mate = next(p for p, side in enumerate(sides) if side == sides[seat] and p != seat)
+            entries[mate] = self.opponents.partner_entry(draws[mate])
+            movers[mate] = self.opponents.partner_movers[entries[mate]]
         self.entries[index], self._movers[index] = entries, movers
         if max(movers) >= 0:
             self._seeds[index] = [draw >> 33 for draw in draws]
@@ -266,7 +272,7 @@ class Matches:
 
 
 class SwappableOpponent(Lockable):
-    """The part of an environment by which its opponent is read and changed."""
+    """The part of an environment by which its opponent and its partner are read and changed."""
 
     _matches: Matches
 
@@ -285,4 +291,18 @@ class SwappableOpponent(Lockable):
     @serialised
     def set_opponent(self, opponent: Opponent) -> None:
         """Change the `opponent` in every game, from its next move on. Each seat draws again."""
-        self._matches.set_opponent(self._states(), opponent)
+        self._matches.reseat(self._states(), opponent, self.partner)
+
+    @property
+    def partner(self) -> Opponent | None:
+        """As it was given. Assigning to it calls `set_partner`."""
+        return self._matches.opponents.partner
+
+    @partner.setter
+    def partner(self, partner: Opponent | None) -> None:
+        self.set_partner(partner)
+
+    @serialised
+    def set_partner(self, partner: Opponent | None) -> None:
+        """Change the `partner` in every game, from its next move on. Each seat draws again."""
+        self._matches.reseat(self._states(), self.opponent, partner)

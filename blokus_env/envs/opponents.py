@@ -23,46 +23,63 @@ _LOW_BITS = 2**33  # of a draw; the rest seed the agent
 
 
 class Opponents:
-    """What the `opponent` option stands for.
+    """What the options `opponent` and `partner` stand for.
 
     Attributes:
         movers: For each entry, RANDOM, GREEDY or the number by which to `ask` it.
+        partner_movers: The same for the partner's entries, of which there may be none.
     """
 
-    def __init__(self, opponent: Opponent, rules: Rules) -> None:
+    partner: Opponent | None = None  # here too, for pickles from before there were partners
+    partner_movers: Sequence[int] = ()
+
+    def __init__(self, opponent: Opponent, rules: Rules, partner: Opponent | None = None) -> None:
         self._take(opponent)
+        if partner is not None:
+            if rules.num_players == rules.seating.num_sides:
+                raise ValueError(
+                    f"partner needs a game with team-mates, and {rules} has none; give "
+                    "teams=True, or leave partner out"
+                )
+            self.partner = partner
+            self.partner_movers, self._partner_bounds = self._enter(partner, "partner")
         for supply in self._supplies:
             if not supports(supply.sample, rules):
                 cure = _cure(supply.sample, rules)
                 raise ValueError(f"{supply.name} cannot play a game with {rules}; {cure}")
 
     def _take(self, opponent: Opponent) -> None:
-        entries = list(opponent) if isinstance(opponent, list | tuple | Mapping) else [opponent]
-        if not entries:
-            raise ValueError(f"opponent={opponent!r} is not allowed; {_ALLOWED}")
         self.given = opponent
-        self.movers: list[int] = []
         self._supplies: list[Supply] = []
-        for entry in entries:
-            if isinstance(entry, str) and entry.lower() in _COMPILED:
-                self.movers.append(_COMPILED[entry.lower()])
-                continue
-            if not any(entry is supply.sample for supply in self._supplies):
-                self._supplies.append(_supply_of(entry))
-            self.movers.append([supply.sample is entry for supply in self._supplies].index(True))
-        self._bounds = _bounds(opponent) if isinstance(opponent, Mapping) else None
+        self.movers, self._bounds = self._enter(opponent, "opponent")
         self._seated: dict[int, dict[int, Seat]] = {}
         self._twins: dict[int, Agent] = {}
+
+    def _enter(self, given: Opponent, role: str) -> tuple[list[int], list[float] | None]:
+        """The movers of an option's entries and, if they have weights, their `_bounds`."""
+        entries = list(given) if isinstance(given, list | tuple | Mapping) else [given]
+        if not entries:
+            raise ValueError(f"{role}={given!r} is not allowed; {_ALLOWED}")
+        movers = []
+        for entry in entries:
+            if isinstance(entry, str) and entry.lower() in _COMPILED:
+                movers.append(_COMPILED[entry.lower()])
+                continue
+            if not any(entry is supply.sample for supply in self._supplies):
+                self._supplies.append(_supply_of(entry, role))
+            movers.append([supply.sample is entry for supply in self._supplies].index(True))
+        return movers, _bounds(given, role) if isinstance(given, Mapping) else None
 
     @property
     def any_seated(self) -> bool:
         return bool(self._seated)
 
     def entry(self, draw: int) -> int:
-        """The entry that 64 random bits pick."""
-        if self._bounds is None:
-            return draw % len(self.movers)
-        return bisect.bisect(self._bounds, draw % _LOW_BITS / _LOW_BITS)
+        """The opponent's entry that 64 random bits pick."""
+        return _picked(draw, len(self.movers), self._bounds)
+
+    def partner_entry(self, draw: int) -> int:
+        return _picked(draw, len(self.partner_movers), self._partner_bounds)
 
     def seat(self, index: int, player: int, number: int, seed: int) -> None:
         """Begin a game. A stateful agent that already has a seat somewhere is copied."""
@@ -86,6 +103,7 @@ class Opponents:
     def ask(self, number: int, indices: list[int], games: list[Game]) -> list[int]:
         """A legal action for each game, in one call if the agent can do that."""
         agent = self._twins.get(number, self._supplies[number].sample)
+        name = self._supplies[number].name
         if keeps_state(agent):
             actions = [
                 self._seated[index][game.player or 0].act(game)
@@ -94,17 +112,13 @@ class Opponents:
         else:
             actions = act_batch(agent, [game.copy() for game in games])
         if len(actions) != len(games):
-            raise ValueError(
-                f"the opponent {_name(agent)} returned {len(actions)} actions "
-                f"for {len(games)} games"
-            )
+            raise ValueError(f"{name} returned {len(actions)} actions for {len(games)} games")
         for game, action in zip(games, actions, strict=True):
             try:
                 game.play(action)
             except IllegalMoveError as error:
                 raise IllegalMoveError(
-                    f"the opponent {_name(agent)}, as player {game.player}, "
-                    f"returned an illegal action: {error}"
+                    f"{name}, as player {game.player}, returned an illegal action: {error}"
                 ) from None
         return [int(action) for action in actions]
 
@@ -139,15 +153,19 @@ def _in_a_vector_worker() -> bool:
     return (process.daemon or "VectorEnv" in process.name) and "PoolWorker" not in process.name
 
 
-def _bounds(weights: Mapping[Any, Any]) -> list[float]:
+def _picked(draw: int, count: int, bounds: list[float] | None) -> int:
+    return draw % count if bounds is None else bisect.bisect(bounds, draw % _LOW_BITS / _LOW_BITS)
+
+
+def _bounds(weights: Mapping[Any, Any], role: str) -> list[float]:
     """Where each entry's share of [0, 1) ends and the next one's begins."""
     for entry, weight in weights.items():
         number = isinstance(weight, Real) and not isinstance(weight, bool)
         if not (number and 0 < weight < math.inf):
             raise ValueError(
-                f"the opponent {entry if isinstance(entry, str) else _name(entry)} has the weight "
+                f"the {role} {entry if isinstance(entry, str) else _name(entry)} has the weight "
                 f"{weight!r}, but a weight must be a finite number above zero; leave out an "
-                "opponent that is not to play"
+                "agent that is not to play"
             )
     largest = max(weights.values())  # so that the sum is finite too
     *sums, total = itertools.accumulate(float(weight / largest) for weight in weights.values())
@@ -165,7 +183,7 @@ def _cure(agent: Agent, rules: Rules) -> str:
     return "choose another variant, other options or another opponent"
 
 
-def _supply_of(entry: Any) -> Supply:
+def _supply_of(entry: Any, role: str) -> Supply:
     if isinstance(entry, type) or not callable(getattr(entry, "act", None)):
         hint = ""
         if isinstance(entry, str):
@@ -174,8 +192,8 @@ def _supply_of(entry: Any) -> Supply:
             hint = ". This is a class, not an instance of one"
         elif callable(entry):
             hint = ". blokus_agents.FunctionAgent turns a function into an agent"
-        raise ValueError(f"opponent={entry!r} is not allowed; {_ALLOWED}{hint}")
-    return Supply(entry, f"the opponent {_name(entry)}", reuse=True)
+        raise ValueError(f"{role}={entry!r} is not allowed; {_ALLOWED}{hint}")
+    return Supply(entry, f"the {role} {_name(entry)}", reuse=True)
 
 
 def _name(agent: Any) -> str:

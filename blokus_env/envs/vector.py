@@ -31,7 +31,7 @@ Info = dict[str, Any]
 class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[Any]]):
     """Gives what `SyncVectorEnv` gives over `Blokus-v0`, seed for seed, in a fraction of the time.
 
-    `variant`, `opponent`, `seat`, `on_illegal` and `**options` are as for `BlokusGymEnv`.
+    `variant`, `opponent`, `partner`, `seat`, `on_illegal` and `**options` are as for `Blokus-v0`.
 
     Args:
         num_envs: How many games run side by side.
@@ -58,6 +58,7 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         variant: VariantLike | Rules = "classic",
         *,
         opponent: Opponent = "random",
+        partner: Opponent | None = None,
         seat: int | None = None,
         reward: str | RewardFunction = "outcome",
         on_illegal: str = "forfeit",
@@ -73,7 +74,9 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         self.num_envs = count = checks.integer("num_envs", num_envs, 1)
         self._batch = BatchEnv(count, variant, threads=threads, autoreset=False, **options)
         self.rules = rules = self._batch.rules
-        self._matches = Matches(rules, count, opponent, seat, reward, on_illegal, threads, limit)
+        self._matches = Matches(
+            rules, count, opponent, seat, reward, on_illegal, threads, limit, partner
+        )
         self._display = Display(render_mode)
         self.render_mode = self._display.mode
         mode = getattr(autoreset_mode, "value", autoreset_mode)
@@ -257,8 +260,8 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """`name` must be "opponent". `values` goes whole to `set_opponent`, even a list."""
-        setattr(self, checks.one_of("name", name, ["opponent"], " in set_attr"), values)
+        """`name` must be "opponent" or "partner". `values` is taken whole, even a list."""
+        setattr(self, checks.one_of("name", name, ["opponent", "partner"], " in set_attr"), values)
 
     @serialised
     def render(self) -> tuple[Any, ...]:

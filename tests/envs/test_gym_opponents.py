@@ -285,3 +285,47 @@ def test_an_agent_keeps_its_own_seed_in_a_whole_program_wherever_that_runs():
     assert eval(program, {"agent": load("random", seed=0)}) == expected
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply(eval, (program, {"agent": load("random", seed=0)})) == expected
+
+
+TEAMS = {"variant": "custom:size=9:pieces=3:colors=4", "teams": True}
+
+
+def test_the_team_mate_draws_from_partner_and_the_others_from_opponent():
+    opponent, partners = Lowest(), [Lowest(), Lowest()]
+    env = BlokusGymEnv(**TEAMS, opponent=opponent, partner={partners[0]: 1, partners[1]: 3})
+    drawn = []
+    for seed in range(200):
+        env.reset(seed=seed)
+        for agent in (opponent, *partners):
+            agent.players = []
+        info = env.step(env.action_masks().argmax())[-1]
+        mate = (info["seat"] + 2) % 4
+        drawn.append(int(info["opponents"][mate]))
+        assert sorted(opponent.players) == [seat for seat in range(4) if (seat - mate) % 2]
+        assert [own.players for own in partners] == [[mate] * (k == drawn[-1]) for k in (0, 1)]
+    assert np.mean(drawn) == pytest.approx(0.75, abs=0.1)
+
+
+def test_a_partner_outlasts_a_change_of_opponent_and_can_be_changed():
+    first, second = Lowest(), Lowest()
+    envs = gymnasium.make_vec("Blokus-v0", 3, **TEAMS, partner=first, seat=0)
+    envs.reset(seed=0)
+    envs.set_opponent("greedy")
+    envs.step(envs.action_masks().argmax(1))
+    envs.set_attr("partner", second)
+    envs.step(envs.action_masks().argmax(1))
+    assert first.players == second.players == [2, 2, 2]
+    assert (envs.opponent, envs.partner) == ("greedy", second)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"variant": "classic", "partner": "greedy"}, "partner needs .* give teams=True"),
+        (TEAMS | {"partner": "gredy"}, "partner='gredy' is not allowed"),
+        (TEAMS | {"partner": {"greedy": 0}}, "the partner greedy has the weight 0"),
+    ],
+)
+def test_a_bad_partner_is_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        gymnasium.make("Blokus-v0", **options)

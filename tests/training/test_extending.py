@@ -231,7 +231,7 @@ def with_output(change):
             {"model": with_output(lambda out: out._replace(to_come=out.to_come[:, 0]))},
             r"model .* to_come of shape \(3, 2\).*not shape \(3,\)",
         ),
-        ({"opponents": {"self": 1, "greedy": 0}}, "opponents.*weight of greedy.*above zero"),
+        ({"opponents": {"self": 0, "greedy": 0}}, "opponents.*all weights are zero"),
         ({"opponents": {"greedy": -1}}, "opponents.*above zero"),
         ({"opponents": ["greedy"]}, "opponents.*a weight"),
         ({"opponents": {"pretrained": 1}}, "'opponents'.*pretrained"),

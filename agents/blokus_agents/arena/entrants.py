@@ -32,6 +32,7 @@ class Entrant:
     temperature: float = 0.0
     device: str = "auto"
     timeout: float | None = None
+    any_board: bool = False
     generation: str | None = None
     """What `pretrained` stands for, in a match that began before the newest was shipped."""
 
@@ -59,7 +60,12 @@ class Entrant:
         if self.generation and self.parsed:
             source = ":".join(filter(None, [self.generation, self.parsed.argument]))
         return specs.load(
-            source, seed, temperature=temperature, device=self.device, timeout=self.timeout
+            source,
+            seed,
+            temperature=temperature,
+            device=self.device,
+            timeout=self.timeout,
+            any_board=self.any_board,
         )
 
     def as_stored(self, rules: Rules, stored: Sequence[dict[str, Any]]) -> "Entrant":
@@ -74,7 +80,7 @@ class Entrant:
         from blokus_agents.network.agent import GENERATIONS, open_models
 
         for age, generation in enumerate(reversed(GENERATIONS)):
-            models = open_models(generation, "cpu")
+            models = open_models(generation, "cpu", any_board=self.any_board)
             if models.supports(rules) and models.weight_hash(rules) in wanted:
                 return replace(self, generation=generation) if age else self
         return self
@@ -122,6 +128,13 @@ def _source(given: Any) -> Source:
     )
 
 
+def named(name: str, target: Any) -> str:
+    """A name that carries its agent, factory or spec along."""
+    carrier = factories.Named(name)
+    carrier.target = target
+    return carrier
+
+
 def _renamed(entrant: Entrant, name: str, others: Collection[Entrant]) -> Entrant:
     taken = {other.name for other in others}
     choices = [name, *(f"{name}#{number}" for number in range(2, len(taken) + 2))]
@@ -164,15 +177,25 @@ class EntrantSupply(Supply):
                 return 'GTP engines need fixed starts: give --start fixed, or start="fixed"'
             return dialect.ENGINE_GAMES
         networks = getattr(getattr(self.sample, "models", None), "networks", [])
+        carrying = self.carrying(rules)
         own = networks[0].rules if len(networks) == 1 else getattr(self.sample, "rules", None)
         if not isinstance(own, Rules):
-            return "choose another variant or other options"
+            return f"choose another variant or other options{carrying}"
         usual = as_rules(own.options["variant"]).options
         unusual = [key for key in ("players", "board") if own.options.get(key) != usual.get(key)]
         needed = {key: own.options[key] for key in ("variant", *unusual)}
         flags = " ".join(f"--{name} {value}" for name, value in needed.items())
         keywords = ", ".join(f"{name}={value!r}" for name, value in needed.items())
-        return f"it was made for another game: give {flags}, or {keywords}"
+        return f"it was made for another game: give {flags}, or {keywords}{carrying}"
+
+    def carrying(self, rules: Rules) -> str:
+        """For a refusal's end: how our networks could be taken to a game, or why they cannot."""
+        models: Any = getattr(self.sample, "models", None)
+        if type(models).__module__ != "blokus_agents.network.agent":
+            return ""
+        from blokus_agents.network.agent import carrying_advice
+
+        return f"; {carrying_advice(models, rules)}"
 
     def describe(self, rules: Rules) -> dict[str, Any]:
         """What results record about the entrant. ValueError if it cannot play this game."""

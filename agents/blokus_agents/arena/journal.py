@@ -4,29 +4,19 @@ The file has one JSON object a line: the settings, then each game as it ends. A 
 about the user's own agent, so the first line also has a fingerprint of each.
 """
 
-import ast
 import codecs
 import contextlib
-import functools
-import hashlib
-import inspect
 import json
-import logging
 import os
-import random
-import sys
-import textwrap
-import types
-from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import filelock
-import numpy as np
 import pydantic
 
-from blokus_agents import factories
+from blokus_agents.arena.fingerprints import fingerprint
 from blokus_agents.arena.referee import Played
 from blokus_agents.arena.results import FORMAT_VERSION, replay, save_text
 from blokus_env import Rules
@@ -34,9 +24,7 @@ from blokus_env.rules import checks
 
 FILE_NAME = "games.jsonl"
 _FORMAT = "blokus-match-games"
-_MUST_AGREE = ("options", "seed", "opening", "agents", "lineups")
-_SCALARS = (type(None), bool, int, float, complex, str, bytes, range)
-_NO_IDENTITY = (random.Random, np.random.Generator, np.random.RandomState, logging.Logger)
+_MUST_AGREE = ("options", "seed", "opening", "agents", "lineups", "teams", "table")
 
 _changed_by_playing: set[tuple[str | None, str | None]] = set()
 """Fingerprints before and after a match in this process, which are those of one agent."""
@@ -54,6 +42,8 @@ class Journal:
     ) -> None:
         self._path, self._prints = path, prints
         self.notes: list[str] = []
+        self._places: list[int] = []
+        """For a table that has other agents now, the new number of each stored line-up."""
         header = {"format": _FORMAT, "version": FORMAT_VERSION, **settings, "fingerprints": prints}
         self._header = header
         content = path.read_bytes() if path.exists() else b""
@@ -62,7 +52,7 @@ class Journal:
         if not self.played:
             self._header = header
             save_text(path, json.dumps(header) + "\n")
-        elif not content.endswith(b"\n"):
+        elif self._places or not content.endswith(b"\n"):
             self._rewrite()
 
     def add(self, games: Sequence[Played]) -> None:
@@ -113,7 +103,8 @@ class Journal:
             try:
                 game = reader.validate_python(json.loads(line))
                 _check_game(rules, game)
-            except ValueError as error:
+                game = replace(game, pairing=self._places[game.pairing]) if self._places else game
+            except (ValueError, IndexError) as error:
                 if number == lines[-1][0] and not content.endswith(b"\n"):
                     break  # the writer was killed in mid-line
                 raise ValueError(
@@ -141,14 +132,33 @@ class Journal:
         if found.get("versions") != expected["versions"]:
             changed = _difference("versions", found.get("versions"), expected["versions"])
             self.notes.append(f"The match began with other software: {changed}.")
+        if found.get("table") and expected.get("table") and found["agents"] != expected["agents"]:
+            found = self._widened(found, expected)
         for key in _MUST_AGREE:
-            if found.get(key) != expected[key]:
+            if found.get(key) != expected.get(key):
                 raise ValueError(
                     f"{self._path.parent} holds another match, with "
-                    f"{_difference(key, found.get(key), expected[key])}; repeat its settings "
+                    f"{_difference(key, found.get(key), expected.get(key))}; repeat its settings "
                     "to resume it, or choose another folder"
                 )
         self._header = found
+
+    def _widened(self, found: dict[str, Any], expected: dict[str, Any]) -> dict[str, Any]:
+        """A table's header, with its agents in today's order and any new ones among them."""
+        numbers = {agent["name"]: number for number, agent in enumerate(expected["agents"])}
+        agents, prints = list(expected["agents"]), list(self._prints)
+        for agent, own in zip(found["agents"], found["fingerprints"], strict=True):
+            if agent["name"] not in numbers:
+                raise ValueError(
+                    f"{self._path.parent} holds a table with {agent['name']}, whose games would "
+                    "be lost; list that agent too, or choose another folder"
+                )
+            agents[numbers[agent["name"]]], prints[numbers[agent["name"]]] = agent, own
+        if found["options"] == expected["options"]:
+            moved = [numbers[agent["name"]] for agent in found["agents"]]
+            places = {tuple(lineup): place for place, [lineup] in enumerate(expected["lineups"])}
+            self._places = [places[tuple(moved[e] for e in own)] for [own] in found["lineups"]]
+        return found | {"agents": agents, "fingerprints": prints, "lineups": expected["lineups"]}
 
 
 def stored_agents(folder: Path) -> list[dict[str, Any]]:
@@ -167,7 +177,7 @@ def open_journal(
     """`agents` has what to take each entrant's fingerprint of, or None where none is needed."""
 
     def fingerprints() -> list[str | None]:
-        return [None if agent is None else _fingerprint(agent, rules) for agent in agents]
+        return [None if agent is None else fingerprint(agent, rules) for agent in agents]
 
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / ".lock")
@@ -210,109 +220,6 @@ def _difference(key: str, found: Any, expected: Any) -> str:
         return _difference(inner, found.get(inner), expected.get(inner))
     if key == "agents" and isinstance(found, list) and len(found) == len(expected):
         return _difference(key, *next(p for p in zip(found, expected, strict=True) if p[0] != p[1]))
-    if key in ("agents", "lineups"):
+    if key in ("agents", "lineups", "teams"):
         return f"other {key}"
     return f"{key}={found!r} instead of {expected!r}"
-
-
-def _fingerprint(agent: Any, rules: Rules) -> str:
-    """A checksum of the code and the data that an agent can reach, the same in every process.
-
-    A pickle would not do: it names functions instead of holding them, and differs between runs.
-    """
-    digest, waiting = hashlib.sha256(), [agent]
-    seen: dict[int, Any] = {}  # it holds the objects, so that no id is used twice
-    while waiting:
-        thing = waiting.pop()
-        if isinstance(thing, _SCALARS):
-            digest.update(thing if isinstance(thing, bytes) else ascii(thing).encode())
-        elif isinstance(thing, tuple):  # whether equal ones are shared is up to the compiler
-            waiting += [*thing, len(thing)]
-        elif id(thing) not in seen:
-            seen[id(thing)] = thing
-            waiting.append(type(thing).__qualname__)
-            with contextlib.suppress(Exception):  # what will not open counts by its type alone
-                waiting.append(tuple(_parts(thing, rules)))
-    return digest.hexdigest()[:32]
-
-
-def _parts(thing: Any, rules: Rules) -> Sequence[Any]:
-    kind, torch = type(thing), sys.modules.get("torch")
-    if isinstance(thing, _NO_IDENTITY):
-        return []
-    if isinstance(thing, Rules | os.PathLike):
-        return [str(thing), getattr(thing, "observation", None)]
-    if isinstance(thing, dict):
-        return list(thing.items())
-    if isinstance(thing, list | deque):
-        return list(thing)
-    if isinstance(thing, set | frozenset):
-        return sorted(_fingerprint(m, rules) for m in thing if isinstance(m, (*_SCALARS, tuple)))
-    if torch and isinstance(thing, torch.Tensor):
-        return [
-            tuple(thing.shape),
-            thing.detach().cpu().flatten().contiguous().view(torch.uint8).numpy(),
-        ]
-    if not isinstance(thing, type) and hasattr(kind, "__array__"):
-        array = np.asarray(thing)
-        return [array.shape, array.tolist() if array.dtype.hasobject else array.tobytes()]
-    if isinstance(thing, types.FunctionType):
-        return _function_parts(thing)
-    if isinstance(thing, types.CodeType):
-        return [thing.co_code, thing.co_consts, thing.co_names]
-    if isinstance(thing, types.MethodType | types.BuiltinFunctionType):
-        return [getattr(thing, "__func__", thing.__name__), thing.__self__]
-    if isinstance(thing, types.ModuleType):
-        return [thing.__name__]
-    if isinstance(thing, type):
-        return _class_parts(thing)
-    if isinstance(thing, functools.partial):
-        return [thing.func, thing.args, thing.keywords]
-    if isinstance(thing, property):
-        return [thing.fget]
-    if hasattr(thing, "__wrapped__"):  # cached, compiled or static
-        return [thing.__wrapped__]
-    if kind.__module__.startswith(("blokus_env", "blokus_agents")):  # what is private is a cache
-        own = {name: value for name, value in vars(thing).items() if not name.startswith("_")}
-        return [own, thing.weight_hash(rules) if hasattr(thing, "weight_hash") else None]
-    return [kind, thing.__getstate__()]
-
-
-def _function_parts(function: types.FunctionType) -> list[Any]:
-    """Of the user's function, also the globals that it uses, in its own module or in others."""
-    code, parts = function.__code__, [function.__defaults__, function.__kwdefaults__]
-    for cell in function.__closure__ or ():
-        with contextlib.suppress(ValueError):  # not yet assigned
-            parts.append(cell.cell_contents)
-    if not factories.is_users(function.__globals__.get("__name__", "")):
-        return [*parts, function.__qualname__]
-    names, spaces = sorted(_names(code)), [function.__globals__]
-    for space in spaces:
-        for value in (space[name] for name in names if name in space):
-            parts.append(value)
-            is_users = isinstance(value, types.ModuleType) and factories.is_users(value.__name__)
-            if is_users and not any(vars(value) is other for other in spaces):
-                spaces.append(vars(value))
-    return [*parts, code]
-
-
-def _names(code: types.CodeType) -> set[str]:
-    inner = (
-        _names(constant) for constant in code.co_consts if isinstance(constant, types.CodeType)
-    )
-    return set(code.co_names).union(*inner)
-
-
-def _class_parts(kind: type) -> list[Any]:
-    """A number on a class is often a counter, so it counts as written, if there is a source."""
-    if not factories.is_users(kind.__module__):
-        return [kind.__qualname__]
-    members = {n: v for n, v in vars(kind).items() if callable(v) or not n.startswith("__")}
-    with contextlib.suppress(OSError, TypeError, SyntaxError):
-        source = ast.dump(ast.parse(textwrap.dedent(inspect.getsource(kind))))
-        return [
-            kind.__bases__,
-            source,
-            [v for v in members.values() if not isinstance(v, _SCALARS)],
-        ]
-    return [kind.__bases__, members]

@@ -4,7 +4,7 @@ import contextlib
 import importlib.metadata
 import os
 import platform
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,9 +15,9 @@ from rich.progress import MofNCompleteColumn, Progress
 import blokus_env
 from blokus_agents import factories
 from blokus_agents.arena import schedule, tables
-from blokus_agents.arena.entrants import Agents, Entrant, EntrantSupply, distinct, enter
+from blokus_agents.arena.entrants import AgentLike, Agents, Entrant, EntrantSupply, distinct, enter
 from blokus_agents.arena.referee import Conditions, Played, Referee
-from blokus_agents.arena.results import MatchResult, as_json, save_game, save_text
+from blokus_agents.arena.results import MatchResult, as_json, save_game, save_text, stored_options
 from blokus_agents.arena.schedule import Fixture, Pairing
 from blokus_agents.gtp import dialect
 from blokus_env import Rules, as_rules
@@ -34,7 +34,7 @@ _BATCH_BESIDE_STATE = 8  # each seat of each game may hold a search tree
 
 
 def play_match(
-    agents: Agents,
+    agents: Agents | Sequence[Any],
     variant: VariantLike | Rules = "classic",
     *,
     games: int = 100,
@@ -48,6 +48,7 @@ def play_match(
     temperature: float = 0.0,
     device: str = "auto",
     timeout: float | None = None,
+    any_board: bool = False,
     **options: Any,
 ) -> MatchResult:
     """Play agents against each other.
@@ -55,6 +56,7 @@ def play_match(
     Args:
         agents: Specs, factories or agent objects, as a list or by name. Give one for each seat, or
             two: then each takes a team, or else the first plays against copies of the second.
+            With `teams=True`, `[[a, b], [c, d]]` keeps two teams together and reports by team.
         variant: As for `Game`.
         games: Rounded up so that every seating is played equally often. At most 10 million.
         seed: With the agents and the options, it decides every game. Up to 1,024 bits.
@@ -68,15 +70,42 @@ def play_match(
         temperature: For the trained policies among the specs, as for `load`.
         device: Where their networks run.
         timeout: The seconds after which a silent GTP engine, or your own agent, forfeits.
+        any_board: For the trained policies among the specs, as for `load`.
         **options: The game options.
     """
     rules = as_rules(variant, **options)
-    entrants, listed = distinct(
-        enter(agents, temperature=temperature, device=device, timeout=timeout)
-    )
-    pairing = schedule.lineups(rules, listed, fixed_seats)
+    settings = {"temperature": temperature, "device": device, "timeout": timeout}
+    members = _members(agents, rules)
+    entrants, listed = distinct(enter(members or agents, **settings, any_board=any_board))  # type: ignore[arg-type]
+    pairing = (schedule.team_lineups if members else schedule.lineups)(rules, listed, fixed_seats)
     plan = Plan(games, seed, opening, workers, out, records, progress)
-    return play_pairings(rules, entrants, [pairing], plan)
+    teams = [list(listed[:2]), list(listed[2:])] if members else None
+    return play_pairings(rules, entrants, [pairing], plan, teams=teams)
+
+
+def _members(agents: Any, rules: Rules) -> list[AgentLike]:
+    """The four agents of two fixed teams, or none if `agents` are not given as teams."""
+    entries = list(agents.values()) if isinstance(agents, Mapping) else agents
+    if not isinstance(entries, list | tuple) or not any(map(_is_team, entries)):
+        return []
+    if isinstance(agents, Mapping):
+        raise ValueError("give teams in a list, as in [[a, b], [c, d]]; members name their team")
+    if rules.num_players == rules.seating.num_sides:
+        raise ValueError(
+            f"{tables.game_title(rules.options)} has no teams; give teams=True, or --teams, in a "
+            "game of four colours, or else list single agents"
+        )
+    sizes = [len(team) if _is_team(team) else 1 for team in agents]
+    if sizes != [2, 2]:
+        raise ValueError(
+            f"a match has two teams of two agents, as in [[a, b], [c, d]], and these have "
+            f"{' and '.join(map(str, sizes))}; list an agent twice for both of a team's seats"
+        )
+    return [member for team in agents for member in team]
+
+
+def _is_team(entry: Any) -> bool:
+    return isinstance(entry, list | tuple) and not hasattr(entry, "act")
 
 
 @dataclass
@@ -103,8 +132,21 @@ class Plan:
 
 
 def play_pairings(
-    rules: Rules, entrants: Sequence[Entrant], pairings: Sequence[Pairing], plan: Plan
+    rules: Rules,
+    entrants: Sequence[Entrant],
+    pairings: Sequence[Pairing],
+    plan: Plan,
+    *,
+    teams: list[list[int]] | None = None,
+    table: bool = False,
 ) -> MatchResult:
+    """Play every block of every pairing.
+
+    Args:
+        teams: The entrants of two fixed teams, which `schedule.team_lineups` has seated.
+        table: Whether each pairing is a line-up of a cross-play table. They then share their
+            seeds, and `plan.out` may hold the table of some of the entrants.
+    """
     if plan.games * len(pairings) > MAX_GAMES:
         raise ValueError(
             f"games={plan.games} for each of {len(pairings)} pairs is over {MAX_GAMES:,} in all"
@@ -118,7 +160,8 @@ def play_pairings(
         supplies = [stack.enter_context(contextlib.closing(EntrantSupply(e))) for e in entrants]
         rules, notes = _adapt(rules, supplies, len(pairings[0]), plan.games)
         settings = _settings(rules, supplies, pairings, plan)
-        fixtures = schedule.fixtures(pairings, plan.games)
+        settings |= {key: kind for key, kind in (("teams", teams), ("table", table)) if kind}
+        fixtures = schedule.fixtures(pairings, plan.games, same_seeds=table)
         numbers = {fixture[:3]: number for number, fixture in enumerate(fixtures)}
         played: dict[tuple[int, int, int], Played] = {}
 
@@ -138,7 +181,7 @@ def play_pairings(
             unnamed = [supply.unnamed for supply in supplies]
             journal = stack.enter_context(open_journal(Path(plan.out), rules, settings, unnamed))
             if journal.changed:
-                _play_again(journal, conditions, supplies, pairings, widths, plan)
+                _play_again(journal, conditions, supplies, pairings, widths, plan, table)
             notes += journal.notes
             keep([game for game in journal.played if game.key in numbers])
 
@@ -169,6 +212,7 @@ def _play_again(
     pairings: Sequence[Pairing],
     widths: Sequence[int],
     plan: Plan,
+    same_seeds: bool,
 ) -> None:
     """Stored games stand for an agent that has changed only if they come out the same again."""
     names = " and ".join(supplies[entrant].name for entrant in journal.changed)
@@ -176,7 +220,7 @@ def _play_again(
     blocks = 1 + max(block for _, block, _ in stored)
     fixtures = [
         fixture
-        for fixture in schedule.fixtures(pairings, blocks * max(map(len, pairings)))
+        for fixture in schedule.fixtures(pairings, blocks * max(map(len, pairings)), same_seeds)
         if fixture[:3] in stored and not set(journal.changed).isdisjoint(fixture.lineup)
     ]
     console = Console(stderr=True, quiet=not plan.progress)
@@ -222,7 +266,7 @@ def _settings(
             supply.rest()
     return {
         "versions": _versions(),
-        "options": {k: list(v) if isinstance(v, tuple) else v for k, v in rules.options.items()},
+        "options": stored_options(rules),
         "seed": plan.seed,
         "opening": plan.opening,
         "even_share": 1 / rules.seating.num_sides,
@@ -270,6 +314,11 @@ def _progress(
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bar = Progress(*columns, console=console, transient=True, refresh_per_second=2)
     task = bar.add_task("Playing", total=total, completed=done)
+    if settings.get("table"):
+        lineups = len(settings["lineups"])
+        console.print(
+            tables.text(f"The table has {lineups:,} line-ups, and takes {total:,} games.")
+        )
     if done:
         console.print(tables.text(f"Resuming after {done} of {total} games."))
 

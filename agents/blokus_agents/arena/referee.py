@@ -14,6 +14,7 @@ from typing import Any
 from blokus_agents.arena.entrants import Entrant, EntrantSupply
 from blokus_agents.arena.schedule import Fixture
 from blokus_agents.gtp import GtpAgent
+from blokus_agents.stopwatch import Stopwatch
 from blokus_env import Game, IllegalMoveError, Rules
 from blokus_env.agent import Forfeit, Seat
 
@@ -61,18 +62,18 @@ class Referee:
         """Play games side by side, so that an agent can answer for all of them in one call."""
         self._gather({entrant for fixture in batch for entrant in fixture.lineup})
         with contextlib.ExitStack() as stack:
-            for_batch: dict[int, Seat] = {}
+            for_batch: dict[tuple[int, int], Seat] = {}
             tables = [self._seat(fixture, for_batch, stack) for fixture in batch]
             stack.enter_context(_one_torch_thread())
             for table in tables:
                 table.begin()
             while waiting := [table for table in tables if table.awaits_move()]:
-                by_entrant = defaultdict(list)
+                by_role = defaultdict(list)
                 for table in waiting:
-                    by_entrant[table.fixture.lineup[table.seat]].append(table)
-                for entrant, own in by_entrant.items():
-                    if entrant in for_batch:
-                        self._move_together(entrant, for_batch[entrant].agent, own)
+                    by_role[table.fixture.role(table.seat)].append(table)
+                for role, own in by_role.items():
+                    if role in for_batch:
+                        self._move_together(role[0], for_batch[role].agent, own)
                     else:
                         for table in own:
                             table.move()
@@ -91,17 +92,17 @@ class Referee:
             self._supplies[entrant] = EntrantSupply(self._conditions.entrants[entrant])
 
     def _seat(
-        self, fixture: Fixture, for_batch: dict[int, Seat], stack: contextlib.ExitStack
+        self, fixture: Fixture, for_batch: dict[tuple[int, int], Seat], stack: contextlib.ExitStack
     ) -> "_Table":
         conditions, seats = self._conditions, []
         for player, entrant in enumerate(fixture.lineup):
-            supply, seat = self._supplies[entrant], for_batch.get(entrant)
+            supply, seat = self._supplies[entrant], for_batch.get(fixture.role(player))
             if seat is None:
                 supply.check_weights(conditions.rules, conditions.weight_hashes[entrant])
                 seat = Seat(supply, fixture.agent_seed(conditions.seed, player))
                 stack.callback(seat.leave)
             if supply.takes_batches:
-                for_batch[entrant] = seat
+                for_batch[fixture.role(player)] = seat
             seats.append(seat)
         limits = [self._supplies[entrant].time_limit for entrant in fixture.lineup]
         return _Table(conditions, fixture, seats, limits)
@@ -207,10 +208,11 @@ class _Table:
 
 @contextlib.contextmanager
 def _timed(tables: Sequence[_Table]) -> Iterator[None]:
-    """Share the time of one call among the seats that it moves for, unless it fails."""
-    wall, cpu = time.perf_counter(), time.process_time()
-    yield
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    """Share a call's time, less compiling, among the seats that it moves for, unless it fails."""
+    watches = Stopwatch(time.perf_counter), Stopwatch(time.process_time)
+    with watches[0].listening(), watches[1].listening():
+        yield
+    wall, cpu = (watch.worked() for watch in watches)
     for table in tables:
         table.seconds[table.seat] += wall / len(tables)
         table.cpu_seconds[table.seat] += cpu / len(tables)

@@ -56,9 +56,10 @@ class MatchResult(tables.Report):
 
     Attributes:
         rules: The game that was played.
-        names: The agents, in the order given.
+        names: The agents in the order given or, in a match of fixed teams, the two teams.
         num_games: How many games were played.
-        distinct_games: How many of them differ.
+        distinct_games: How many of them differ in their moves.
+        openings: How many different openings they began with. Without random moves it is one.
         notes: What a reader should know, such as a switch to fixed starts.
     """
 
@@ -71,24 +72,31 @@ class MatchResult(tables.Report):
     ) -> None:
         self.rules, self._settings = rules, settings
         self._played = sorted(played, key=lambda game: game.key)
-        self.names = [agent["name"] for agent in settings["agents"]]
+        self._agents = [agent["name"] for agent in settings["agents"]]
+        self._teams = [" + ".join(self._agents[e] for e in t) for t in settings.get("teams", ())]
+        if len(set(self._teams)) == 1:
+            self._teams[1] += " #2"
+        self.names = self._teams or self._agents
         self.num_games = len(self._played)
-        self.distinct_games = len({row["digest"] for row in self._rows})
+        self.distinct_games = len({tuple(game.actions) for game in self._played})
+        self.openings = len({tuple(game.actions[: settings["opening"]]) for game in self._played})
         self.notes = [*notes, *self._caveats()]
 
     @cached_property
     def standings(self) -> list[Standing]:
-        """One for each agent, in the order of `names`.
+        """One for each agent or fixed team, in the order of `names`.
 
         Each has `name`, `games`, `win_share` and `margin` as (value, low, high), `score`,
         `forfeits`, `seconds_per_move` and `cpu_seconds_per_move`, and all that by seat in `seats`.
         """
-        by_name = _grouped(self._rows, "agent")
-        standings = []
-        for name in self.names:
+        return self._standings("team" if self._teams else "agent", self.names)
+
+    def _standings(self, column: str, names: Sequence[str]) -> list[Standing]:
+        by_name, standings = _grouped(self._rows, column), []
+        for name in names:
             by_seat = sorted(_grouped(by_name[name], "seat").items())
-            seats = {seat: self._standing(rows, {}) for seat, rows in by_seat}
-            standings.append(self._standing(by_name[name], seats))
+            seats = {seat: _standing(name, rows, {}) for seat, rows in by_seat}
+            standings.append(_standing(name, by_name[name], seats))
         return standings
 
     @property
@@ -107,13 +115,23 @@ class MatchResult(tables.Report):
 
     def to_dict(self) -> dict[str, Any]:
         """The summary and all that it takes to repeat the match, ready for `json.dumps`."""
-        agents = zip(self._settings["agents"], self.standings, strict=True)
+        by_agent = self._standings("agent", self._agents) if self._teams else self.standings
+        agents = zip(self._settings["agents"], by_agent, strict=True)
+        teams = [
+            {"members": [self._agents[entrant] for entrant in members], **standing.to_dict()}
+            for members, standing in zip(
+                self._settings.get("teams", ()), self.standings, strict=False
+            )
+        ]
         return {
             "format": "blokus-match",
             "version": FORMAT_VERSION,
             **self._settings,
             "agents": [{**about, **standing.to_dict()} for about, standing in agents],
+            **({"teams": teams} if teams else {}),
             "games": self.num_games,
+            "blocks": self._rows[-1]["block"] + 1,
+            "openings": self.openings,
             "distinct_games": self.distinct_games,
             "forfeits": self.forfeits,
             "notes": self.notes,
@@ -121,11 +139,7 @@ class MatchResult(tables.Report):
 
     def save_csv(self, path: str | os.PathLike[str]) -> None:
         """Write `rows` to `path`. Text that a spreadsheet would run gets a leading `'`."""
-        text = io.StringIO()
-        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-        writer.writerow(self._rows[0])
-        writer.writerows(map(_inert, row.values()) for row in self._rows)
-        save_text(path, text.getvalue())
+        save_rows(path, self._rows)
 
     def save_records(self, folder: str | os.PathLike[str]) -> None:
         """Write every game into `folder` as `game_00000.blksgf` and so on, numbered as in `rows`.
@@ -138,18 +152,20 @@ class MatchResult(tables.Report):
     @cached_property
     def _rows(self) -> list[Row]:
         blocks: dict[tuple[int, int], int] = {}
-        rows = []
+        rows, originals = [], _originals(self._settings["agents"])
         for index, game in enumerate(self._played):
             shares, margins = _outcome(self.rules, game)
-            digest = _digest(self._settings, game)
-            for seat, entrant in enumerate(_lineup(self._settings, game)):
+            lineup = _lineup(self._settings, game)
+            digest = _digest([originals[entrant] for entrant in lineup], game)
+            for seat, entrant in enumerate(lineup):
                 rows.append(
                     {
                         "game": index,
                         "block": blocks.setdefault(game.key[:2], len(blocks)),
                         "seat": seat,
                         "side": self.rules.seating.player_sides[seat],
-                        "agent": self.names[entrant],
+                        "agent": self._agents[entrant],
+                        **self._team_of(game, seat),
                         "score": game.scores[seat],
                         "win_share": shares[seat],
                         "margin": margins[seat],
@@ -163,34 +179,26 @@ class MatchResult(tables.Report):
                 )
         return rows
 
-    def _standing(self, rows: Sequence[Row], seats: dict[int, Standing]) -> Standing:
-        blocks = list(_grouped(rows, "block").values())
-        courses = {tuple(row["digest"] for row in own) for own in blocks}
-        games = len({row["game"] for row in rows})
-        shares, margins = (
-            [sum(row[key] for row in own) / len(own) for own in blocks]
-            for key in ("win_share", "margin")
-        )
-        return Standing(
-            name=rows[0]["agent"],
-            games=games,
-            win_share=share_interval(shares, games // len(blocks), len(courses)),
-            margin=mean_interval(margins, len(courses)),
-            score=float(np.mean([row["score"] for row in rows])),
-            forfeits=sum(row["forfeit"] for row in rows),
-            seconds_per_move=_per_move(rows, "seconds"),
-            cpu_seconds_per_move=_per_move(rows, "cpu_seconds"),
-            seats=seats,
-        )
+    def _team_of(self, game: Played, seat: int) -> Row:
+        if not self._teams:
+            return {}
+        swapped = 2 * game.seating >= len(self._settings["lineups"][game.pairing])
+        return {"team": self._teams[self.rules.seating.player_sides[seat] ^ swapped]}
 
     def _caveats(self) -> list[str]:
         caveats = []
         if self.distinct_games < self.num_games:
+            by_block = {(game.key[:2], tuple(game.actions)) for game in self._played}
+            cause = (
+                "Agents that play alike repeat a game when they swap seats."
+                if len(by_block) == self.distinct_games and self._settings["opening"]
+                else "Deterministic agents need random openings: try --opening 4. An agent that "
+                "samples repeats itself if its random state is copied to each seat or worker: "
+                "have it take the seed in `reset` or `with_seed`."
+            )
             caveats.append(
                 f"Only {self.distinct_games} of the {self.num_games} games differ, and repeats do "
-                "not narrow the intervals. Deterministic agents need random openings: try "
-                "--opening 4. An agent that samples repeats itself if its random state is copied "
-                "to each seat or worker: have it take the seed in `reset` or `with_seed`."
+                f"not narrow the intervals. {cause}"
             )
         if idle := sum(not any(g.moves) and g.offender is None for g in self._played):
             caveats.append(f"{idle} games ended within the random opening.")
@@ -198,6 +206,27 @@ class MatchResult(tables.Report):
 
     def __rich__(self) -> Any:
         return tables.match_report(self.to_dict())
+
+
+def _standing(name: str, rows: Sequence[Row], seats: dict[int, Standing]) -> Standing:
+    blocks = list(_grouped(rows, "block").values())
+    courses = {tuple(row["digest"] for row in own) for own in blocks}
+    games = len({row["game"] for row in rows})
+    shares, margins = (
+        [sum(row[key] for row in own) / len(own) for own in blocks]
+        for key in ("win_share", "margin")
+    )
+    return Standing(
+        name=name,
+        games=games,
+        win_share=share_interval(shares, games // len(blocks), len(courses)),
+        margin=mean_interval(margins, len(courses)),
+        score=float(np.mean([row["score"] for row in rows])),
+        forfeits=sum(row["forfeit"] for row in rows),
+        seconds_per_move=_per_move(rows, "seconds"),
+        cpu_seconds_per_move=_per_move(rows, "cpu_seconds"),
+        seats=seats,
+    )
 
 
 def replay(rules: Rules, played: Played) -> Game:
@@ -227,6 +256,18 @@ def save_text(path: str | os.PathLike[str], text: str) -> None:
     write_atomically(Path(path), text.encode(errors="backslashreplace"))
 
 
+def save_rows(path: str | os.PathLike[str], rows: Sequence[Row]) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerow(rows[0])
+    writer.writerows(map(_inert, row.values()) for row in rows)
+    save_text(path, text.getvalue())
+
+
+def stored_options(rules: Rules) -> dict[str, Any]:
+    return {key: list(own) if isinstance(own, tuple) else own for key, own in rules.options.items()}
+
+
 def as_json(summary: dict[str, Any]) -> str:
     return json.dumps(summary, indent=2, allow_nan=False) + "\n"
 
@@ -235,9 +276,15 @@ def _lineup(settings: dict[str, Any], game: Played) -> tuple[int, ...]:
     return tuple(settings["lineups"][game.pairing][game.seating])
 
 
-def _digest(settings: dict[str, Any], game: Played) -> str:
+def _originals(agents: Sequence[dict[str, Any]]) -> list[int]:
+    """For each agent, the first that is the same one, whatever it is called."""
+    marks = [(own["spec"] or own["name"].partition("#")[0], own["weight_hash"]) for own in agents]
+    return [marks.index(mark) for mark in marks]
+
+
+def _digest(lineup: Sequence[int], game: Played) -> str:
     """Equal for two games only if the same agents made the same moves from the same seats."""
-    course = json.dumps([_lineup(settings, game), game.actions])
+    course = json.dumps([lineup, game.actions])
     return "g" + hashlib.sha256(course.encode()).hexdigest()[:15]  # never read as a number
 
 

@@ -1,12 +1,13 @@
 """Which games a match consists of, and the seeds of each.
 
 A *line-up* gives the entrant in each seat. A *pairing* is the line-ups in which some entrants
-meet: a match has one, and a round robin has one for each pair. A *block* plays each line-up of
-a pairing once, all from the same opening, and is the unit of every statistic.
+meet: a match has one, a round robin has one for each pair, and a cross-play table has one for
+each line-up. A *block* plays each line-up of a pairing once, all from the same opening, and is the
+unit of every statistic.
 """
 
 from collections.abc import Sequence
-from itertools import groupby, permutations
+from itertools import groupby, permutations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,12 @@ class Fixture(NamedTuple):
     block: int
     seating: int
     lineup: Lineup
+    stream: int
+    """Pairings of one stream have the same seeds."""
+
+    def role(self, seat: int) -> tuple[int, int]:
+        """The entrant in a seat, and which copy of it. A table of one entrant has one in each."""
+        return self.lineup[seat], seat if len(set(self.lineup)) == 1 else 0
 
     def chance(self, seed: int) -> np.random.Generator:
         """For the opening and a neutral colour. The games of a block get equal streams."""
@@ -33,7 +40,7 @@ class Fixture(NamedTuple):
         return int(self._entropy(seed, 1 + self.seating, seat).generate_state(1)[0]) >> 1
 
     def _entropy(self, seed: int, *purpose: int) -> np.random.SeedSequence:
-        return np.random.SeedSequence(seed, spawn_key=(self.pairing, self.block, *purpose))
+        return np.random.SeedSequence(seed, spawn_key=(self.stream, self.block, *purpose))
 
 
 def lineups(rules: Rules, listed: Lineup, fixed: bool = False) -> list[Lineup]:
@@ -53,10 +60,27 @@ def lineups(rules: Rules, listed: Lineup, fixed: bool = False) -> list[Lineup]:
     return [tuple(order[side] for side in sides) for order in orders]
 
 
-def fixtures(pairings: Sequence[Pairing], games: int) -> list[Fixture]:
+def team_lineups(rules: Rules, listed: Lineup, fixed: bool = False) -> list[Lineup]:
+    """The ways to seat the first two entrants as one team, and the last two as the other.
+
+    The first team has side 0 in the first half of them, and in the only one if they are `fixed`.
+    """
+    sides = rules.seating.player_sides
+    places = [(side, sides[:seat].count(side)) for seat, side in enumerate(sides)]
+    first, second = (dict.fromkeys(permutations(team)) for team in (listed[:2], listed[2:]))
+    by_side = [*product(first, second), *product(second, first)][: 1 if fixed else None]
+    return [tuple(teams[side][member] for side, member in places) for teams in by_side]
+
+
+def rotations(lineup: Lineup) -> list[Lineup]:
+    """Each entrant in each seat once, with the same neighbours."""
+    return [lineup[-shift:] + lineup[:-shift] for shift in range(len(lineup))]
+
+
+def fixtures(pairings: Sequence[Pairing], games: int, same_seeds: bool = False) -> list[Fixture]:
     """At least `games` games for each pairing, in whole blocks."""
     return [
-        Fixture(number, block, seating, lineup)
+        Fixture(number, block, seating, lineup, 0 if same_seeds else number)
         for number, pairing in enumerate(pairings)
         for block in range(-(-games // len(pairing)))
         for seating, lineup in enumerate(pairing)

@@ -66,10 +66,23 @@ def game_title(options: dict[str, Any]) -> str:
 
 
 def match_title(summary: dict[str, Any]) -> Text:
-    return text(
+    title = text(
         f"{game_title(summary['options'])}: {summary['games']} games, "
         f"{summary['distinct_games']} distinct, seed {summary['seed']}"
     )
+    size = _counted(summary["games"] // summary["blocks"], "game")
+    return title.append(f"\n{_counted(summary['blocks'], 'block')} of {size}, {openings(summary)}")
+
+
+def openings(summary: dict[str, Any]) -> str:
+    if not summary["opening"]:
+        return "1 opening (no random moves)"
+    moves = _counted(summary["opening"], "random move")
+    return f"{_counted(summary['openings'], 'opening')} of {moves}"
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"
 
 
 def footnotes(summary: dict[str, Any]) -> list[Text]:
@@ -84,9 +97,9 @@ def footnotes(summary: dict[str, Any]) -> list[Text]:
 
 
 def match_report(summary: dict[str, Any]) -> Group:
-    agents = summary["agents"]
+    agents, who = (summary["teams"], "Team") if "teams" in summary else (summary["agents"], "Agent")
     overall = table(
-        ["Agent", "Win share (95%)", "Margin (95%)", "Forfeits", "ms a move\nwall / CPU"],
+        [who, "Win share (95%)", "Margin (95%)", "Forfeits", "ms a move\nwall / CPU"],
         (
             [
                 agent["name"],
@@ -98,7 +111,7 @@ def match_report(summary: dict[str, Any]) -> Group:
         ),
     )
     by_seat = table(
-        ["Agent", "Seat", "Games", "Win share (95%)", "Margin (95%)"],
+        [who, "Seat", "Games", "Win share (95%)", "Margin (95%)"],
         (
             [agent["name"], str(seat["seat"]), str(seat["games"]), *estimates(seat)]
             for agent in agents

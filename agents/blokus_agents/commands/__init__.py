@@ -21,7 +21,18 @@ import typer
 from blokus_agents import factories
 from blokus_env.atomic import expanded
 
-COMMANDS = ("train", "arena", "ladder", "rate", "benchmark", "review", "show", "gtp", "play")
+COMMANDS = (
+    "train",
+    "arena",
+    "ladder",
+    "rate",
+    "crossplay",
+    "benchmark",
+    "review",
+    "show",
+    "gtp",
+    "play",
+)
 _REFUSALS = (ValueError, OSError, ImportError, FloatingPointError, EOFError)
 
 

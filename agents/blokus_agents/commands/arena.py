@@ -31,6 +31,11 @@ def command(
     temperature: flags.Temperature = 0.0,
     device: flags.Device = "auto",
     timeout: flags.Timeout = None,
+    any_board: flags.AnyBoard = False,
+    fixed_teams: Annotated[
+        bool,
+        typer.Option("--fixed-teams", help="The first two agents play the last two, as teams."),
+    ] = False,
 ) -> None:
     """Play a match, and report win shares and margins with 95% intervals.
 
@@ -41,9 +46,10 @@ def command(
     from blokus_agents.arena import play_match
     from blokus_agents.commands import terminal
 
+    teams = teams or fixed_teams
     with terminal.playing(out) as folder:
         result = play_match(
-            specs,
+            [specs[:2], specs[2:]] if fixed_teams else specs,
             games=games,
             seed=seed,
             opening=opening,
@@ -55,6 +61,7 @@ def command(
             temperature=temperature,
             device=device,
             timeout=timeout,
+            any_board=any_board,
             **flags.game_options(variant, players, teams, fourth_color, start, board, bonus),
         )
         if csv is not None:

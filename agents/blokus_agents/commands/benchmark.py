@@ -13,8 +13,8 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="small-v1, duo-v1, classic2-v1, classic4-v1 or trigon4-v1; repeat it for more. "
-            "[default: all that the agent can play]",
+            help="small-v1, duo-v1, classic2-v1, classic4-v1, trigon4-v1, small4-v1, teams-v1 or "
+            "boards-v1; repeat it for more. [default: all that the agent can play]",
         ),
     ] = None,
     exploit: Annotated[
@@ -35,6 +35,7 @@ def command(
     temperature: flags.Temperature = 0.0,
     device: flags.Device = "auto",
     timeout: flags.Timeout = None,
+    any_board: flags.AnyBoard = False,
 ) -> None:
     """Score an agent on fixed, versioned tasks: matches, and endgames with known answers."""
     from blokus_agents.commands import terminal
@@ -53,5 +54,6 @@ def command(
             temperature=temperature,
             device=device,
             timeout=timeout,
+            any_board=any_board,
         )
     terminal.report(result, json)

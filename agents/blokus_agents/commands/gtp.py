@@ -31,6 +31,7 @@ def command(
     temperature: flags.Temperature = 0.0,
     device: flags.Device = "auto",
     pentobi_flags: Ignored = False,
+    any_board: flags.AnyBoard = False,
 ) -> None:
     """Serve an agent as a GTP engine on standard input and output, with Pentobi's commands."""
     from blokus_agents.arena.entrants import EntrantSupply, enter
@@ -53,7 +54,7 @@ def command(
     # Whatever an agent prints goes to standard error, where it cannot garble a reply.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    entrant = enter([spec], temperature=temperature, device=device)[0]
+    entrant = enter([spec], temperature=temperature, device=device, any_board=any_board)[0]
     with contextlib.closing(EntrantSupply(entrant)) as supply:
         if variant is not None:
             supply.admit(rules)

@@ -32,6 +32,7 @@ def command(
     temperature: flags.Temperature = 0.0,
     device: flags.Device = "auto",
     timeout: flags.Timeout = None,
+    any_board: flags.AnyBoard = False,
 ) -> None:
     """Say where an agent stands among Pentobi's levels, or else among the built-in agents."""
     from blokus_agents.commands import terminal
@@ -52,6 +53,7 @@ def command(
             temperature=temperature,
             device=device,
             timeout=timeout,
+            any_board=any_board,
             **flags.game_options(variant, players, teams, fourth_color, start, board, bonus),
         )
     terminal.report(ladder, json)

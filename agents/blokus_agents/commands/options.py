@@ -37,6 +37,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 Temperature = Annotated[float, typer.Option(help="Above 0, trained policies sample their moves.")]
 Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
+AnyBoard = Annotated[
+    bool, typer.Option("--any-board", help="Take trained weights to other boards, untrained.")
+]
 Timeout = Annotated[
     float | None,
     typer.Option(

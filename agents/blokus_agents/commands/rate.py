@@ -39,6 +39,7 @@ def command(
     temperature: flags.Temperature = 0.0,
     device: flags.Device = "auto",
     timeout: flags.Timeout = None,
+    any_board: flags.AnyBoard = False,
 ) -> None:
     """Play a round robin among agents or a run's checkpoints, and fit Elo ratings."""
     from blokus_agents.commands import terminal
@@ -62,6 +63,7 @@ def command(
             temperature=temperature,
             device=device,
             timeout=timeout,
+            any_board=any_board,
             **flags.game_options(variant, players, teams, fourth_color, start, board, bonus),
         )
         if csv is not None and ratings.match:

@@ -1,20 +1,22 @@
 """The networks that a spec names, and the agent that plays their policy."""
 
+import contextlib
 import copy
 import os
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import chain
 from pathlib import Path
 from typing import Any, SupportsIndex
 
 import numpy as np
+from numpy.typing import NDArray
 
 from blokus_agents.lines import Line, checked_moves
 from blokus_agents.network import files
 from blokus_agents.network.evaluator import Evaluator, find_device, states_of
 from blokus_agents.network.model import Model, fits
 from blokus_agents.network.positions import sample_moves
+from blokus_agents.network.transfer import carried, obstacle, obstacle_for
 from blokus_env import Game, Rules
 from blokus_env.agent import require_turn
 from blokus_env.rules import checks
@@ -30,13 +32,17 @@ class Models:
     Args:
         networks: A game gets the first that fits it.
         name: What errors call them.
+        any_board: Whether a game that none fits gets the weights of the nearest, as `init` would.
     """
 
     _by_sides = False  # shipped networks for two sides and for more may share a board
 
-    def __init__(self, networks: list[Model], name: str = "this network") -> None:
-        self._networks, self.name = networks, name
+    def __init__(
+        self, networks: list[Model], name: str = "this network", *, any_board: bool = False
+    ) -> None:
+        self._networks, self.name, self._any_board = networks, name, any_board
         self._unread: dict[Path, Rules] = {}
+        self._carried: dict[Rules, Model] = {}
         self._device = "cpu"
 
     @property
@@ -48,7 +54,7 @@ class Models:
 
     @networks.setter
     def networks(self, networks: list[Model]) -> None:
-        self._networks, self._unread = networks, {}
+        self._networks, self._unread, self._carried = networks, {}, {}
 
     def _read(self, path: Path) -> Model:
         network = files.load_network(path).to(self._device)
@@ -59,31 +65,40 @@ class Models:
     def _games(self) -> list[Rules]:
         return [*self._unread.values(), *(network.rules for network in self._networks)]
 
+    def _sources(self) -> list[tuple[Model | Path, Rules]]:
+        unread = list(self._unread.items())  # first, since another thread may read one meanwhile
+        return [*((network, network.rules) for network in self._networks), *unread]
+
     def supports(self, rules: Rules) -> bool:
         """Whether one of the networks can play by `rules`."""
-        return any(fits(own, rules) for own in self._games())
+        if any(fits(own, rules) for own in self._games()):
+            return True
+        with contextlib.suppress(ValueError):
+            return self._any_board and self.network(rules) is not None
+        return False
 
     def network(self, rules: Rules) -> Model:
         """The network for a game with these `rules`."""
-        unread = list(self._unread.items())  # first, since another thread may read one meanwhile
-        read = ((network, network.rules) for network in self._networks)
-        sources: Iterable[tuple[Model | Path, Rules]] = chain(read, unread)
-        found, two = None, rules.seating.num_sides == 2
-        for source, own in sources:
-            if not fits(own, rules):
-                continue
-            if not self._by_sides or (own.seating.num_sides == 2) == two:
-                found = source
-                break
-            if found is None:
-                found = source
-        if found is not None:
-            return self._read(found) if isinstance(found, Path) else found
-        games = ", ".join(dict.fromkeys(map(_describe, self._games())))
-        raise ValueError(
-            f"{self.name} has weights for {games}, not for {_describe(rules)}: "
-            "the board, the pieces and the number of colours must be the same"
-        )
+        if fitting := [pair for pair in self._sources() if fits(pair[1], rules)]:
+            return self._best(fitting, rules)
+        if rules not in self._carried:
+            if not self._any_board or (source := nearest(self, rules)) is None:
+                games = ", ".join(dict.fromkeys(map(_describe, self._games())))
+                raise ValueError(
+                    f"{self.name} has weights for {games}, not for {_describe(rules)}: "
+                    f"{carrying_advice(self, rules)}"
+                )
+            self._carried[rules] = carried(source, rules)
+        return self._carried[rules]
+
+    def _best(self, sources: list[tuple[Model | Path, Rules]], rules: Rules) -> Model:
+        def distance(pair: tuple[Model | Path, Rules]) -> tuple[bool, int, bool]:
+            own = pair[1]
+            sides = (own.seating.num_sides == 2) != (rules.seating.num_sides == 2)
+            return own.pieces != rules.pieces, -len(own.pieces), self._by_sides and sides
+
+        found = min(sources, key=distance)[0]
+        return self._read(found) if isinstance(found, Path) else found
 
     def evaluator(self, rules: Rules) -> Evaluator:
         """That network, applied to a game with these `rules`."""
@@ -96,7 +111,34 @@ class Models:
     def __setstate__(self, saved: dict[str, Any]) -> None:
         if "networks" in saved:  # as version 0.1 pickled it
             saved = vars(Models(**saved))
-        vars(self).update(saved)
+        vars(self).update({"_any_board": False, "_carried": {}} | saved)
+
+
+def nearest(models: Models, rules: Rules) -> Model | None:
+    """The network to take to another game. A shipped one must know all of the game's pieces."""
+
+    def suits(source: Model | Path, own: Rules) -> bool:
+        if isinstance(source, Model) and not models._by_sides:
+            return obstacle_for(source, rules) is None
+        alike = own.geometry.lattice == rules.geometry.lattice
+        known = alike and set(rules.piece_names) <= set(own.piece_names)
+        return obstacle(own, rules, other_pieces=known) is None
+
+    suitable = [pair for pair in models._sources() if suits(*pair)]
+    return models._best(suitable, rules) if suitable else None
+
+
+def carrying_advice(models: Models, rules: Rules) -> str:
+    """How the networks could play a game that none of them fits, or why they cannot."""
+    if (source := nearest(models, rules)) is not None:
+        try:
+            carried(source, rules)
+        except ValueError as error:
+            return str(error)
+        return "any_board=True, or --any-board, takes the weights to this game without training"
+    if len(models._games()) == 1:
+        return f"weights can go to another board, but {obstacle_for(models.networks[0], rules)}"
+    return "no network has this number of colours, this kind of board and all of these pieces"
 
 
 def _describe(rules: Rules) -> str:
@@ -104,19 +146,22 @@ def _describe(rules: Rules) -> str:
     return f"{rules.variant}{board} ({rules.num_colors} colours)"
 
 
-def open_models(source: str | os.PathLike[str], device: str = "auto") -> Models:
+def open_models(
+    source: str | os.PathLike[str], device: str = "auto", *, any_board: bool = False
+) -> Models:
     """The networks that a trained policy's spec names.
 
     Args:
         source: "pretrained", a generation such as "pretrained@1", a weight file or a run's folder.
         device: Where they run.
+        any_board: As for `Models`.
     """
     name, where = os.fspath(source), find_device(device)
     word, at, number = name.partition("@")
     if word != "pretrained" or (at and not number.isdecimal()):
-        return Models([files.load_network(name).to(where)], name)
+        return Models([files.load_network(name).to(where)], name, any_board=any_board)
     generation = checks.one_of("generation", name, GENERATIONS) if at else list(GENERATIONS)[-1]
-    models = Models([], name)
+    models = Models([], name, any_board=any_board)
     models._unread, models._device = dict(_shipped(generation)), str(where)
     models._by_sides = True
     return models
@@ -156,11 +201,13 @@ class PolicyAgent:
         for rules in dict.fromkeys(game.rules for game in games):
             rows = [row for row, game in enumerate(games) if game.rules is rules]
             seen = self.models.evaluator(rules).evaluate(states_of([games[row] for row in rows]))
-            chosen = sample_moves(
-                seen.log_probs, seen.legal_offsets, self._generator, self.temperature
-            )
-            actions[rows] = seen.legal_actions[chosen]
+            actions[rows] = seen.legal_actions[self._choose(seen.log_probs, seen.legal_offsets)]
         return [int(action) for action in actions]
+
+    def _choose(
+        self, log_probs: NDArray[np.float32], offsets: NDArray[np.int64]
+    ) -> NDArray[np.int64]:
+        return sample_moves(log_probs, offsets, self._generator, self.temperature)
 
     def analyze(
         self, game: Game, *, top: int | None = None, include: Iterable[SupportsIndex] = ()

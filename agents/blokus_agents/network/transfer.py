@@ -2,28 +2,95 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from blokus_agents.network.model import Model, Network
+from blokus_agents.network.heads import MoveHead
+from blokus_agents.network.model import Model, Network, Output, build_model, checked, fits
+from blokus_agents.network.positions import Positions
 from blokus_agents.network.settings import own_code
-from blokus_env import Rules
+from blokus_env import Game, Rules
 
 _PLANE_READER = "trunk.stem.weight"
 _VECTOR_READERS = "trunk.biases.weight", "trunk.vector.weight", "pooled.0.weight"
 _PIECE_WRITERS = "pooled.2.weight", "pooled.2.bias"
 
 
-def transfers(network: Model, rules: Rules) -> bool:
-    """Whether its weights carry over. Where a user's code keeps its pieces is not known."""
+def obstacle(own: Rules, rules: Rules, other_pieces: bool) -> str | None:
+    """Why weights for one game cannot be taken to another, if they cannot."""
+    if own.num_colors != rules.num_colors:
+        return f"the number of colours must stay {own.num_colors}, and is {rules.num_colors}"
+    if own.geometry.levels != rules.geometry.levels:
+        return f"the board's height must stay {own.geometry.levels}, and is {rules.geometry.levels}"
+    if own.pieces != rules.pieces and not other_pieces:
+        return "the pieces must stay the same"
+    return None
+
+
+def obstacle_for(network: Model, rules: Rules) -> str | None:
+    """The same for a network. Where a user's code keeps its pieces is not known."""
+    return obstacle(network.rules, rules, _is_ours(network))
+
+
+def _is_ours(network: Model) -> bool:
+    return type(network) is Network and not own_code(network.settings)
+
+
+def carried(network: Model, rules: Rules) -> Model:
+    """A copy for a game without an `obstacle_for` it. ValueError if its code is tied to a board."""
+    rules = rules.with_observation(network.rules.observation)
+    with torch.random.fork_rng(devices=[]):
+        copy = build_model(rules, network.settings)
+    copy.value_kind = network.value_kind
+    try:
+        copy.load_state_dict(tensors_for(network, rules))
+        _opinion(copy.to(network.device).eval())
+    except RuntimeError as error:
+        raise _tied(network, rules, " ".join(str(error).split())) from None
+    return copy
+
+
+def set_board(module: nn.Module, rules: Rules) -> None:
+    """Point the models and heads within `module` at a board of another size, in place."""
+    for part in module.modules():
+        if isinstance(part, Model) and not fits(part.rules, rules):
+            part.rules = rules
+        elif isinstance(part, MoveHead):
+            part._rules = rules
+
+
+def require_board(network: Model, rules: Rules) -> None:
+    """ValueError unless, after `set_board`, it is what its code builds for that board."""
     own = network.rules
-    kinds = {(r.num_colors, r.geometry.levels) for r in (own, rules)}
-    ours = type(network) is Network and not own_code(network.settings)
-    return len(kinds) == 1 and (ours or own.pieces == rules.pieces)
+    if _is_ours(network) or fits(own, rules):
+        return
+    wanted = _opinion(carried(network, rules))
+    try:
+        set_board(network.eval(), rules)
+        torch.testing.assert_close(_opinion(network)[:2], wanted[:2], atol=1e-3, rtol=1e-3)
+    except (AssertionError, RuntimeError, ValueError, IndexError):
+        raise _tied(network, rules, "it keeps something of the board it was built for") from None
+    finally:
+        set_board(network, own)
+
+
+@torch.no_grad()
+def _opinion(network: Model) -> Output:
+    states = np.repeat(Game(network.rules).state, 3)
+    return checked(network, Positions.from_states(network.rules, states))
+
+
+def _tied(network: Model, rules: Rules, cause: str) -> ValueError:
+    name = ", ".join(own_code(network.settings)) or type(network).__name__
+    return ValueError(
+        f"{name} cannot be taken to a board of {rules.geometry.rows}x{rules.geometry.columns} "
+        f"({cause:.300}); use convolutions and pooling, and read sizes from `self.rules` in forward"
+    )
 
 
 def tensors_for(network: Model, rules: Rules) -> dict[str, Tensor]:
-    """Its weights for a game that it `transfers` to. Those of a new piece or plane are zero."""
+    """Its weights for a game without an obstacle. Those of a new piece or plane are zero."""
     tensors, own, settings = network.state_dict(), network.rules, network.settings
     if own.pieces == rules.pieces:
         return tensors

@@ -3,20 +3,28 @@
 import contextlib
 import copy
 import tempfile
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
-from blokus_agents.arena import MatchResult, play_match, tables
+from blokus_agents.arena import MatchResult, schedule, tables
 from blokus_agents.arena.entrants import AgentLike, EntrantSupply, enter
-from blokus_agents.arena.match import Folder
+from blokus_agents.arena.match import Folder, Plan, play_pairings
 from blokus_agents.arena.results import as_json, save_text
-from blokus_agents.ratings.scores import Answer, Benchmark, TaskResult, grade, summarize
-from blokus_agents.ratings.tasks import TASKS, Endgame, Task
-from blokus_env import IllegalMoveError
+from blokus_agents.ratings.scores import (
+    Answer,
+    Benchmark,
+    TaskResult,
+    grade,
+    summarize,
+    title,
+    where,
+)
+from blokus_agents.ratings.tasks import TASKS, BoardsTask, Endgame, Task
+from blokus_env import IllegalMoveError, Rules
 from blokus_env.agent import Forfeit, Seat, supports
 from blokus_env.atomic import expanded
 from blokus_env.rules import checks
@@ -41,6 +49,7 @@ def benchmark(
     temperature: float = 0.0,
     device: str = "auto",
     timeout: float | None = None,
+    any_board: bool = False,
 ) -> Benchmark:
     """Measure an agent on tasks that stay the same from one release to the next.
 
@@ -57,20 +66,28 @@ def benchmark(
         temperature: For the agent under test alone, as for `load`. So is `device`.
         device: Where its network runs. The opponents' run on the CPU.
         timeout: The seconds after which a silent GTP engine forfeits.
+        any_board: As for `load`. Naming `boards-v1` among the tasks implies it for that task.
     """
     seed, asked = checks.integer("seed", seed, 0), _named(task)
     checks.integer("workers", workers, 1)
     exploit = None if exploit is None else checks.integer("exploit", exploit, 1)
-    (entrant,) = enter([agent], temperature=temperature, device=device, timeout=timeout)
-    with contextlib.closing(EntrantSupply(entrant)) as supply:
-        chosen, notes = _playable(supply, asked)
-        described = {task.name: supply.describe(task.rules) for task in chosen}
+    settings = {"temperature": temperature, "device": device, "timeout": timeout}
+    (entrant,) = enter([agent], **settings, any_board=any_board)
+    with contextlib.ExitStack() as stack:
+        supply = stack.enter_context(contextlib.closing(EntrantSupply(entrant)))
+        supplies = dict.fromkeys(TASKS, supply)
+        for one in asked or ():
+            if isinstance(one, BoardsTask) and entrant.is_trained and not any_board:
+                carried = EntrantSupply(replace(entrant, any_board=True))
+                supplies[one.name] = stack.enter_context(contextlib.closing(carried))
+        chosen, notes = _playable(supplies, asked)
+        described = {t.name: supplies[t.name].describe(_games(t)[0]) for t in chosen}
         supply.rest()
         console, results = Console(stderr=True, quiet=not progress), {}
         for one in chosen:
             folder, saved = (None if f is None else expanded(f) / one.name for f in (out, records))
-            own = described[one.name]
-            session = _Session(one, supply, own, seed, workers, folder, saved, console)
+            own = supplies[one.name], described[one.name]
+            session = _Session(one, *own, seed, workers, folder, saved, console)
             results[one.name] = session.run(exploit)
     if exploit and (spared := [name for name, r in results.items() if r.exploit is None]):
         notes.append(f"No best response was trained where it forfeits: {', '.join(spared)}.")
@@ -92,16 +109,27 @@ def _named(task: str | Sequence[str] | None) -> list[Task] | None:
     return [TASKS[name] for name in dict.fromkeys(checks.one_of("task", n, TASKS) for n in names)]
 
 
-def _playable(supply: EntrantSupply, asked: list[Task] | None) -> tuple[list[Task], list[str]]:
+def _games(task: Task) -> list[Rules]:
+    return list(dict.fromkeys(task.table(name).rules for name in task.games))
+
+
+def _playable(
+    supplies: Mapping[str, EntrantSupply], asked: list[Task] | None
+) -> tuple[list[Task], list[str]]:
     """Every task that was asked for must be playable, or else at least one of all."""
-    able = [task for task in TASKS.values() if supports(supply.sample, task.rules)]
+    able = [
+        task
+        for task in TASKS.values()
+        if all(supports(supplies[task.name].sample, rules) for rules in _games(task))
+    ]
     unable = [task for task in asked or TASKS.values() if task not in able]
     if unable and (asked or not able):
-        games = ", ".join(
-            f"{t.name}, which is {tables.game_title(t.rules.options)}" for t in unable
-        )
+        games = ", ".join(f"{task.name}, which is {title(task)}" for task in unable)
         others = f"; it can play {', '.join(task.name for task in able)}" if able else ""
-        raise ValueError(f"{supply.name} cannot play {games}{others}")
+        supply = supplies[unable[0].name]
+        raise ValueError(
+            f"{supply.name} cannot play {games}{others}{supply.carrying(_games(unable[0])[0])}"
+        )
     left_out = ", ".join(task.name for task in unable)
     return asked or able, [f"Left out, since it cannot play them: {left_out}."] if unable else []
 
@@ -122,12 +150,19 @@ class _Session:
     def run(self, exploit: int | None) -> TaskResult:
         matches = {}
         for number, (name, games) in enumerate(self.task.games.items(), 1):
-            self._say(f"against {name} ({number} of {len(self.task.games)})")
-            seed, opponent = self.task.match_seed(name, self.seed), self.task.opponent(name)
-            matches[name] = self._play(name, opponent, games, seed, self.task.opening)
+            self._say(f"{where(name)} ({number} of {len(self.task.games)})")
+            rules, others, lineups = self.task.table(name)
+            agents = {spec: self.task.opponent(spec) for spec in others}
+            seed, opening = self.task.match_seed(name, self.seed), self.task.opening
+            matches[name] = self._play(name, rules, agents, lineups, games, seed, opening)
         endgames = self._endgames()
         legal = not any(match.forfeits for match in matches.values())  # as the trainer needs
-        response = self._best_response(exploit) if exploit and legal else None
+        response = None
+        if exploit and legal:
+            try:
+                response = self._best_response(exploit)
+            except Forfeit as error:  # in a position that none of the matches reached
+                self._say(f"no best response, since the agent forfeits in its training: {error}")
         return TaskResult(self.task, matches, endgames, response)
 
     def _say(self, words: str) -> None:
@@ -136,33 +171,23 @@ class _Session:
     def _play(
         self,
         name: str,
-        opponent: AgentLike,
+        rules: Rules,
+        others: Mapping[str, AgentLike],
+        lineups: schedule.Pairing,
         games: int,
         seed: int,
         opening: int,
-        alone: bool = True,
+        first: bool = True,
     ) -> MatchResult:
-        """The agent plays `alone` against copies of the opponent, or else the other way round."""
-        own = self.supply.entrant
-        agents = [(own.name, own.source), (f"{name}#2" if name == own.name else name, opponent)]
-        match = play_match(
-            dict(agents if alone else agents[::-1]),
-            self.task.rules,
-            games=games,
-            seed=seed,
-            opening=opening,
-            workers=self.workers,
-            out=self.folder and self.folder / name.replace(":", "_"),
-            records=self.records and self.records / name.replace(":", "_"),
-            progress=not self.console.quiet,
-            temperature=own.temperature,
-            device=own.device,
-            timeout=own.timeout,
-        )
-        if (
-            match.to_dict()["agents"][0 if alone else 1]["weight_hash"]
-            != self.described["weight_hash"]
-        ):
+        """In the `lineups` the agent under test is the `first` entrant, or else the last."""
+        own, part = self.supply.entrant, name.replace(":", "_")
+        rest = enter({f"{n}#2" if n == own.name else n: other for n, other in others.items()})
+        rest = [replace(e, device=own.device, timeout=own.timeout) for e in rest]
+        out, records = (folder and folder / part for folder in (self.folder, self.records))
+        plan = Plan(games, seed, opening, self.workers, out, records, not self.console.quiet)
+        match = play_pairings(rules, [own, *rest] if first else [*rest, own], [lineups], plan)
+        played_with = match.to_dict()["agents"][0 if first else -1]["weight_hash"]
+        if played_with != self.described["weight_hash"]:
             raise ValueError(
                 f"the weights of {own.name} changed during the benchmark; "
                 "measure one of its checkpoints, or a copy"
@@ -185,7 +210,7 @@ class _Session:
         from blokus_agents.training import train
 
         task, name = self.task, f"exploit_{steps}"
-        init = next((spec for spec in task.games if spec.startswith("pretrained")), None)
+        init = next((spec for spec in task.opponents if spec.startswith("pretrained")), None)
         settings = {
             **task.options,
             **_RESPONSE,
@@ -205,7 +230,9 @@ class _Session:
 
         def against(part: str, agent: AgentLike, games: int, opening: int) -> dict[str, Any]:
             self._say(f"the best response, {part}")
-            return summarize(self._play(f"{name}/{part}", agent, games, seed, opening, alone=False))
+            label, lineups = f"{name}/{part}", schedule.lineups(task.rules, (0, 1))
+            match = label, task.rules, {label: agent}, lineups, games, seed, opening
+            return summarize(self._play(*match, first=False))
 
         games = _RESPONSE_GAMES
         return {

@@ -110,12 +110,13 @@ def climb_ladder(
     temperature: float = 0.0,
     device: str = "auto",
     timeout: float | None = None,
+    any_board: bool = False,
     **options: Any,
 ) -> Ladder:
     """Play ever stronger opponents until the agent's win share falls below even.
 
-    `seed`, `opening`, `workers`, `out`, `records`, `progress`, `temperature`, `device`, `timeout`
-    and `**options` are as for `play_match`.
+    `seed`, `opening`, `workers`, `out`, `records`, `progress`, `temperature`, `device`, `timeout`,
+    `any_board` and `**options` are as for `play_match`.
 
     Args:
         agent: A spec or an agent object. With more than two sides it faces copies of each rung.
@@ -130,7 +131,12 @@ def climb_ladder(
     if isinstance(rungs, str) or not rungs:
         raise ValueError(f"rungs must be a list of one or more specs, not {rungs!r}")
     console = Console(stderr=True, quiet=not progress)
-    settings = {"temperature": temperature, "device": device, "timeout": timeout}
+    settings = {
+        "temperature": temperature,
+        "device": device,
+        "timeout": timeout,
+        "any_board": any_board,
+    }
     begun = [] if out is None else expanded(out).glob("rung_*")
     stored = [own for folder in begun for own in stored_agents(folder)]
     matches = {}

@@ -3,13 +3,17 @@
 import io
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from blokus_agents.arena.intervals import Estimate
 
 try:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.image import AxesImage
 except ImportError as error:
     raise ImportError('plots need matplotlib: pip install ".[plots]" in a clone') from error
 
@@ -51,16 +55,44 @@ def cross_table(shares: Mapping[str, Mapping[str, float]]) -> Figure:
     side = 1.6 + 0.45 * len(labels) + 0.07 * max(map(len, labels))
     figure = _Plot((side + 1.2, side), layout="constrained")
     axes = figure.subplots()
-    image = axes.imshow(grid, cmap="RdBu", vmin=0, vmax=100)
-    for (row, column), share in np.ndenumerate(grid):
-        if not math.isnan(share):
-            ink = "white" if abs(share - 50) > 30 else "black"
-            axes.text(column, row, f"{share:.0f}", ha="center", va="center", color=ink)
-    ticks = range(len(labels))
-    axes.set_xticks(ticks, labels, rotation=45, ha="right", parse_math=False)
-    axes.set_yticks(ticks, labels, parse_math=False)
+    image = _heat_map(axes, grid, labels, (0, 100), ".0f")
     figure.colorbar(image, shrink=0.8, label="Row's share of wins against column (%)")
     return figure
+
+
+def payoffs(grids: Mapping[str, NDArray[np.float64]], weights: Mapping[str, float]) -> Figure:
+    """Tables of margins side by side, and beside their rows each agent's weight."""
+    labels = [_label(name) for name in weights]
+    side, room = max(0.55 * len(labels), 3.4), 0.07 * max(map(len, labels))
+    size = len(grids) * (side + 0.3) + 2.6 + room, side + 1 + 0.75 * room
+    figure = _Plot(size, layout="constrained")
+    widths = [*[side] * len(grids), 1.8]
+    *maps, bars = figure.subplots(1, len(widths), sharey=True, width_ratios=widths)
+    for axes, (title, grid) in zip(maps, grids.items(), strict=True):
+        reach = max(float(abs(grid).max()), 1.0)
+        _heat_map(axes, grid, labels, (-reach, reach), "+.1f")
+        axes.set_aspect("auto")
+        axes.set_title(title, fontsize="medium")
+    shares = bars.barh(range(len(labels)), list(weights.values()), color=_INK)
+    bars.bar_label(shares, fmt="{:.0%}", padding=3)
+    bars.set(xlim=(0, 1.3), xticks=[])
+    bars.set_title("Weight in the equilibrium", fontsize="medium")
+    bars.spines[["top", "right", "bottom"]].set_visible(False)
+    return figure
+
+
+def _heat_map(
+    axes: Axes, grid: NDArray[Any], labels: list[str], span: tuple[float, float], style: str
+) -> AxesImage:
+    (low, high), ticks = span, range(len(labels))
+    image = axes.imshow(grid, cmap="RdBu", vmin=low, vmax=high)
+    for (row, column), value in np.ndenumerate(grid):
+        if not math.isnan(value):
+            ink = "white" if abs(value - (low + high) / 2) > 0.3 * (high - low) else "black"
+            axes.text(column, row, format(value, style), ha="center", va="center", color=ink)
+    axes.set_xticks(ticks, labels, rotation=45, ha="right", parse_math=False)
+    axes.set_yticks(ticks, labels, parse_math=False)
+    return image
 
 
 def _label(name: str, longest: int = _LONGEST_LABEL) -> str:

@@ -11,7 +11,8 @@ from rich.console import Group, RenderableType
 import blokus_env
 from blokus_agents.arena import MatchResult, tables
 from blokus_agents.arena.intervals import Estimate, mean_interval, share_interval
-from blokus_agents.ratings.tasks import Endgame, Task
+from blokus_agents.arena.results import stored_options
+from blokus_agents.ratings.tasks import BoardsTask, Endgame, Task
 
 FORMAT_VERSION = 1
 Answer = int | str
@@ -24,7 +25,7 @@ class TaskResult:
 
     Attributes:
         task: What was played.
-        matches: By opponent. In each, the agent under test is the first.
+        matches: By opponent or table. In each, the agent under test is the first.
         endgames: As in the JSON, or None if the task has none.
         exploit: As in the JSON, or None if no best response was trained.
     """
@@ -47,7 +48,7 @@ class TaskResult:
             "opponents": {name: summarize(match) for name, match in self.matches.items()},
             "endgames": self.endgames,
             "exploit": self.exploit,
-            "options": summary["options"],
+            "options": stored_options(self.task.rules),
             "opening": summary["opening"],
             "even_share": summary["even_share"],
             "weight_hash": summary["agents"][0]["weight_hash"],
@@ -133,6 +134,16 @@ def summarize(match: MatchResult) -> dict[str, Any]:
     }
 
 
+def title(task: Task) -> str:
+    if isinstance(task, BoardsTask):
+        return "two players with all 21 pieces on boards of several sizes"
+    return tables.game_title(task.rules.options)
+
+
+def where(table: str) -> str:
+    return table if table.startswith("with ") else f"against {table}"
+
+
 def _task_report(agent: str, result: TaskResult) -> RenderableType:
     summary, rows, lines = result.to_dict(), [], []
     for name, own in summary["opponents"].items():
@@ -144,10 +155,10 @@ def _task_report(agent: str, result: TaskResult) -> RenderableType:
             f"{tables.interval(endgames['best_moves'], '.1%')} best moves, "
             f"{tables.interval(endgames['points_lost'], '.2f')} points lost a move."
         )
-    parts = {f"against {name}": own for name, own in summary["opponents"].items()}
-    for where, own in (parts | {"in the endgames": endgames}).items():
+    parts = {where(name): own for name, own in summary["opponents"].items()}
+    for place, own in (parts | {"in the endgames": endgames}).items():
         if own and own["forfeits"]:
-            lines.append(f"{own['forfeits']} forfeits {where}. The first: {own['first_forfeit']}")
+            lines.append(f"{own['forfeits']} forfeits {place}. The first: {own['first_forfeit']}")
     if exploit := summary["exploit"]:
         shares = {
             part: tables.interval(exploit[part]["win_share"], ".1%")
@@ -162,16 +173,17 @@ def _task_report(agent: str, result: TaskResult) -> RenderableType:
             "These are lower bounds: a longer run or a better learner may find more.",
         ]
     lines.append(f"Score on {result.task.name}: {tables.interval(summary['score'], '.1%')}")
-    title = (
-        f"{agent} on {result.task.name}, {tables.game_title(summary['options'])}, "
-        f"even at {summary['even_share']:.0%}"
+    heading = (
+        f"{agent} on {result.task.name}, {title(result.task)}, even at {summary['even_share']:.0%}"
     )
     headings = [
-        "Opponent",
+        "Opponent" if type(result.task) is Task else "Table",
         "Games",
         "Win share (95%)",
         "Margin (95%)",
         "Forfeits",
         "CPU ms\na move",
     ]
-    return Group(tables.text(title), tables.table(headings, rows), *map(tables.text, [*lines, ""]))
+    return Group(
+        tables.text(heading), tables.table(headings, rows), *map(tables.text, [*lines, ""])
+    )

@@ -34,14 +34,15 @@ def round_robin(
     temperature: float = 0.0,
     device: str = "auto",
     timeout: float | None = None,
+    any_board: bool = False,
     **options: Any,
 ) -> Ratings:
     """Play a match for each pair of agents, and rate them. The games are in `.match`.
 
     With more than two sides, each of a pair plays alone against copies of the other.
 
-    `seed`, `workers`, `out`, `records`, `progress`, `temperature`, `device`, `timeout`
-    and `**options` are as for `play_match`.
+    `seed`, `workers`, `out`, `records`, `progress`, `temperature`, `device`, `timeout`,
+    `any_board` and `**options` are as for `play_match`.
 
     Args:
         agents: Specs or agent objects, as a list or by name.
@@ -53,7 +54,12 @@ def round_robin(
         anchor: As for `fit_ratings`.
     """
     checks.integer("checkpoints", checkpoints, 0)
-    settings = {"temperature": temperature, "device": device, "timeout": timeout}
+    settings = {
+        "temperature": temperature,
+        "device": device,
+        "timeout": timeout,
+        "any_board": any_board,
+    }
     entrants, _ = distinct(enter(agents, **settings))
     rules = choose_rules(entrants, variant, options)
     if not isinstance(agents, Mapping):

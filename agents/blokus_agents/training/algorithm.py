@@ -15,11 +15,12 @@ from blokus_agents import factories
 from blokus_agents.network import Model, Output
 from blokus_agents.network.model import described
 from blokus_agents.training.batch import Batch
+from blokus_agents.training.league import League, PlayConfig
 from blokus_agents.training.loop import config as loop_config
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round
 from blokus_agents.training.optimizer import Optimizer
-from blokus_agents.training.selfplay import League, PlayConfig, Policy, roll_out
+from blokus_agents.training.selfplay import Policy, roll_out
 from blokus_env import BatchEnv
 from blokus_env.rules import checks
 
@@ -44,7 +45,8 @@ class Algorithm:
     Attributes:
         modules: Further modules, such as a critic, to add in `__init__`. The optimiser trains
             them and checkpoints hold them.
-        league: The opponents. `league.weights` has their weights by name.
+        league: The others at the table. `league.weights` and `league.partners` have their
+            weights, and may change between rounds. `league.names` lists them all.
     """
 
     class Config(PlayConfig):
@@ -101,8 +103,9 @@ class Algorithm:
         Returns:
             A row for each of the learner's moves, in the order of play, with NumPy arrays:
             `games`, `players`, `opponents`, `choices` and `played`, each (rows,); `values`,
-            `rewards`, `final_rewards` and `final_scores`, each (rows, players); `to_come`, (rows,
-            colours); `ownership`, (rows, *board, colours); and `policy`, (moves,).
+            `rewards`, `final_rewards`, `final_scores` and `seats`, each (rows, players);
+            `to_come`, (rows, colours); `ownership`, (rows, *board, colours); and `policy`,
+            (moves,). `seats` has places in `league.names`, and -1 wherever the learner plays.
         """
         network, begin = self.network.eval(), self.begin_games
         return roll_out(network, round, self.config, self.league, begin, policy, ownership_lambda)

@@ -17,7 +17,7 @@ from blokus_agents.training.algorithm import Algorithm
 from blokus_agents.training.batch import Batch, from_above, owned, value_losses
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round, prefixed, section
-from blokus_agents.training.selfplay import SELF, Games
+from blokus_agents.training.selfplay import LEARNER, Games
 from blokus_env import Game, Rules
 from blokus_env.engine import STATE, copy_record, kernel, new_moves, play, tables_for
 from blokus_env.envs.rewards import margin
@@ -87,7 +87,7 @@ class AlphaZero(Algorithm):
     def _search_games(self, round: Round) -> tuple["Finished", "Targets"]:
         """Whole games, all searched in step so that their leaves share the network's batches."""
         config, rules, generator = self.config, round.rules, round.generator
-        league = None if list(self.league.weights) == [SELF] else self.league
+        league = None if self.league.is_self_play else self.league
         games = Games(round, config, league, self.begin_games)
         evaluator = Evaluator(self.network.eval(), rules)
         forest = Forest(rules, evaluator, TreeSettings(), int(generator.integers(1 << 62)))
@@ -114,7 +114,7 @@ class AlphaZero(Algorithm):
         for game, row in enumerate(actions):
             history = games.env.game(game).history
             row[: len(history)] = history
-        finished = Finished(actions, from_above(games.step.final_board))
+        finished = Finished(actions, from_above(games.step.final_board), games.seats)
         return finished, Targets(*(column[by_game] for column in columns))
 
     def loss(self, batch: Batch, output: Output) -> tuple[Tensor, dict[str, Tensor]]:
@@ -178,6 +178,8 @@ class Finished(NamedTuple):
     """Its history, and then zeros."""
     owners: NDArray[np.int8]
     """The colour that shows on each cell at the end."""
+    seats: NDArray[np.int64]
+    """Places in `league.names` as it was when the game was played, and -1 for the learner."""
 
 
 class Targets(NamedTuple):
@@ -231,6 +233,8 @@ class Replay:
             positions,
             returns=targets.returns,
             ownership=owned(self.rules, games.owners[targets.games], positions.colors),
+            players=states["player"].astype(np.int64),
+            seats=games.seats[targets.games],
             places=targets.places,
             searched=targets.policy,
         )
@@ -246,6 +250,8 @@ class Replay:
         if "logs" in tensors:  # version 1 of the checkpoint has 4 * action + colour
             tensors = tensors | {"actions": tensors["logs"] // 4}
         if tensors:
+            unknown = torch.full((len(tensors["actions"]), self.rules.num_players), LEARNER)
+            tensors = {"seats": unknown} | tensors  # before release 0.3, they were not kept
             self._kept = Finished(*saved(Finished._fields)), Targets(*saved(Targets._fields))
 
 

@@ -15,7 +15,7 @@ from blokus_agents.training.algorithm import Algorithm
 from blokus_agents.training.batch import Batch, from_above, owned, value_losses
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round
-from blokus_agents.training.selfplay import SELF, Games, Rows
+from blokus_agents.training.selfplay import Games, Rows
 from blokus_env.engine import NOBODY, kernel, new_moves, play, tables_for
 from blokus_env.envs.rewards import margin
 
@@ -36,6 +36,7 @@ class _Ply(NamedTuple):
     """One move of the learner in some games. Players and colours are in the game's own order."""
 
     games: Rows
+    players: Rows
     positions: Positions
     policy: Floats
     values: Floats
@@ -89,7 +90,7 @@ class Lookahead(Algorithm):
 
     def _play_ahead(self, round: Round) -> Batch:
         rules, network = round.rules, self.network.eval()
-        league = None if list(self.league.weights) == [SELF] else self.league
+        league = None if self.league.is_self_play else self.league
         games = Games(round, self.config, league, self.begin_games)
         plies, seen = [], None
         for turn in filter(len, games.turns()):
@@ -112,7 +113,11 @@ class Lookahead(Algorithm):
             shown = positions.colors == color
             ownership[shown] = np.roll(ownership[shown], -color, 3)
         policy = np.concatenate([ply.policy for ply in plies])
-        return Batch(rules, positions, policy=policy, returns=returns, ownership=ownership)
+        rollout = Batch(rules, positions, policy=policy, returns=returns, ownership=ownership)
+        rollout.games = np.concatenate([ply.games for ply in plies])
+        rollout.players = np.concatenate([ply.players for ply in plies])
+        rollout.seats = games.seats[rollout.games]
+        return rollout
 
     def _look(self, round: Round, games: Rows, seen: _Seen) -> tuple[_Ply, NDArray[Any], _Seen]:
         """What to learn of some games, their actions, and what is seen after those."""
@@ -148,7 +153,8 @@ class Lookahead(Algorithm):
 
         going = played[~over[played]]
         then = _Seen(children[going], after.take(going), next_log_probs[after.moves_of(going)[0]])
-        ply = _Ply(games, positions, policy, np.stack([mean, values[played]]), ownership)
+        players = states["player"].astype(np.int64)
+        ply = _Ply(games, players, positions, policy, np.stack([mean, values[played]]), ownership)
         return ply, positions.legal[moves[played]], then
 
     def loss(self, batch: Batch, output: Output) -> tuple[Tensor, dict[str, Tensor]]:

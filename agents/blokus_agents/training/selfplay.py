@@ -1,137 +1,56 @@
 """Plays a round's games, against whichever opponents, and records the learner's moves."""
 
 import contextlib
-import copy
-from collections.abc import Callable, Iterator, Mapping
-from typing import Annotated, Any, NamedTuple, Self
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pydantic import Field, PlainValidator, model_validator
 from torch import Tensor
 
 from blokus_agents import factories
-from blokus_agents.arena.entrants import EntrantSupply
-from blokus_agents.network import Model, Output, Positions, margins
+from blokus_agents.network import Model, Output, PolicyAgent, Positions, margins
+from blokus_agents.network.evaluator import infer
 from blokus_agents.network.model import WIN_POINTS
 from blokus_agents.network.positions import sample_moves
-from blokus_agents.network.settings import code_or
 from blokus_agents.training.batch import Batch, from_above, owned
-from blokus_agents.training.loop.config import Config, spec_names
-from blokus_agents.training.loop.evaluation import admitted, positions_of
-from blokus_agents.training.loop.trainer import Round, prefixed, section
+from blokus_agents.training.league import PAST, SELF, League, PlayConfig, Weights, has_teams
+from blokus_agents.training.loop.evaluation import positions_of
+from blokus_agents.training.loop.trainer import Round
 from blokus_env import BatchEnv, IllegalMoveError
-from blokus_env.agent import Seat, act_batch
+from blokus_env.agent import Forfeit, Seat, act_batch
 from blokus_env.engine import kernel
 from blokus_env.envs.rewards import margin, outcome
 from blokus_env.rules import Symmetry
 
-SELF, PAST = "self", "past"
+LEARNER = -1
 Rows = NDArray[np.int64]
 Policy = Callable[[Batch, Output], tuple[Tensor, Tensor]]
 Opening = Callable[[Round, BatchEnv], None]
 
 
-def _weights(given: Any) -> dict[str, float]:
-    if not isinstance(given, Mapping):
-        raise ValueError("give each opponent a weight, as in {self: 3, heuristic: 1}")
-    weights = dict(zip(spec_names(list(given)), given.values(), strict=True))
-    for name, weight in weights.items():
-        if isinstance(weight, bool) or not isinstance(weight, int | float | np.number):
-            raise ValueError(f"the weight of {name} must be a number, not {weight!r:.50}")
-        if not 0 < weight < 1e30:
-            raise ValueError(f"the weight of {name} must be finite and above zero, not {weight}")
-    return {name: float(weight) for name, weight in weights.items()}
-
-
-class PlayConfig(Config):
-    """The settings of an algorithm that plays games."""
-
-    games: int = Field(32, ge=1, le=100_000)
-    """Whole games in each round, on each rank."""
-    opening_moves: int = Field(0, ge=0, le=10_000)
-    """Each game starts with up to this many random moves, which are not learned from."""
-    reward: Annotated[str, code_or("margin", "outcome")] = "margin"
-    """The final margin, the outcome with a win worth ten points, or a function of your own."""
-    opponents: Annotated[dict[str, float], PlainValidator(_weights)] = Field(default={})
-    """Weights by spec, with `self` and `past` for the network and its past copies."""
-    pool_share: float = Field(0.0, ge=0, le=1)
-    """Short for `opponents` with this share of `past` and the rest `self`."""
-    pool_size: int = Field(8, ge=1)
-    """How many of the latest copies are kept."""
-    pool_every: int = Field(25, ge=1)
-    """Rounds between copies."""
-
-    @model_validator(mode="after")
-    def _opponents_given_once(self) -> Self:
-        if self.opponents and self.pool_share:
-            raise ValueError("give opponents or pool_share, not both: `past` is the pool")
-        return self
-
-
-class League:
-    """The learner's opponents. Each game draws one, which plays every side but the learner's.
-
-    Attributes:
-        weights: By name. An algorithm may change them between rounds.
-        pool: The past copies of the network, oldest first.
-    """
-
-    def __init__(self, config: PlayConfig, network: Model) -> None:
-        self._config, self._network = config, network
-        self.weights = dict(config.opponents)
-        if not self.weights:
-            shares = {PAST: config.pool_share, SELF: 1 - config.pool_share}
-            self.weights = {name: share for name, share in shares.items() if share}
-        self.pool: list[Model] = []
-        self._pooled_in: int | None = None
-        self.supplies: dict[str, EntrantSupply] = {}
-        with contextlib.ExitStack() as stack:
-            for name in self.weights:
-                if name not in (SELF, PAST):
-                    supply = admitted("opponents", name, config.all_rules(), network.device)
-                    self.supplies[name] = stack.enter_context(contextlib.closing(supply))
-            self.close = stack.pop_all().close
-
-    def past(self, round: Round) -> Model | None:
-        """One of the past copies, after adding to them if that is due."""
-        due = round.number % self._config.pool_every == 0 or not self.pool
-        if PAST in self.weights and due and self._pooled_in != round.number:
-            self.pool = [*self.pool, self._copy()][-self._config.pool_size :]
-            self._pooled_in = round.number
-        return self.pool[round.generator.integers(len(self.pool))] if self.pool else None
-
-    def _copy(self) -> Model:
-        return copy.deepcopy(self._network).eval().requires_grad_(False)
-
-    def state(self) -> dict[str, Tensor]:
-        tensors = {"pool_size": torch.tensor(len(self.pool))}
-        for number, past in enumerate(self.pool):
-            tensors |= prefixed(f"pool.{number}", past.state_dict())
-        return tensors
-
-    def load_state(self, tensors: dict[str, Tensor]) -> None:
-        self.pool = [self._copy() for _ in range(int(tensors.get("pool_size", 0)))]
-        for number, past in enumerate(self.pool):
-            past.load_state_dict(section(tensors, f"pool.{number}"))
-
-
 class Games:
-    """A round's games, played in step. Without a league, the learner plays every side.
+    """A round's games. Without a league, the learner plays every side.
 
     Attributes:
         step: The latest, which in the end has the final scores.
         actions: For the next step. The learner fills in its own.
-        opponents: For each game, the place of its opponent in `league.weights`.
+        seats: (games, players): each seat's place in `league.names`, or LEARNER, as for `self`.
+        opponents: For each game, the place in `league.weights` of the next side's opponent.
     """
 
     def __init__(
         self, round: Round, config: PlayConfig, league: League | None, begin: Opening
     ) -> None:
         self._round, self._config, self._league = round, config, league
-        generator, count, seating = round.generator, config.games, round.rules.seating
-        self._past = league.past(round) if league else None
+        generator, count = round.generator, config.games
+        opponents, partners = league.admit() if league else ({SELF: 1.0}, {})
+        self._names = list(opponents | partners)
+        partners = partners if has_teams(round.rules) else {}
+        self._by_seat = config.opponent_draw == "seat" or bool(partners)
+        self._pool = league.pasts(round) if league else []
+        past = generator.integers(len(self._pool)) if self._pool else 0
         own = config.reward.startswith(factories.PREFIX)
         reward = factories.find(config.reward) if own else config.reward
         seed = int(generator.integers(1 << 62))
@@ -142,36 +61,70 @@ class Games:
         if self.step.terminated.any():
             self.step = env.reset(where=self.step.terminated)
 
-        self._sides = np.array(seating.player_sides)
-        self._names = list(league.weights) if league else [SELF]
-        self._own_side = self.opponents = self.actions = np.zeros(count, np.int64)
+        self.opponents = self.actions = np.zeros(count, np.int64)
+        self.seats = np.full((count, round.rules.num_players), LEARNER)
+        self._pasts = np.full(self.seats.shape, past)
+        """Which of the pool plays each seat of `past`."""
+        self._seen: Positions | None = None
         if league:
-            self._own_side = generator.integers(seating.num_sides, size=count)
-            bounds = np.cumsum(list(league.weights.values()))
-            self.opponents = np.searchsorted(bounds / bounds[-1], generator.random(count), "right")
+            self._fill_seats(opponents, partners)
+
+    def _fill_seats(self, opponents: Weights, partners: Weights) -> None:
+        generator, seating = self._round.generator, self._round.rules.seating
+        (count, players), sides = self.seats.shape, np.array(seating.player_sides)
+        own = generator.integers(players if self._by_seat else seating.num_sides, size=count)
+        each = self._config.opponent_draw == "seat"
+        seats = np.broadcast_to(self._draw(opponents, players if each else 1), (count, players))
+        self.opponents = seats[np.arange(count), (own + 1) % players]
+        own_side = sides == sides[own, None]
+        if partners or not each:
+            seats = np.where(own_side, self._draw(partners, 1) if partners else LEARNER, seats)
+        is_self = np.array([*(name == SELF for name in self._names), True])[seats]
+        self.seats = np.where(is_self | (np.arange(players) == own[:, None]), LEARNER, seats)
+        if self._by_seat and self._pool:
+            drawn = generator.integers(len(self._pool), size=seats.shape)
+            self._pasts = drawn if each else np.where(own_side, drawn, self._pasts)
+
+    def _draw(self, weights: Weights, seats: int) -> Rows:
+        """(games, seats): places among the names."""
+        bounds = np.cumsum(list(weights.values()))
+        chances = self._round.generator.random((len(self.seats), seats))
+        places = np.array([self._names.index(name) for name in weights])
+        return places[np.searchsorted(bounds / bounds[-1], chances, "right")]
 
     def turns(self) -> Iterator[Rows]:
-        """Before each step, the games in which the learner is to move, which may be none."""
-        selves = np.array([name == SELF for name in self._names])[self.opponents]
+        """Before each step, the games in which the learner is to move, which may be none.
+
+        At mixed tables the learner waits for all games, so that it is asked in large batches.
+        """
         with contextlib.ExitStack() as stack:
-            seats = self._seat_agents(stack)
+            seats, every = self._seat_agents(stack), np.arange(len(self.seats))
             while not self.step.terminated.all():
-                going = ~self.step.terminated
-                learners = selves | (self._sides[self.step.player] == self._own_side)
+                going, movers = ~self.step.terminated, self.seats[every, self.step.player]
+                learners, others = going & (movers == LEARNER), going & (movers != LEARNER)
+                if self._by_seat and others.any():
+                    learners[:] = False
                 self.actions = np.zeros(len(going), np.int64)
-                yield np.flatnonzero(going & learners)
-                for number, name in enumerate(self._names):
-                    if len(games := np.flatnonzero(going & ~learners & (self.opponents == number))):
-                        self._move_opponent(name, games, seats)
-                self.step = self.env.step(self.actions)
+                yield np.flatnonzero(learners)
+                for number in np.unique(movers[others]).tolist():
+                    games = np.flatnonzero(others & (movers == number))
+                    self._move_opponent(self._names[number], games, seats)
+                self.step = self.env.step(self.actions, learners | others)
+                self._seen = None
+
+    def _positions(self, games: Rows) -> Positions:
+        if self._seen is None:
+            self._seen = positions_of(self.env, self.step)
+        return self._seen if len(games) == self._seen.size else self._seen.take(games)
 
     def observe(self, games: Rows) -> tuple[Batch, Symmetry]:
         """Some of the games as a network is to see them, and how they were turned for that."""
-        rules, everyone = self._round.rules, positions_of(self.env, self.step)
-        positions = everyone if len(games) == everyone.size else everyone.take(games)
+        rules = self._round.rules
         # Turned here, since in the update PPO's clip would take a turn for a change of policy.
         symmetry = self._round.any_symmetry() if self._config.symmetry else rules.symmetries[0]
-        seen = Batch(rules, positions.turned(symmetry), players=self.step.player[games])
+        seen = Batch(
+            rules, self._positions(games).turned(symmetry), players=self.step.player[games]
+        )
         return seen, symmetry
 
     def sample(self, games: Rows, positions: Positions, log_probs: NDArray[np.float32]) -> Rows:
@@ -185,30 +138,33 @@ class Games:
         """By game and player. An agent that takes batches has one seat for all."""
         seats: dict[tuple[int, int], Seat] = {}
         shared: dict[str, Seat] = {}
-        for game, name in enumerate(self._names[number] for number in self.opponents):
+        for game, player in np.argwhere(self.seats != LEARNER).tolist():
+            name = self._names[self.seats[game, player]]
             if not self._league or (supply := self._league.supplies.get(name)) is None:
                 continue
-            for player in np.flatnonzero(self._sides != self._own_side[game]).tolist():
-                if (seat := shared.get(name)) is None:
-                    seat = Seat(supply, int(self._round.generator.integers(1 << 31)))
-                    stack.callback(self._unseat, seat, game)
-                    seat.begin(player)
-                if supply.takes_batches:
-                    shared[name] = seat
-                seats[game, player] = seat
+            if (seat := shared.get(name)) is None:
+                seat = Seat(supply, int(self._round.generator.integers(1 << 31)))
+                stack.callback(self._unseat, seat, game)
+                seat.begin(player)
+            if supply.takes_batches:
+                shared[name] = seat
+            seats[game, player] = seat
         return seats
 
     def _unseat(self, seat: Seat, game: int) -> None:
         seat.leave(self.env.game(game))
 
     def _move_opponent(self, name: str, games: Rows, seats: dict[tuple[int, int], Seat]) -> None:
-        if name == PAST and self._past is not None:
-            positions = self.observe(games)[0].positions
-            with torch.inference_mode():
-                self.sample(games, positions, self._past(positions).log_probs.cpu().numpy())
+        if name == PAST:
+            copies = self._pasts[games, self.step.player[games]]
+            for number in np.unique(copies).tolist():
+                self._move_past(self._pool[number], games[copies == number])
+            return
+        own = [seats[game, self.step.player[game]] for game in games]
+        if type(agent := own[0].agent) is PolicyAgent:
+            self._move_policy(agent, games)
             return
         boards = [self.env.game(game) for game in games.tolist()]
-        own = [seats[game, self.step.player[game]] for game in games]
         if all(seat is own[0] for seat in own) and len(own) > 1:
             actions = act_batch(own[0].agent, [board.copy() for board in boards])
         else:
@@ -219,8 +175,27 @@ class Games:
             try:
                 board.play(action)
             except IllegalMoveError as error:
-                raise ValueError(f"opponents: {name} made an illegal move: {error}") from None
+                raise Forfeit(f"opponents: {name} made an illegal move: {error}") from None
         self.actions[games] = actions
+
+    @torch.inference_mode()
+    def _move_past(self, network: Model, games: Rows) -> None:
+        if self._by_seat:
+            positions = self._positions(games)
+            self.sample(games, positions, infer(network, positions)[0])
+        else:  # one copy plays the whole round, and sees the board as the learner does
+            positions = self.observe(games)[0].positions
+            self.sample(games, positions, network(positions).log_probs.cpu().numpy())
+
+    def _move_policy(self, agent: PolicyAgent, games: Rows) -> None:
+        """Its moves as `act_batch` gives them, from the observations that the step has made."""
+        evaluator = agent.models.evaluator(self._round.rules)
+        if evaluator.rules is self._round.rules:
+            positions = self._positions(games)
+        else:
+            positions = Positions.from_states(evaluator.rules, self.env.get_state(games))
+        log_probs = infer(evaluator.network, positions)[0]
+        self.actions[games] = positions.legal[agent._choose(log_probs, positions.offsets)]
 
 
 class _Ply(NamedTuple):
@@ -257,7 +232,7 @@ def roll_out(
     names = ("games", "players", "choices", "policy", "values", "to_come", "ownership")
     columns = {name: np.concatenate([getattr(p.batch, name) for p in plies]) for name in names}
     rollout = Batch(rules, Positions.join([ply.batch.positions for ply in plies]), **columns)
-    rollout.opponents = games.opponents[rollout.games]
+    rollout.opponents, rollout.seats = games.opponents[rollout.games], games.seats[rollout.games]
     rollout.final_scores = final.final_scores[rollout.games]
 
     ends = margin(rules, final.final_scores)

@@ -1,8 +1,9 @@
 """The settings of a training run. Each has the same name in YAML, in `--set` and in Python."""
 
 import contextlib
+import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, MutableSequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -17,8 +18,9 @@ from pydantic import (
 )
 
 from blokus_agents import factories
-from blokus_agents.network.model import fits
+from blokus_agents.arena.entrants import named
 from blokus_agents.network.settings import NetworkSettings
+from blokus_agents.network.transfer import obstacle
 from blokus_env import Rules, get_rules
 from blokus_env.rules import GAME_OPTIONS, Variant, checks
 
@@ -44,15 +46,14 @@ def spec_names(agents: Any) -> tuple[str, ...]:
     names: list[str] = []
     for agent in agents if isinstance(agents, list | tuple) else [agents]:
         if hasattr(agent, "act") and not isinstance(agent, type):
-            name = factories.Named(f"<{type(agent).__name__}>")
-            name.target = agent
+            name = named(f"<{type(agent).__name__}>", agent)
         else:
             name = os.fspath(agent) if isinstance(agent, os.PathLike) else factories.name_of(agent)
         if not isinstance(name, str):
             raise ValueError(f"{name!r:.80} is neither a spec nor an agent")
         if name in names and isinstance(name, factories.Named):
-            target, name = name.target, factories.Named(f"{name}#{len(names) + 1}")
-            name.target = target
+            numbered = (f"{name}#{number}" for number in itertools.count(len(names) + 1))
+            name = named(next(own for own in numbered if own not in names), name.target)
         if name in names:
             raise ValueError(f"{name} is given twice")
         names.append(name)
@@ -60,6 +61,15 @@ def spec_names(agents: Any) -> tuple[str, ...]:
 
 
 _Specs = Annotated[tuple[str, ...], PlainValidator(spec_names), PlainSerializer(tuple)]
+
+
+def _plain(value: Any) -> Any:
+    """With Python's own containers, which those of OmegaConf are not, and variants by name."""
+    if isinstance(value, Mapping):
+        return {key: _plain(own) for key, own in value.items()}
+    if isinstance(value, MutableSequence) or type(value) is tuple:
+        return (tuple if isinstance(value, tuple) else list)(map(_plain, value))
+    return value.name if isinstance(value, Variant) else value
 
 
 def _as_given(name: Any) -> str:
@@ -89,7 +99,9 @@ class Config(NetworkSettings):
     observation: str = "rich"
     """rich has the coverage planes, and default does not."""
     mix: tuple[dict[str, Any], ...] = ()
-    """Other game options to train on in turn, such as [{players: 2}], with the same network."""
+    """Other seatings or sizes of board to train on in turn with the same network, as options."""
+    any_board: bool = False
+    """Whether weights for other games, in `init` or among the opponents, are taken to this one."""
 
     minutes: float | None = Field(None, gt=0, le=1e9)
     """When to stop, by the clock."""
@@ -131,6 +143,8 @@ class Config(NetworkSettings):
     """Games against each opponent in an evaluation, taking every seat in turn."""
     eval_opponents: _Specs = ()
     """Specs to evaluate against, beside greedy."""
+    eval_variants: tuple[str | dict[str, Any], ...] = ()
+    """Games to evaluate on and not to learn from, each as a `variant` or as an entry of `mix`."""
     eval_steps: int | None = Field(None, ge=1)
     """If set, evaluations come every so many steps, and not by the clock."""
     eval_seconds: float = Field(30.0, gt=0)
@@ -155,7 +169,7 @@ class Config(NetworkSettings):
             return checks.one_of("observation", value, ("default", "rich"))
         if isinstance(value, os.PathLike):
             return os.fspath(value)
-        return value.name if isinstance(value, Variant) else value
+        return _plain(value)
 
     @model_validator(mode="after")
     def _playable(self) -> Self:
@@ -165,14 +179,32 @@ class Config(NetworkSettings):
             checks.known_names("option in mix", options, GAME_OPTIONS)
         main, *others = self.all_rules()
         for rules in others:
-            if not fits(main, rules):
-                raise ValueError(f"mix: {rules} has another board, pieces or colours than {main}")
+            lattices = main.geometry.lattice, rules.geometry.lattice
+            reason = obstacle(main, rules, other_pieces=False)
+            if reason or lattices[0] != lattices[1]:
+                raise ValueError(
+                    f"mix: {rules} cannot share a network with {main}: the size of the board and "
+                    f"the seating may differ, but {reason or 'not the shape of its cells'}"
+                )
+        with blaming("eval_variants"):
+            for rules in self.eval_rules():
+                if reason := obstacle(main, rules, other_pieces=True):
+                    raise ValueError(f"the network cannot be taken to {rules}: {reason}")
         return self
 
     def all_rules(self) -> list[Rules]:
         """The main game, and then those of `mix`."""
-        options = {name: getattr(self, name) for name in GAME_OPTIONS}
+        return [self._rules(other) for other in ({}, *self.mix)]
+
+    def eval_rules(self) -> list[Rules]:
+        """The games of `eval_variants`."""
         return [
-            get_rules(**{**options, **other, "observation": self.observation})
-            for other in ({}, *self.mix)
+            self._rules(
+                entry if isinstance(entry, dict) and "size" not in entry else {"variant": entry}
+            )
+            for entry in self.eval_variants
         ]
+
+    def _rules(self, changes: dict[str, Any]) -> Rules:
+        options = {name: getattr(self, name) for name in GAME_OPTIONS}
+        return get_rules(**{**options, **changes, "observation": self.observation})

@@ -1,19 +1,20 @@
 """Measures of progress: the network's likeliest moves against greedy, and against other agents."""
 
+import contextlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from blokus_agents import factories
 from blokus_agents.arena import play_match
 from blokus_agents.arena.entrants import Entrant, EntrantSupply
 from blokus_agents.network import Evaluator, Model, Models, PolicyAgent, Positions
 from blokus_agents.network.positions import best_moves, color_scores
-from blokus_agents.training.loop.config import blaming
+from blokus_agents.training.loop.config import Config, blaming
+from blokus_agents.training.loop.metrics import Row
 from blokus_env import BatchEnv, Game, Rules, Step
-from blokus_env.agent import Agent
+from blokus_env.agent import Agent, supports
 from blokus_env.envs.rewards import margin, win_shares
 
 
@@ -51,18 +52,73 @@ def against_greedy(network: Model, rules: Rules, games: int, seed: int) -> Score
     return Score(games, float(wins.mean()), float(margins.mean()), by_seat, batch.game(0))
 
 
-def against(spec: str, network: Model, rules: Rules, games: int, seed: int) -> dict[str, float]:
+def against(spec: str, network: Model, rules: Rules, config: Config, seed: int) -> Row:
     """A match's two columns. Each colour's first move is random, so that the games differ."""
-    agents = {"network": PolicyAgent(Models([network.eval()])), "opponent": _source(spec)}
-    settings = {"games": games, "seed": seed, "opening": rules.num_colors}
-    own = play_match(agents, rules, device=str(network.device), **settings).standings[0]  # type: ignore[arg-type]
+    agents = {"network": PolicyAgent(Models([network.eval()])), "opponent": source_of(spec)}
+    settings: dict[str, Any] = {"device": config.device, "any_board": config.any_board}
+    match = play_match(
+        agents, rules, games=config.eval_games, seed=seed, opening=rules.num_colors, **settings
+    )
+    own = match.standings[0]
     return {f"win_rate/{spec}": own.win_share.value, f"margin/{spec}": own.margin.value}
 
 
-def admitted(key: str, spec: str, games: Sequence[Rules], device: torch.device) -> EntrantSupply:
+class Evaluations:
+    """A run's evaluations: in its main game, in those of `mix` and in those of `eval_variants`.
+
+    Each of the `eval_opponents` must be able to play the main game and the `eval_variants`.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self._config, self.labels = config, game_labels(config)
+        self._opponents: dict[Rules, list[str]] = {rules: [] for rules in self.labels}
+        needed = [config.all_rules()[0], *config.eval_rules()]
+        for spec in config.eval_opponents:
+            with contextlib.closing(admitted("eval_opponents", spec, needed, config)) as supply:
+                for rules, able in self._opponents.items():
+                    able += [spec] * supports(supply.sample, rules)
+
+    def run(self, network: Model, seed: int) -> tuple[Score, Row]:
+        """The score in the main game, and all columns."""
+        models, config = Models([network], any_board=True), self._config
+        scores, row = [], Row()
+        for rules, label in self.labels.items():
+            player = models.network(rules)
+            scores.append(score := against_greedy(player, rules, config.eval_games, seed))
+            own = {"win_rate": score.win_rate, "margin": score.margin}
+            for spec in self._opponents[rules]:
+                own |= against(spec, player, rules, config, seed)
+            row |= own if len(scores) == 1 else {}
+            row |= for_game(own, label) if len(self.labels) > 1 else {}
+        return scores[0], row
+
+
+def game_labels(config: Config) -> dict[Rules, str]:
+    """Short names for a run's games, such as "9x9", with the options that differ from the main."""
+    labels: dict[Rules, str] = {}
+    main, *_ = games = [*config.all_rules(), *config.eval_rules()]
+    for rules in dict.fromkeys(games):
+        custom = rules.variant.startswith("custom:")
+        parts = [f"{rules.geometry.rows}x{rules.geometry.columns}" if custom else rules.variant]
+        for key in ("players", "teams", "fourth_color", "start", "board"):
+            if rules.options.get(key) not in (None, main.options.get(key)):
+                parts.append(f"{key}={rules.options[key]}")
+        label = ":".join(parts)
+        labels[rules] = f"{label}#{len(labels) + 1}" if label in labels.values() else label
+    return labels
+
+
+def for_game(metrics: Row, label: str) -> Row:
+    return {f"{name}/{label}": value for name, value in metrics.items()}
+
+
+def admitted(key: str, spec: str, games: Sequence[Rules], config: Config) -> EntrantSupply:
     """The agents for a spec that a config key names, if they can play these games."""
     with blaming(key):
-        supply = EntrantSupply(Entrant(str(spec), _source(spec), device=str(device)))
+        entrant = Entrant(
+            str(spec), source_of(spec), device=config.device, any_board=config.any_board
+        )
+        supply = EntrantSupply(entrant)
         try:
             for rules in games:
                 supply.admit(rules)
@@ -72,9 +128,12 @@ def admitted(key: str, spec: str, games: Sequence[Rules], device: torch.device) 
     return supply
 
 
-def _source(spec: str) -> str | Agent:
-    target: object = spec.target if isinstance(spec, factories.Named) else None
-    return target if isinstance(target, Agent) and not isinstance(target, type) else spec
+def source_of(name: str) -> str | Agent:
+    """The spec or the agent that a name stands for."""
+    target: object = name.target if isinstance(name, factories.Named) else None
+    if isinstance(target, str) or (isinstance(target, Agent) and not isinstance(target, type)):
+        return target
+    return name
 
 
 def positions_of(batch: BatchEnv, step: Step) -> Positions:

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -93,8 +93,13 @@ class Terminal(Console):
 
 
 @contextmanager
-def progress_bar(terminal: Terminal) -> Iterator[Callable[[float, Row], None]]:
-    """Gives a function to call with the progress (0 to 1) and each new row of metrics."""
+def progress_bar(
+    terminal: Terminal, games: Collection[str]
+) -> Iterator[Callable[[float, Row], None]]:
+    """Gives a function to call with the progress (0 to 1) and each new row of metrics.
+
+    `games` has the labels with which the columns of each game end.
+    """
     if terminal.quiet:
         yield lambda progress, row: None
         return
@@ -107,12 +112,13 @@ def progress_bar(terminal: Terminal) -> Iterator[Callable[[float, Row], None]]:
             status = f"{minutes}:{seconds:02}  {int(row['steps']):,} steps"
             bar.update(task, completed=progress, description=status)
             for name, win_rate in row.items():
-                measure, slash, opponent = name.partition("/")
-                if (
-                    measure == "win_rate"
-                    and (margin := row.get(f"margin{slash}{opponent}")) is not None
-                ):
-                    result = f"{win_rate:.1%} against {opponent or 'greedy'}, margin {margin:+.1f}"
-                    terminal.say(f"{status}: {result}")
+                measure, *rest = name.split("/")
+                margin = row.get("/".join(["margin", *rest]))
+                where = f" on {rest.pop()}" if len(games) > 1 and rest and rest[-1] in games else ""
+                if measure == "win_rate" and margin is not None and (where or len(games) == 1):
+                    opponent = "/".join(rest) or "greedy"
+                    terminal.say(
+                        f"{status}: {win_rate:.1%} against {opponent}{where}, margin {margin:+.1f}"
+                    )
 
         yield show

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba.core import event
 
-from blokus_agents.training.loop import evaluation
+from blokus_agents.stopwatch import Stopwatch
 from blokus_agents.training.loop.config import Config
 from blokus_agents.training.loop.config_files import ConfigLike
-from blokus_agents.training.loop.evaluation import Score
+from blokus_agents.training.loop.evaluation import Evaluations, Score
 from blokus_agents.training.loop.folder import Checkpoint, RunFolder, default_folder
 from blokus_agents.training.loop.metrics import (
     MetricsLog,
@@ -32,7 +31,6 @@ from blokus_agents.training.loop.ranks import (
 from blokus_agents.training.loop.trainer import (
     SHAPE,
     LearnerClass,
-    Stopwatch,
     Trainer,
     first_network,
     read_init,
@@ -43,8 +41,8 @@ from blokus_env.atomic import expanded
 Callback = Callable[[Row], Any]
 _LIMITS = ("minutes", "steps")
 _MACHINE = ("device", "threads", "bfloat16")
-_REPORTING = ("eval_games", "eval_seconds", "eval_steps", "eval_opponents", "checkpoint_seconds")
-_FREE_ON_RESUME = {"version", *_LIMITS, *_MACHINE, *_REPORTING}
+_REPORTING = ("eval_games", "eval_seconds", "eval_steps", "eval_opponents", "eval_variants")
+_FREE_ON_RESUME = {"version", "checkpoint_seconds", *_LIMITS, *_MACHINE, *_REPORTING}
 
 
 @dataclass(frozen=True)
@@ -57,9 +55,9 @@ class Run:
     """The moves that it has learned from."""
     seconds: float
     """How long it has trained, without compiling."""
-    score: Score | None
+    score: Score | None = field(hash=False)
     """The last evaluation against greedy. Under torchrun, only rank 0 has it."""
-    metrics: list[Row] = field(repr=False)
+    metrics: list[Row] = field(repr=False, hash=False)
     """The rows of metrics.csv."""
 
     def __fspath__(self) -> str:
@@ -86,9 +84,7 @@ def start(
         ranks = stack.enter_context(join_ranks(config.device))
         stack.enter_context(torch_settings(config.threads))
         terminal = Terminal(quiet or not ranks.leads)
-        for spec in config.eval_opponents if ranks.leads else ():
-            games = config.all_rules()[:1]
-            evaluation.admitted("eval_opponents", spec, games, ranks.device).close()
+        evaluations = Evaluations(config) if ranks.leads else None
 
         def new_trainer() -> Trainer:
             weights = ranks.from_leader(lambda: read_init(config, overrides))
@@ -123,7 +119,7 @@ def start(
         terminal.say(f"{'Resuming' if checkpoint else 'Training'} on {ranks.device} in {path}")
         if trainer.clock.progress == 1:
             terminal.say("The run has finished; --minutes or --steps extends it")
-        return _Loop(trainer, folder, written_limits, callback).run(terminal)
+        return _Loop(trainer, evaluations, folder, written_limits, callback).run(terminal)
 
 
 def _folder_for(source: ConfigLike, config: Config, resume: bool) -> Path:
@@ -169,7 +165,10 @@ def _resumed(
     trainer = Trainer(
         algorithm, config, ranks, stored_network(config, checkpoint, folder.checkpoint)
     )
-    trainer.load(checkpoint)
+    with ExitStack() as stack:
+        stack.callback(trainer.learner.close)
+        trainer.load(checkpoint)
+        stack.pop_all()
     if renewed:
         trainer.clock.set_limits(config)
     return trainer, renewed
@@ -181,13 +180,14 @@ class _Loop:
     def __init__(
         self,
         trainer: Trainer,
+        evaluations: Evaluations | None,
         folder: RunFolder,
         written_limits: list[Any],
         callback: Callback | None,
     ) -> None:
         self.trainer, self.folder, self.written_limits = trainer, folder, written_limits
         self.config, self.clock, self.leads = trainer.config, trainer.clock, trainer.ranks.leads
-        self.callback = callback
+        self.evaluations, self.callback = evaluations, callback
         self.saved_at = self.evaluated_at = self.clock.seconds
         self.score: Score | None = None
 
@@ -200,9 +200,8 @@ class _Loop:
                 self.folder.write_config(config)
                 self.folder.drop_snapshots_after(clock.steps)
                 log = stack.enter_context(closing(MetricsLog(self.folder, clock.steps)))
-            show = stack.enter_context(progress_bar(terminal))
-            stopwatch = Stopwatch()
-            stack.enter_context(event.install_listener("numba:compiler_lock", stopwatch))
+            show = stack.enter_context(progress_bar(terminal, self.trainer.labels.values()))
+            stopwatch = stack.enter_context(Stopwatch().listening())
             evaluated = False
             while clock.progress < 1 and not (interrupted or called_off):
                 steps_before, enough, failure = clock.steps, False, None
@@ -245,18 +244,9 @@ class _Loop:
         self.saved_at = self.clock.seconds
 
     def evaluate(self) -> Row:
-        network, config, row = self.trainer.network, self.config, {}
-        self.evaluated_at = self.clock.seconds
-        if config.eval_games:
-            match = (
-                network,
-                self.trainer.games[0],
-                config.eval_games,
-                config.seed + self.clock.round,
-            )
-            self.score = evaluation.against_greedy(*match)
-            row = {"win_rate": self.score.win_rate, "margin": self.score.margin}
-            for spec in config.eval_opponents:
-                row |= evaluation.against(spec, *match)
+        network, config = self.trainer.network, self.config
+        self.evaluated_at, row = self.clock.seconds, Row()
+        if config.eval_games and self.evaluations:
+            self.score, row = self.evaluations.run(network, config.seed + self.clock.round)
         self.folder.write_snapshot(network, self.clock.steps)
         return row

@@ -2,23 +2,30 @@
 
 import dataclasses
 import math
-import time
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
-from numba.core import event
 from torch import Tensor, nn
 
 from blokus_agents.network import Evaluator, Model, NetworkSettings, files, open_models
+from blokus_agents.network.agent import nearest
 from blokus_agents.network.evaluator import has_fast_bfloat16, states_of
 from blokus_agents.network.growth import grown
-from blokus_agents.network.model import build_model
+from blokus_agents.network.model import build_model, fits
 from blokus_agents.network.settings import own_code, shape_of
-from blokus_agents.network.transfer import tensors_for, transfers
+from blokus_agents.network.transfer import (
+    carried,
+    obstacle_for,
+    require_board,
+    set_board,
+    tensors_for,
+)
+from blokus_agents.stopwatch import Stopwatch
 from blokus_agents.training.loop.config import Config, blaming
+from blokus_agents.training.loop.evaluation import for_game, game_labels
 from blokus_agents.training.loop.folder import Checkpoint
 from blokus_agents.training.loop.metrics import COUNTERS, EVALUATION, Row
 from blokus_agents.training.loop.ranks import Ranks, TrainingError
@@ -85,27 +92,6 @@ class Clock:
         return min(1.0, max(done / limit for done, limit in pairs if limit))
 
 
-class Stopwatch(event.Listener):  # type: ignore[misc]
-    """Times laps, and the part of each that Numba spends on compiling or loading kernels."""
-
-    def __init__(self) -> None:
-        self._since, self._compiling, self._depth = time.monotonic(), 0.0, 0
-
-    def on_start(self, _: object) -> None:
-        self._depth += 1
-        self._compiling -= time.monotonic() * (self._depth == 1)
-
-    def on_end(self, _: object) -> None:
-        self._compiling += time.monotonic() * (self._depth == 1)
-        self._depth -= 1
-
-    def lap(self) -> tuple[float, float]:
-        now = time.monotonic()
-        lap = now - self._since, self._compiling
-        self._since, self._compiling = now, 0.0
-        return lap
-
-
 class Start(NamedTuple):
     """The weights that a run begins with, in a form that can be sent to other ranks."""
 
@@ -123,7 +109,10 @@ def read_init(config: Config, overridden: Collection[str]) -> Start | None:
         others = [] if models.supports(rules) else models.networks
         if len(others) > 1:  # with other pieces, none would be the obvious choice
             others = [network for network in others if network.rules.pieces == rules.pieces]
-        source = next((n for n in others if transfers(n, rules)), None) or models.network(rules)
+        source = next((n for n in others if not obstacle_for(n, rules)), None)
+        if source is None and config.any_board and not models.supports(rules):
+            source = nearest(models, rules)
+        source = source or models.network(rules)
     if config.grow_init:
         with blaming("grow_init"):
             source = grown(source, config.seed, config.grow_init)
@@ -168,6 +157,17 @@ def _gives_finite_output(network: Model) -> bool:
     return bool(np.isfinite(seen.log_probs).all() and np.isfinite(seen.values).all())
 
 
+def _require_games(network: Model, config: Config) -> None:
+    with blaming("mix"):
+        for rules in config.all_rules()[1:]:
+            require_board(network, rules)
+    with blaming("eval_variants"):
+        for rules in (own for own in config.eval_rules() if not fits(network.rules, own)):
+            if reason := obstacle_for(network, rules):
+                raise ValueError(f"a network of your own cannot be taken to {rules}: {reason}")
+            carried(network, rules)
+
+
 def stored_network(config: Config, checkpoint: Checkpoint, path: Path) -> Model:
     settings = NetworkSettings(**checkpoint.header["network"])
     files.permit_code(path, [name for name in own_code(settings) if name not in own_code(config)])
@@ -184,12 +184,13 @@ class Trainer:
         compiled = ranks.device.type == "cpu" and network.settings.network in ("deep", "light")
         suits = has_fast_bfloat16(ranks.device) and not compiled
         self.network.autocast = suits if config.bfloat16 is None else config.bfloat16
+        self.games, self.labels = config.all_rules(), game_labels(config)
+        _require_games(self.network, config)
         torch.manual_seed(config.seed)  # the algorithm's own modules start alike on every rank
         self.learner = kind(config, self.network, ranks)
         if not hasattr(self.learner, "modules"):
             raise ValueError(f"algorithm {config.algorithm}: __init__ must call super().__init__")
         self.optimizer = self.learner.optimizer
-        self.games = config.all_rules()
         self.clock = Clock(None, None)
         self.clock.set_limits(config)
 
@@ -241,7 +242,7 @@ class Trainer:
         torch.manual_seed(int(generator.integers(1 << 62)))
         rules = self.games[clock.round % len(self.games)]
         try:
-            result = self.learner.learn(Round(clock.round, clock.progress, rules, generator))
+            result = self._learn(Round(clock.round, clock.progress, rules, generator))
             if not _gives_finite_output(self.network):  # the round's last update may have done it
                 raise FloatingPointError("the network's output is no longer finite")
         except FloatingPointError as error:
@@ -261,7 +262,19 @@ class Trainer:
         names = dict.fromkeys(name for own in metrics for name in own)
         means = {name: float(np.mean([m[name] for m in metrics if name in m])) for name in names}
         counters = {"round": clock.round, "steps": clock.steps, "seconds": round(clock.seconds, 3)}
-        return counters | means
+        several = len(set(self.games)) > 1
+        return counters | means | (for_game(means, self.labels[rules]) if several else {})
+
+    def _learn(self, round: Round) -> tuple[int, dict[str, float]]:
+        """Between rounds the network is on the main board, for which its weights are saved."""
+        if fits(self.games[0], round.rules):
+            return self.learner.learn(round)
+        modules = nn.ModuleList([self.network, self.learner.modules])
+        set_board(modules, round.rules)
+        try:
+            return self.learner.learn(round)
+        finally:
+            set_board(modules, self.games[0])
 
     def _checked(self, result: Any) -> tuple[int, Row]:
         fault = f"algorithm {self.config.algorithm}:"
