@@ -61,9 +61,13 @@ def psro(out: Path, generations: int, steps: int, games: int, seed: int) -> Cros
 def exploitability(
     folder: Path, weights: Mapping[str, float], steps: int, games: int, seed: int
 ) -> tuple[float, float, float]:
-    """A new best response's margin against a mixture, with its 95% interval, on new openings."""
+    """A new best response's margin against a mixture, with its 95% interval, on new openings.
+
+    It starts from the mixture's main agent, so whatever it gains is a weakness that it has found.
+    """
     mixture = {name: weight for name, weight in weights.items() if weight}
-    response = respond(folder / "response", mixture, steps, 100 * seed + 99)
+    init = max(mixture, key=mixture.__getitem__)
+    response = respond(folder / "response", mixture, steps, 100 * seed + 99, init)
     each = max(games // (1 + len(mixture)) ** 4, 2)
     table = payoffs([response, *mixture], each, 1000 + seed, folder / "table")
     return table.gains(mixture)[response]
@@ -74,7 +78,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/psro"))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--generations", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=60_000, help="for each agent")
+    parser.add_argument("--steps", type=int, default=100_000, help="for each agent")
     parser.add_argument("--games", type=int, default=32, help="for each line-up")
     flags = parser.parse_args()
 

@@ -14,6 +14,7 @@ from typing import Any
 from blokus_agents import factories
 from blokus_agents.baselines import GreedyAgent, RandomAgent
 from blokus_agents.budget import Budget
+from blokus_agents.cores import checked_threads
 from blokus_env.agent import Agent
 from blokus_env.atomic import expanded
 
@@ -100,6 +101,7 @@ def load(
     device: str = "auto",
     timeout: float | None = None,
     any_board: bool = False,
+    threads: int | None = None,
 ) -> Agent:
     """The agent that a spec names.
 
@@ -108,19 +110,23 @@ def load(
             function stands for `py:module:factory`.
         seed: For whatever the agent does at random.
         temperature: Above zero, a trained policy samples instead of playing its likeliest move.
-        device: Where a trained policy's network runs.
+        device: Where a trained policy's network runs. With "auto", ours stay on the CPU.
         timeout: The seconds after which a silent GTP engine counts as hung.
         any_board: Let a trained policy play any game that `init` could take its weights to, such
             as another size of board, with no training.
+        threads: How many cores a trained policy's network uses, as in its search. By default a
+            compiled network has one. Other agents ignore it.
     """
-    named = factories.name_of(spec)
+    named, threads = factories.name_of(spec), checked_threads(threads)
     parsed, text = parse(named), os.fspath(named)
     if parsed.is_trained:
         if not parsed.source or (parsed.path and not _exists(parsed.source)):
             raise ValueError(
                 f"unknown agent {text!r}, and no such file or folder; choose from {SPECS}"
             )
-        return _trained(parsed, seed, temperature, device, any_board)
+        return _trained(
+            parsed, seed, temperature, device=device, any_board=any_board, threads=threads
+        )
     if parsed.kind == "sb3":
         from blokus_env.adapters.sb3 import SavedModelAgent
 
@@ -144,12 +150,10 @@ def load(
     return _own(parsed, seed)
 
 
-def _trained(
-    spec: Spec, seed: int | None, temperature: float, device: str, any_board: bool
-) -> Agent:
+def _trained(spec: Spec, seed: int | None, temperature: float, **settings: Any) -> Agent:
     from blokus_agents.network import PolicyAgent, open_models
 
-    models = open_models(spec.source, device, any_board=any_board)
+    models = open_models(spec.source, **settings)
     if spec.budget is None:
         return PolicyAgent(models, seed, temperature)
     from blokus_agents.search.guided import SearchAgent

@@ -58,7 +58,7 @@ def _hire(work: Work, part: int) -> _Worker:
 
 
 def run_parts(work: Work, parts: int) -> None:
-    """Call `work(0)` to `work(parts - 1)` at once, the first on the calling thread."""
+    """Call `work` with each number below `parts` at once, with 0 on the calling thread."""
     workers = [_hire(work, part) for part in range(1, parts)]
     try:
         errors = [_attempt(work, 0), *(worker.errors.get() for worker in workers)]

@@ -17,6 +17,7 @@ from blokus_agents.network import (
     margins,
     open_models,
 )
+from blokus_agents.network.cpu.choice import using_kernels
 from blokus_agents.network.cpu.inference import twin_of
 from blokus_agents.network.evaluator import infer
 from blokus_env import Game, get_rules
@@ -133,6 +134,10 @@ def subclass(network):
     network.__class__ = Gloomy
 
 
+def halved(layer):
+    return lambda x: layer._call_impl(x) / 2
+
+
 CHANGES = {
     "in place": edit_in_place,
     "new tensors": lambda n: n.load_state_dict(
@@ -146,6 +151,7 @@ CHANGES = {
     "patched forward": patch_forward,
     "patched method": patch_method,
     "subclass": subclass,
+    "compiled layer": lambda n: setattr(n.pooled, "_compiled_call_impl", halved(n.pooled)),
 }
 
 
@@ -158,6 +164,64 @@ def test_a_change_to_a_network_shows_in_its_next_output(change, settings, states
     after = assert_as_in_torch(network, DUO, games)
     assert max(abs(after[k] - before[k]).max() for k in (2, 3)) > 10 * TOLERANCE
     assert np.array_equal(Evaluator(spare, DUO).evaluate(games).values, before.values)
+
+
+def spread_taps(network):
+    network.trunk.stem.dilation = network.trunk.stem.padding = (2, 2)
+
+
+SETTINGS_OF_LAYERS = {
+    "dilation": ({}, spread_taps),
+    "padding mode": (
+        {},
+        lambda n: setattr(n.trunk.layers[0].depthwise, "padding_mode", "circular"),
+    ),
+    "form": (DEEP, lambda n: setattr(n.trunk, "form", n.trunk.form._replace(slope=0.5))),
+    "fewer layers": ({}, lambda n: n.trunk.layers.pop(0)),
+    "hook on the trunk": (DEEP, lambda n: n.trunk.register_forward_hook(lambda _, __, y: y / 2)),
+    "parametrised": ({}, lambda n: nn.utils.parametrizations.spectral_norm(n.trunk.stem).eval()),
+}
+
+
+@pytest.mark.parametrize("change", SETTINGS_OF_LAYERS)
+def test_a_change_to_a_layer_after_the_first_call_counts(change, states):
+    settings, edit = SETTINGS_OF_LAYERS[change]
+    network, positions = randomised(DUO, **settings), Positions.from_states(DUO, states(DUO, 3))
+    before = infer(network, positions)[1], network(positions).to_come
+    edit(network)
+    with using_kernels(False):
+        wanted = network(positions).to_come.detach()
+    assert (wanted - before[1]).abs().max() > 10 * TOLERANCE
+    for found in (infer(network, positions)[1], network(positions).to_come.detach()):
+        np.testing.assert_allclose(found, wanted, atol=TOLERANCE)
+
+
+def test_a_patched_class_counts(states, monkeypatch):
+    network, positions = randomised(DUO), Positions.from_states(DUO, states(DUO, 3))
+    before, convolve = infer(network, positions)[1], nn.Conv2d._conv_forward
+    monkeypatch.setattr(nn.Conv2d, "_conv_forward", lambda *given: convolve(*given) / 2)
+    assert abs(infer(network, positions)[1] - before).max() > 10 * TOLERANCE
+
+
+def test_the_variable_turns_every_kernel_off(states, monkeypatch):
+    network, positions = randomised(DUO, **DEEP), Positions.from_states(DUO, states(DUO, 3))
+
+    def operations(node):
+        found = {type(node).__name__}
+        return found.union(*(operations(n) for n, _ in node.next_functions if n))
+
+    compiled = {"StackBackward", "HeadsBackward", "LogSoftmaxBackward"}
+    assert compiled <= operations(network(positions).log_probs.grad_fn)
+    monkeypatch.setenv("BLOKUS_KERNELS", "0")
+    assert twin_of(network) is None
+    assert not (compiled | {"SumTapsBackward"}) & operations(network(positions).log_probs.grad_fn)
+
+
+def test_without_a_way_to_ask_torch_the_kernels_stay_out(monkeypatch):
+    network = randomised(DUO, **DEEP)
+    assert twin_of(network)
+    monkeypatch.delattr(torch._C, "_len_torch_dispatch_stack")
+    assert twin_of(network) is None
 
 
 def test_a_network_recovers_from_weights_that_were_not_finite(states):

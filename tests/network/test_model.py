@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from blokus_agents.network import Evaluator, Network, NetworkSettings, heads
+from blokus_agents.network.cpu.parts import run_trunk
 from blokus_agents.network.evaluator import find_device
 from blokus_agents.network.positions import (
     Positions,
@@ -78,15 +79,14 @@ def test_the_compiled_head_and_the_one_for_other_devices_agree(states, features)
     ],
     ids=["deep", "light", "stem"],
 )
-def test_a_compiled_trunk_gives_torchs_values_and_gradients(board, build, monkeypatch):
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+@pytest.mark.parametrize("threads", [1, 16])
+def test_a_compiled_trunk_gives_torchs_values_and_gradients(board, build, threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     torch.manual_seed(0)
     trunk = build()
     planes, vector = torch.randn(3, trunk.stem.weight.shape[1], *board), torch.randn(3, 5)
     inputs = [vector.requires_grad_(), *trunk.parameters()]
-    compiled = trunk(planes, vector)
-    trunk.stem.register_forward_hook(lambda *_: None)
-    plain = trunk(planes, vector)
+    compiled, plain = run_trunk(trunk, planes, vector), trunk(planes, vector)
     assert "Stack" in str(compiled.grad_fn.next_functions)
     assert "Stack" not in str(plain.grad_fn.next_functions)
     torch.testing.assert_close(

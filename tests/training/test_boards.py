@@ -132,7 +132,8 @@ def test_any_board_plays_as_a_run_that_starts_from_the_weights(tiny, tmp_path):
     with pytest.raises(ValueError, match="number of colours must stay 2, and is 4"):
         agent.act(Game("classic"))
     while not game.is_over:
-        assert (action := agent.act(game)) == started.act(game)
+        action = agent.act(game)
+        assert action == started.act(game)
         game.play(action)
     assert load(f"{run.folder}:8", any_board=True).act(Game("duo")) in Game("duo").legal_actions()
 

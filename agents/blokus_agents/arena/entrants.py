@@ -33,6 +33,7 @@ class Entrant:
     device: str = "auto"
     timeout: float | None = None
     any_board: bool = False
+    threads: int | None = None
     generation: str | None = None
     """What `pretrained` stands for, in a match that began before the newest was shipped."""
 
@@ -66,6 +67,7 @@ class Entrant:
             device=self.device,
             timeout=self.timeout,
             any_board=self.any_board,
+            threads=self.threads,
         )
 
     def as_stored(self, rules: Rules, stored: Sequence[dict[str, Any]]) -> "Entrant":

@@ -49,6 +49,7 @@ def play_match(
     device: str = "auto",
     timeout: float | None = None,
     any_board: bool = False,
+    threads: int = 1,
     **options: Any,
 ) -> MatchResult:
     """Play agents against each other.
@@ -62,8 +63,7 @@ def play_match(
         seed: With the agents and the options, it decides every game. Up to 1,024 bits.
         opening: How many random moves start each game. All seatings get the same openings.
         fixed_seats: Seat the agents only in the order given.
-        workers: How many processes play at once, up to 1,024, with one torch thread each.
-            The games do not depend on it.
+        workers: How many processes play at once, up to 1,024. The games do not depend on it.
         out: A folder for the results. A match that it already holds is resumed.
         records: A folder in which to save every game as `.blksgf`.
         progress: Show a bar, and each forfeit, on standard error.
@@ -71,12 +71,15 @@ def play_match(
         device: Where their networks run.
         timeout: The seconds after which a silent GTP engine, or your own agent, forfeits.
         any_board: For the trained policies among the specs, as for `load`.
+        threads: For each of their networks, in each worker.
         **options: The game options.
     """
     rules = as_rules(variant, **options)
     settings = {"temperature": temperature, "device": device, "timeout": timeout}
     members = _members(agents, rules)
-    entrants, listed = distinct(enter(members or agents, **settings, any_board=any_board))  # type: ignore[arg-type]
+    entrants, listed = distinct(
+        enter(members or agents, **settings, any_board=any_board, threads=threads)
+    )  # type: ignore[arg-type]
     pairing = (schedule.team_lineups if members else schedule.lineups)(rules, listed, fixed_seats)
     plan = Plan(games, seed, opening, workers, out, records, progress)
     teams = [list(listed[:2]), list(listed[2:])] if members else None

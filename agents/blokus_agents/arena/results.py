@@ -188,10 +188,10 @@ class MatchResult(tables.Report):
     def _caveats(self) -> list[str]:
         caveats = []
         if self.distinct_games < self.num_games:
-            by_block = {(game.key[:2], tuple(game.actions)) for game in self._played}
+            blocks = len({game.block for game in self._played})
             cause = (
                 "Agents that play alike repeat a game when they swap seats."
-                if len(by_block) == self.distinct_games and self._settings["opening"]
+                if self._settings["opening"] and self.openings >= blocks
                 else "Deterministic agents need random openings: try --opening 4. An agent that "
                 "samples repeats itself if its random state is copied to each seat or worker: "
                 "have it take the seed in `reset` or `with_seed`."

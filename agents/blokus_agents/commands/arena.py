@@ -32,6 +32,7 @@ def command(
     device: flags.Device = "auto",
     timeout: flags.Timeout = None,
     any_board: flags.AnyBoard = False,
+    threads: flags.Threads = 1,
     fixed_teams: Annotated[
         bool,
         typer.Option("--fixed-teams", help="The first two agents play the last two, as teams."),
@@ -62,6 +63,7 @@ def command(
             device=device,
             timeout=timeout,
             any_board=any_board,
+            threads=threads,
             **flags.game_options(variant, players, teams, fourth_color, start, board, bonus),
         )
         if csv is not None:

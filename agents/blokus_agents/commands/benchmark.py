@@ -36,6 +36,7 @@ def command(
     device: flags.Device = "auto",
     timeout: flags.Timeout = None,
     any_board: flags.AnyBoard = False,
+    threads: flags.Threads = 1,
 ) -> None:
     """Score an agent on fixed, versioned tasks: matches, and endgames with known answers."""
     from blokus_agents.commands import terminal
@@ -55,5 +56,6 @@ def command(
             device=device,
             timeout=timeout,
             any_board=any_board,
+            threads=threads,
         )
     terminal.report(result, json)

@@ -36,6 +36,7 @@ def command(
     device: flags.Device = "auto",
     timeout: flags.Timeout = None,
     any_board: flags.AnyBoard = False,
+    threads: flags.Threads = 1,
 ) -> None:
     """Play every line-up of some agents, and report the payoff table and its equilibrium.
 
@@ -63,6 +64,7 @@ def command(
             device=device,
             timeout=timeout,
             any_board=any_board,
+            threads=threads,
             **flags.game_options(variant, players, teams, fourth_color, start, board, bonus),
         )
         if csv is not None:

@@ -32,9 +32,11 @@ def command(
     device: flags.Device = "auto",
     pentobi_flags: Ignored = False,
     any_board: flags.AnyBoard = False,
+    threads: flags.AllThreads = None,
 ) -> None:
     """Serve an agent as a GTP engine on standard input and output, with Pentobi's commands."""
     from blokus_agents.arena.entrants import EntrantSupply, enter
+    from blokus_agents.cores import usable_cores
     from blokus_agents.gtp import dialect
     from blokus_agents.gtp.server import Engine
     from blokus_env import get_rules
@@ -54,7 +56,8 @@ def command(
     # Whatever an agent prints goes to standard error, where it cannot garble a reply.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    entrant = enter([spec], temperature=temperature, device=device, any_board=any_board)[0]
+    settings = {"temperature": temperature, "device": device, "any_board": any_board}
+    entrant = enter([spec], **settings, threads=usable_cores() if threads is None else threads)[0]
     with contextlib.closing(EntrantSupply(entrant)) as supply:
         if variant is not None:
             supply.admit(rules)

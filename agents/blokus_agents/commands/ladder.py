@@ -33,6 +33,7 @@ def command(
     device: flags.Device = "auto",
     timeout: flags.Timeout = None,
     any_board: flags.AnyBoard = False,
+    threads: flags.Threads = 1,
 ) -> None:
     """Say where an agent stands among Pentobi's levels, or else among the built-in agents."""
     from blokus_agents.commands import terminal
@@ -54,6 +55,7 @@ def command(
             device=device,
             timeout=timeout,
             any_board=any_board,
+            threads=threads,
             **flags.game_options(variant, players, teams, fourth_color, start, board, bonus),
         )
     terminal.report(ladder, json)

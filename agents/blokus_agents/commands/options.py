@@ -36,9 +36,15 @@ Csv = Annotated[Path | None, typer.Option(help="Write a row for each game and se
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 Temperature = Annotated[float, typer.Option(help="Above 0, trained policies sample their moves.")]
-Device = Annotated[str, typer.Option(help="Where networks run: auto, cpu or cuda.")]
+Device = Annotated[
+    str, typer.Option(help="Where networks run: cpu, cuda, or auto, which keeps ours on the CPU.")
+]
 AnyBoard = Annotated[
     bool, typer.Option("--any-board", help="Take trained weights to other boards, untrained.")
+]
+Threads = Annotated[int, typer.Option(help="Cores for a network, in each worker.")]
+AllThreads = Annotated[
+    int | None, typer.Option(help="Cores for a network. [default: all that the process may use]")
 ]
 Timeout = Annotated[
     float | None,

@@ -40,6 +40,7 @@ def command(
     device: flags.Device = "auto",
     timeout: flags.Timeout = None,
     any_board: flags.AnyBoard = False,
+    threads: flags.Threads = 1,
 ) -> None:
     """Play a round robin among agents or a run's checkpoints, and fit Elo ratings."""
     from blokus_agents.commands import terminal
@@ -64,6 +65,7 @@ def command(
             device=device,
             timeout=timeout,
             any_board=any_board,
+            threads=threads,
             **flags.game_options(variant, players, teams, fourth_color, start, board, bonus),
         )
         if csv is not None and ratings.match:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from blokus_agents.commands import options
+
 
 def command(
     config: Annotated[str, typer.Argument(help="A YAML file, or a shipped config's name.")],
@@ -24,13 +26,14 @@ def command(
     resume: Annotated[
         bool, typer.Option("--resume", help="Carry on from the folder's checkpoint.")
     ] = False,
+    threads: options.AllThreads = None,
 ) -> None:
     """Train an agent: by self-play, against other agents or from records."""
     from blokus_agents.training import TrainingError, load_config, train
     from blokus_agents.training.loop.config_files import parse_assignments
     from blokus_env.render import to_text
 
-    flags = {"minutes": minutes, "steps": steps, "seed": seed}
+    flags = {"minutes": minutes, "steps": steps, "seed": seed, "threads": threads}
     overrides = parse_assignments(assignments or [])
     overrides |= {name: value for name, value in flags.items() if value is not None}
     load_config(config, **overrides)  # so that --set cannot reach train's own arguments

@@ -11,11 +11,13 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
+from blokus_agents.cores import checked_threads
 from blokus_agents.lines import Line, checked_moves
 from blokus_agents.network import files
 from blokus_agents.network.evaluator import Evaluator, find_device, states_of
 from blokus_agents.network.model import Model, fits
 from blokus_agents.network.positions import sample_moves
+from blokus_agents.network.settings import own_code
 from blokus_agents.network.transfer import carried, obstacle, obstacle_for
 from blokus_env import Game, Rules
 from blokus_env.agent import require_turn
@@ -33,16 +35,23 @@ class Models:
         networks: A game gets the first that fits it.
         name: What errors call them.
         any_board: Whether a game that none fits gets the weights of the nearest, as `init` would.
+        threads: As for `Evaluator`.
     """
 
     _by_sides = False  # shipped networks for two sides and for more may share a board
 
     def __init__(
-        self, networks: list[Model], name: str = "this network", *, any_board: bool = False
+        self,
+        networks: list[Model],
+        name: str = "this network",
+        *,
+        any_board: bool = False,
+        threads: int | None = None,
     ) -> None:
         self._networks, self.name, self._any_board = networks, name, any_board
         self._unread: dict[Path, Rules] = {}
         self._carried: dict[Rules, Model] = {}
+        self._threads = checked_threads(threads)
         self._device = "cpu"
 
     @property
@@ -102,7 +111,7 @@ class Models:
 
     def evaluator(self, rules: Rules) -> Evaluator:
         """That network, applied to a game with these `rules`."""
-        return Evaluator(self.network(rules), rules)
+        return Evaluator(self.network(rules), rules, threads=self._threads)
 
     def weight_hash(self, rules: Rules) -> str:
         """The SHA-256 checksum of the tensors that play a game with these `rules`."""
@@ -111,7 +120,7 @@ class Models:
     def __setstate__(self, saved: dict[str, Any]) -> None:
         if "networks" in saved:  # as version 0.1 pickled it
             saved = vars(Models(**saved))
-        vars(self).update({"_any_board": False, "_carried": {}} | saved)
+        vars(self).update({"_any_board": False, "_carried": {}, "_threads": None} | saved)
 
 
 def nearest(models: Models, rules: Rules) -> Model | None:
@@ -147,21 +156,29 @@ def _describe(rules: Rules) -> str:
 
 
 def open_models(
-    source: str | os.PathLike[str], device: str = "auto", *, any_board: bool = False
+    source: str | os.PathLike[str],
+    device: str = "auto",
+    *,
+    any_board: bool = False,
+    threads: int | None = None,
 ) -> Models:
     """The networks that a trained policy's spec names.
 
     Args:
         source: "pretrained", a generation such as "pretrained@1", a weight file or a run's folder.
-        device: Where they run.
+        device: Where they run. With "auto" our own networks stay on the CPU, which is quicker for
+            the small batches of play, and a model or trunk of your own goes to any GPU.
         any_board: As for `Models`.
+        threads: As for `Evaluator`.
     """
-    name, where = os.fspath(source), find_device(device)
+    name, where = os.fspath(source), find_device("cpu" if device == "auto" else device)
     word, at, number = name.partition("@")
     if word != "pretrained" or (at and not number.isdecimal()):
-        return Models([files.load_network(name).to(where)], name, any_board=any_board)
+        network = files.load_network(name)
+        where = find_device(device) if own_code(network.settings) else where
+        return Models([network.to(where)], name, any_board=any_board, threads=threads)
     generation = checks.one_of("generation", name, GENERATIONS) if at else list(GENERATIONS)[-1]
-    models = Models([], name, any_board=any_board)
+    models = Models([], name, any_board=any_board, threads=threads)
     models._unread, models._device = dict(_shipped(generation)), str(where)
     models._by_sides = True
     return models

@@ -1,13 +1,17 @@
 """Runs a network without gradients, on the device that suits."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from blokus_agents.cores import checked_threads
+from blokus_agents.network.cpu import choice
 from blokus_agents.network.cpu.inference import twin_of
+from blokus_agents.network.cpu.threads import kernel_threads, using_threads
 from blokus_agents.network.model import WIN_POINTS, Model, Network, checked, fits, margin_weights
 from blokus_agents.network.positions import Positions
 from blokus_env import Game, Rules
@@ -37,18 +41,22 @@ class Evaluator:
     Args:
         network: Ours, or a model of your own.
         rules: The game.
+        threads: How many share a batch on a CPU. By default a compiled network has one, and any
+            other has torch's.
 
     Attributes:
         win_points: What a win is worth if the values are outcomes, and None if they are margins.
     """
 
-    def __init__(self, network: Model, rules: Rules) -> None:
+    _threads: int | None = None
+
+    def __init__(self, network: Model, rules: Rules, *, threads: int | None = None) -> None:
         if isinstance(network, Network) and not fits(network.rules, rules):
             raise ValueError(
                 f"a network for {network.rules} cannot play {rules}: the board, the pieces and the "
                 "number of colours must be the same"
             )
-        self.network = network
+        self.network, self._threads = network, checked_threads(threads)
         self.rules = rules.with_observation(network.rules.observation)
         self.win_points = WIN_POINTS if network.value_kind == "outcome" else None
 
@@ -65,7 +73,7 @@ class Evaluator:
 
         `over`, of shape (positions,), marks the finished games, whose values are then exact.
         """
-        log_probs, to_come = infer(self.network, positions)
+        log_probs, to_come = infer(self.network, positions, threads=self._threads)
         if over is not None:
             to_come[over] = 0
         values = values_of(self.rules, positions, to_come)
@@ -84,7 +92,7 @@ class Evaluator:
 
 
 def infer(
-    network: Model, positions: Positions, cells: bool = False
+    network: Model, positions: Positions, cells: bool = False, threads: int | None = None
 ) -> tuple[NDArray[np.float32], ...]:
     """The first fields of the network's `Output`, as arrays and by the quickest way.
 
@@ -92,13 +100,14 @@ def infer(
     """
     twin = twin_of(network)
     if twin and getattr(positions.observations, "dtype", None) == np.int8:
-        return twin(positions, cells)
+        return twin(positions, cells, threads or kernel_threads())
     largest = _LARGEST_BATCH if network.device.type == "cpu" else _LARGEST_DEVICE_BATCH
     parts = [positions]
     if positions.size > largest:
         count = -(-positions.size // largest)
         parts = [positions.take(r) for r in np.array_split(np.arange(positions.size), count)]
-    with torch.inference_mode():
+    cores = using_threads(threads, choice.trunk_suits(network)) if threads else nullcontext()
+    with torch.inference_mode(), cores:
         outputs: list[Any] = [checked(network, part)[:4] for part in parts]
         wanted = 4 if cells and outputs[0][2] is not None else 2
         fields = [torch.cat([output[k] for output in outputs]) for k in range(wanted)]

@@ -2,10 +2,10 @@
 
 A move's features are the sum of per-cell features over the cells that it covers, borders and
 touches, plus those of its piece. That carries over between pieces, and fits any geometry.
-Compiled kernels do the sums on a CPU, and plain torch does them on any other device.
+Compiled kernels do the sums where they may, and plain torch does them elsewhere.
 """
 
-from functools import cache
+from functools import cache, partial, reduce
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from blokus_agents.network.cpu import choice
 from blokus_agents.network.cpu.autograd import SumTaps
 from blokus_agents.network.cpu.floats import LANES
 from blokus_agents.network.positions import Positions, checked_moves, position_of_moves, to_device
@@ -20,6 +21,7 @@ from blokus_agents.network.trunks import CellLinear
 from blokus_env import Rules
 
 ROLES = 3  # covered, bordered, touched
+_TAPS_AT_ONCE = 8
 
 
 class MoveHead(nn.Module):
@@ -81,20 +83,25 @@ def sum_taps(
 ) -> Tensor:
     """(moves, features), from `rows` of shape (positions, rows, features)."""
     legal, offsets = checked_moves(legal, offsets, len(rows), len(taps))
-    if not rows.is_cpu or rows.dtype != torch.float32:
+    if not choice.suits(rows):
         return portable_sum_taps(rows, taps, legal, offsets)
     features = rows.shape[2]
     if features % LANES:
         whole_vectors = functional.pad(rows, (0, -features % LANES))
         return sum_taps(whole_vectors, taps, legal, offsets)[:, :features]
-    summed: Tensor = SumTaps.apply(rows, taps, legal, offsets)  # type: ignore[no-untyped-call]
+    plain = partial(portable_sum_taps, taps=taps, legal=legal, offsets=offsets)
+    summed: Tensor = SumTaps.apply(rows, (taps, legal, offsets), plain)  # type: ignore[no-untyped-call]
     return summed
 
 
 def portable_sum_taps(
     rows: Tensor, taps: NDArray[np.int16], legal: NDArray[np.int32], offsets: NDArray[np.int64]
 ) -> Tensor:
-    """A bag of embeddings makes no (moves, taps, features) array, in either direction."""
+    """A few taps at a time, to bound the memory.
+
+    `embedding_bag` would do, but it has no second derivative, and before torch 2.10 no first one
+    on MPS.
+    """
     table, padding = rows.flatten(0, 1), len(rows) * rows.shape[1]
     named = to_device(taps[legal], rows.device).long()
     first = position_of_moves(offsets, rows.device)[:, None] * rows.shape[1]
@@ -102,4 +109,5 @@ def portable_sum_taps(
         torch.where(named < 0, padding, first + named),
         functional.pad(table, (0, 0, 0, 1)),
     )
-    return functional.embedding_bag(indices, table, mode="sum", padding_idx=padding)
+    parts = (functional.embedding(part, table).sum(1) for part in indices.split(_TAPS_AT_ONCE, 1))
+    return reduce(torch.add, parts)

@@ -11,22 +11,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn import functional
 
 from blokus_agents import factories
-from blokus_agents.network.cpu.autograd import Heads, untouched
-from blokus_agents.network.cpu.floats import LANES
+from blokus_agents.network.cpu.choice import plan_of
+from blokus_agents.network.cpu.parts import compiled_heads, compiled_trunk
 from blokus_agents.network.heads import ROLES, sum_taps, tap_table
-from blokus_agents.network.positions import Positions, checked_moves, to_device
+from blokus_agents.network.positions import Positions, at_least_float, to_device
 from blokus_agents.network.settings import NetworkSettings
-from blokus_agents.network.trunks import (
-    FORWARDS,
-    CellLinear,
-    DeepTrunk,
-    Trunk,
-    outline,
-    suits_kernels,
-)
+from blokus_agents.network.trunks import CellLinear, DeepTrunk, Trunk
 from blokus_env import Rules
 from blokus_env.envs.rewards import margin
 
@@ -87,8 +79,10 @@ class Model(nn.Module):
 
     def planes_and_vector(self, positions: Positions) -> tuple[Tensor, Tensor]:
         """The observations of `positions` as (n, planes, rows, columns) and (n, vector) floats."""
+        like = next(self.parameters(), torch.empty(0))
+        dtype = torch.promote_types(like.dtype, torch.float32)
         planes, vector = (
-            to_device(np.ascontiguousarray(part), self.device).float()
+            to_device(np.ascontiguousarray(part), self.device).to(dtype)
             for part in self.rules.split_observation(positions.observations)
         )
         return planes.permute(0, 3, 1, 2), vector
@@ -138,7 +132,7 @@ class Network(Model):
         self._constant("vector_scale", np.array(shown))
         self._constant("plane_scale", np.minimum(1, 2 / planes.high[planes.board_planes]))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._built = outline(self)
+        self._plan = plan_of(self)
 
     vector_scale: Tensor
     """(vector,): 0 for each entry that the network is not shown, and otherwise 1."""
@@ -161,14 +155,15 @@ class Network(Model):
         if self.settings.mobility:
             vector = torch.cat([vector, self._mobility(positions)], 1)
         with torch.autocast(self.device.type, torch.bfloat16) if self.autocast else nullcontext():
-            features = self.trunk(planes.permute(0, 3, 1, 2), vector)
+            trunk = compiled_trunk(self, planes) or self.trunk
+            features = trunk(planes.permute(0, 3, 1, 2), vector)
         wanted = (len(planes), self.settings.width, *planes.shape[1:3])
         if getattr(features, "shape", None) != wanted:
             raise ValueError(
                 f"network {self.settings.network}: a trunk must return (n, width, rows, columns) "
                 f"= {wanted}, not {described(features)}"
             )
-        features = features.permute(0, 2, 3, 1).float()
+        features = at_least_float(features.permute(0, 2, 3, 1))
         mean = features.sum((1, 2)) / (features.shape[1] * features.shape[2])
         colors = self.rules.num_colors
         pooled = self.pooled(torch.cat([mean, vector], 1))
@@ -177,7 +172,8 @@ class Network(Model):
         pieces = pieces.unflatten(1, (-1, self.settings.move_features))
         if self.settings.mobility:
             pieces = pieces + vector[:, -pieces.shape[1] :, None] * self.mobility_weights
-        moves, ownership = self._heads(features, PIECE_SCALE * pieces, bias - 1, positions)
+        heads = compiled_heads(self, features, pieces) or self._heads
+        moves, ownership = heads(features, PIECE_SCALE * pieces, bias - 1, positions)
         logits = moves[:, 0]
         if self.settings.move_layer:
             logits = logits + moves.relu() @ self.move_weights
@@ -197,32 +193,10 @@ class Network(Model):
         self, features: Tensor, pieces: Tensor, bias: Tensor, positions: Positions
     ) -> tuple[Tensor, Tensor]:
         """Each move's sum of features, (moves, features), and the logits of ownership."""
-        taps, count = tap_table(self.rules), pieces.shape[2]
-        if not self._heads_suit_kernel(features, pieces):
-            cells = self.move_maps(features).reshape(len(pieces), -1, count)
-            moves = sum_taps(
-                torch.cat([cells, pieces], 1), taps, positions.legal, positions.offsets
-            )
-            return moves, self.value_maps(features) + bias[:, None, None]
-        legal = checked_moves(positions.legal, positions.offsets, len(features), len(taps))
-        maps = self.move_maps.weight.unflatten(0, (-1, count))
-        maps = functional.pad(maps, (0, 0, 0, -count % LANES)).flatten(0, 1)
-        pieces, values = functional.pad(pieces, (0, -count % LANES)), self.value_maps
-        moves, ownership = Heads.apply(features, maps, values.weight, pieces, (taps, *legal))  # type: ignore[no-untyped-call]
-        return moves[:, :count], ownership + (bias + values.bias)[:, None, None]
-
-    def _heads_suit_kernel(self, features: Tensor, pieces: Tensor) -> bool:
-        rules, moves, values, width = self.rules, self.move_maps, self.value_maps, features.shape[3]
-        return (
-            suits_kernels(features, width)
-            and (type(moves), type(values)) == (CellLinear, nn.Linear)
-            and untouched(moves, FORWARDS)
-            and untouched(values, FORWARDS)
-            and (moves.bias is None, values.bias is None) == (True, False)
-            and moves.weight.shape == (rules.geometry.levels * ROLES * pieces.shape[2], width)
-            and values.weight.shape == (rules.num_colors, width)
-            and pieces.shape[1] == len(rules.pieces)
-        )
+        cells = self.move_maps(features).reshape(len(pieces), -1, pieces.shape[2])
+        rows, taps = torch.cat([cells, pieces], 1), tap_table(self.rules)
+        moves = sum_taps(rows, taps, positions.legal, positions.offsets)
+        return moves, self.value_maps(features) + bias[:, None, None]
 
     def _open_cells(self, planes: Tensor) -> tuple[Tensor, Tensor | float]:
         """Seen from above: where each colour may yet place a piece, and where it shows now."""

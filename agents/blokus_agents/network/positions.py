@@ -1,6 +1,7 @@
 """A batch of positions as a network sees them, with legal actions in one flat list."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from blokus_agents.network.cpu import choice
 from blokus_agents.network.cpu import moves as inputs
 from blokus_agents.network.cpu.autograd import LogSoftmax
 from blokus_env import Rules
@@ -75,7 +77,7 @@ class Positions(NamedTuple):
                 f"not shape {tuple(logits.shape)}"
             )
         _, offsets = checked_moves(self.legal, self.offsets, self.size)
-        return log_softmax(logits.float(), offsets)
+        return log_softmax(at_least_float(logits), offsets)
 
     def sum(self, values: Tensor) -> Tensor:
         """(positions,): the sum of `values`, of shape (moves,), within each position."""
@@ -137,9 +139,11 @@ def checked_moves(
 
 def log_softmax(logits: Tensor, offsets: NDArray[np.int64]) -> Tensor:
     """Normalises each position's part of a flat list of logits."""
-    if logits.device.type != "cpu":
+    if not choice.suits(logits):
         return portable_log_softmax(logits, offsets)
-    result: Tensor = LogSoftmax.apply(logits, offsets)  # type: ignore[no-untyped-call]
+    result: Tensor = LogSoftmax.apply(
+        logits, offsets, partial(portable_log_softmax, offsets=offsets)
+    )  # type: ignore[no-untyped-call]
     return result
 
 
@@ -149,6 +153,10 @@ def portable_log_softmax(logits: Tensor, offsets: NDArray[np.int64]) -> Tensor:
     largest = zeros.scatter_reduce(0, position, logits.detach(), "amax", include_self=False)
     shifted = logits - largest.index_select(0, position)
     return shifted - zeros.index_add(0, position, shifted.exp()).index_select(0, position).log()
+
+
+def at_least_float(tensor: Tensor) -> Tensor:
+    return tensor if tensor.dtype == torch.float64 else tensor.float()
 
 
 def position_of_moves(offsets: NDArray[np.int64], device: torch.device) -> Tensor:

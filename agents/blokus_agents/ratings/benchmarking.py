@@ -50,6 +50,7 @@ def benchmark(
     device: str = "auto",
     timeout: float | None = None,
     any_board: bool = False,
+    threads: int = 1,
 ) -> Benchmark:
     """Measure an agent on tasks that stay the same from one release to the next.
 
@@ -67,12 +68,13 @@ def benchmark(
         device: Where its network runs. The opponents' run on the CPU.
         timeout: The seconds after which a silent GTP engine forfeits.
         any_board: As for `load`. Naming `boards-v1` among the tasks implies it for that task.
+        threads: For its network, in each worker. The opponents have one.
     """
     seed, asked = checks.integer("seed", seed, 0), _named(task)
     checks.integer("workers", workers, 1)
     exploit = None if exploit is None else checks.integer("exploit", exploit, 1)
     settings = {"temperature": temperature, "device": device, "timeout": timeout}
-    (entrant,) = enter([agent], **settings, any_board=any_board)
+    (entrant,) = enter([agent], **settings, any_board=any_board, threads=threads)
     with contextlib.ExitStack() as stack:
         supply = stack.enter_context(contextlib.closing(EntrantSupply(entrant)))
         supplies = dict.fromkeys(TASKS, supply)

@@ -43,6 +43,7 @@ def cross_play(
     device: str = "auto",
     timeout: float | None = None,
     any_board: bool = False,
+    threads: int = 1,
     **options: Any,
 ) -> "CrossPlay":
     """Play every way to fill the seats with some agents, each any number of times.
@@ -50,7 +51,7 @@ def cross_play(
     A line-up's games are those of `play_match` with `fixed_seats`, so all share their openings.
 
     `seed`, `opening`, `workers`, `records`, `progress`, `temperature`, `device`, `timeout`,
-    `any_board` and `**options` are as for `play_match`.
+    `any_board`, `threads` and `**options` are as for `play_match`.
 
     Args:
         agents: Specs, factories or agent objects, as a list or by name.
@@ -60,7 +61,7 @@ def cross_play(
             other line-ups are played.
     """
     settings = {"temperature": temperature, "device": device, "timeout": timeout}
-    listed = enter(agents, **settings, any_board=any_board)
+    listed = enter(agents, **settings, any_board=any_board, threads=threads)
     entrants, _ = distinct(listed)
     if not entrants:
         raise ValueError("a table needs one or more agents")
@@ -245,12 +246,12 @@ class CrossPlay(tables.Report):
         labels = [f"{number} {name}" for number, name in enumerate(self.names, 1)]
 
         def grid(title: str, margins: Floats) -> Group:
-            cells = ([f"{margin:+.1f}" for margin in row] for row in margins)
+            cells = ([f"{margin:+z.1f}" for margin in row] for row in margins)
             rows = ([label, *own] for label, own in zip(labels, cells, strict=True))
             numbers = [str(number) for number in range(1, len(labels) + 1)]
             return Group(tables.text(title), tables.table(["Agent", *numbers], rows))
 
-        gains = (tables.interval(gain.to_dict(), "+.1f") for gain in self.gains(weights).values())
+        gains = (tables.interval(gain.to_dict(), "+z.1f") for gain in self.gains(weights).values())
         mixture = zip(labels, (f"{w:.1%}" for w in weights.values()), gains, strict=True)
         title = (
             f"{tables.game_title(summary['options'])}: {summary['games']} games in "

@@ -111,12 +111,13 @@ def climb_ladder(
     device: str = "auto",
     timeout: float | None = None,
     any_board: bool = False,
+    threads: int = 1,
     **options: Any,
 ) -> Ladder:
     """Play ever stronger opponents until the agent's win share falls below even.
 
     `seed`, `opening`, `workers`, `out`, `records`, `progress`, `temperature`, `device`, `timeout`,
-    `any_board` and `**options` are as for `play_match`.
+    `any_board`, `threads` and `**options` are as for `play_match`.
 
     Args:
         agent: A spec or an agent object. With more than two sides it faces copies of each rung.
@@ -136,6 +137,7 @@ def climb_ladder(
         "device": device,
         "timeout": timeout,
         "any_board": any_board,
+        "threads": threads,
     }
     begun = [] if out is None else expanded(out).glob("rung_*")
     stored = [own for folder in begun for own in stored_agents(folder)]

@@ -70,7 +70,7 @@ def payoffs(grids: Mapping[str, NDArray[np.float64]], weights: Mapping[str, floa
     *maps, bars = figure.subplots(1, len(widths), sharey=True, width_ratios=widths)
     for axes, (title, grid) in zip(maps, grids.items(), strict=True):
         reach = max(float(abs(grid).max()), 1.0)
-        _heat_map(axes, grid, labels, (-reach, reach), "+.1f")
+        _heat_map(axes, grid, labels, (-reach, reach), "+z.1f")
         axes.set_aspect("auto")
         axes.set_title(title, fontsize="medium")
     shares = bars.barh(range(len(labels)), list(weights.values()), color=_INK)

@@ -35,6 +35,7 @@ def round_robin(
     device: str = "auto",
     timeout: float | None = None,
     any_board: bool = False,
+    threads: int = 1,
     **options: Any,
 ) -> Ratings:
     """Play a match for each pair of agents, and rate them. The games are in `.match`.
@@ -42,7 +43,7 @@ def round_robin(
     With more than two sides, each of a pair plays alone against copies of the other.
 
     `seed`, `workers`, `out`, `records`, `progress`, `temperature`, `device`, `timeout`,
-    `any_board` and `**options` are as for `play_match`.
+    `any_board`, `threads` and `**options` are as for `play_match`.
 
     Args:
         agents: Specs or agent objects, as a list or by name.
@@ -59,6 +60,7 @@ def round_robin(
         "device": device,
         "timeout": timeout,
         "any_board": any_board,
+        "threads": threads,
     }
     entrants, _ = distinct(enter(agents, **settings))
     rules = choose_rules(entrants, variant, options)

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from blokus_agents import factories
 from blokus_agents.network import Model, Output, PolicyAgent, Positions, margins
-from blokus_agents.network.evaluator import infer
+from blokus_agents.network.cpu.threads import kernel_threads
+from blokus_agents.network.evaluator import infer, values_of
 from blokus_agents.network.model import WIN_POINTS
 from blokus_agents.network.positions import sample_moves
 from blokus_agents.training.batch import Batch, from_above, owned
@@ -250,6 +251,27 @@ def roll_out(
 @torch.inference_mode()
 def _move(network: Model, games: Games, turn: Rows, policy: Policy | None) -> _Ply:
     batch, symmetry = games.observe(turn)
+    # One compiled call leaves less to a single thread. It rounds otherwise than `forward`, with
+    # which one thread stays, so that there a seed keeps giving the weights that it always gave.
+    in_one_call = policy is None and kernel_threads() > 1
+    by_cell = _by_inference(network, batch) if in_one_call else _by_forward(network, batch, policy)
+    batch.games, batch.choices = turn, games.sample(turn, batch.positions, batch.policy)
+    if not by_cell:
+        shape = (*batch.positions.observations.shape[:3], batch.rules.num_colors)
+        batch.ownership = np.zeros(shape, np.float32)
+        return _Ply(batch, symmetry, None)
+    batch.ownership = by_cell[0].sigmoid().contiguous().cpu().numpy()
+    return _Ply(batch, symmetry, by_cell[1].contiguous().cpu().numpy())
+
+
+def _by_inference(network: Model, batch: Batch) -> list[Tensor]:
+    """Give the batch its `policy`, `values` and `to_come`. Returns any ownership and open cells."""
+    batch.policy, batch.to_come, *by_cell = infer(network, batch.positions, cells=True)
+    batch.values = values_of(batch.rules, batch.positions, batch.to_come)
+    return [torch.from_numpy(cells) for cells in by_cell]
+
+
+def _by_forward(network: Model, batch: Batch, policy: Policy | None) -> list[Tensor]:
     output = network(batch.positions)
     if policy is None:
         chosen = output.log_probs, margins(batch.rules, batch.positions, output.to_come)
@@ -259,14 +281,12 @@ def _move(network: Model, games: Games, turn: Rows, policy: Policy | None) -> _P
         if (found := [tuple(getattr(part, "shape", ())) for part in chosen]) != wanted:
             raise ValueError(f"policy must return tensors of shapes {wanted}, not {found}")
     batch.policy, batch.values = (part.float().cpu().numpy() for part in chosen)
-    batch.games, batch.to_come = turn, output.to_come.cpu().numpy()
-    batch.choices = games.sample(turn, batch.positions, batch.policy)
-    if output.ownership is None or output.open_cells is None:
-        shape = (*batch.positions.observations.shape[:3], batch.rules.num_colors)
-        batch.ownership = np.zeros(shape, np.float32)
-        return _Ply(batch, symmetry, None)
-    batch.ownership = output.ownership.sigmoid().contiguous().cpu().numpy()
-    return _Ply(batch, symmetry, output.open_cells.contiguous().cpu().numpy())
+    batch.to_come = output.to_come.cpu().numpy()
+    return (
+        []
+        if output.ownership is None or output.open_cells is None
+        else [output.ownership, output.open_cells]
+    )
 
 
 def _ownership_targets(plies: list[_Ply], boards: NDArray[np.int8], kept: float) -> None:

@@ -69,6 +69,20 @@ def publish(_):
     return types.void(), generate
 
 
+@intrinsic
+def claim(_, counter):
+    """Add one to `counter`, an int64 array of shape (1,), and return what it was.
+
+    No two threads get the same number, so they can share out work as each becomes free.
+    """
+
+    def generate(context, builder, signature, args):
+        data = context.make_array(counter)(context, builder, args[0]).data
+        return builder.atomic_rmw("add", data, I64(1), "seq_cst")
+
+    return types.int64(counter), generate
+
+
 def _prefetch_line(builder, pointer, offset):
     address = builder.gep(builder.bitcast(pointer, I8.as_pointer()), [offset])
     call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(1), I32(3), I32(1))

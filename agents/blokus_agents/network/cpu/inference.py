@@ -1,6 +1,6 @@
 """The whole of a `Network`, from observations to its policy and values, in one compiled call.
 
-Each position is worked out on its own, so its result does not depend on its batch.
+Each position is worked out on its own, so its result depends neither on its batch nor on threads.
 """
 
 import math
@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from blokus_agents.network.cpu import Array, float_kernel
-from blokus_agents.network.cpu.autograd import trunk_layout, trunk_scratch, untouched, zeros
+from blokus_agents.network.cpu import Array, choice, float_kernel
+from blokus_agents.network.cpu.autograd import trunk_layout, trunk_scratch, zeros
 from blokus_agents.network.cpu.floats import (
     LANES,
     STRIP,
@@ -23,12 +23,14 @@ from blokus_agents.network.cpu.floats import (
     sum_lanes,
 )
 from blokus_agents.network.cpu.moves import sum_of_move
+from blokus_agents.network.cpu.parts import parts_of
 from blokus_agents.network.cpu.stack import Layout, convolve, run_trunk
+from blokus_agents.network.cpu.threads import Counter, share
 from blokus_agents.network.heads import tap_table
 from blokus_agents.network.model import CORRECTION_SCALE, PIECE_SCALE, Model, Network
 from blokus_agents.network.positions import Positions, checked_moves
-from blokus_agents.network.trunks import DeepTrunk, Trunk, as_built
-from blokus_env.engine import inner, kernel
+from blokus_env import Rules
+from blokus_env.engine import claim, inner, kernel
 
 
 class Inputs(NamedTuple):
@@ -73,6 +75,7 @@ class Scratch(NamedTuple):
     hidden: Array
     pooled: Array
     maps: Array
+    by_cell: Array
     bordered: Array
     stack: Array
 
@@ -202,6 +205,7 @@ def _heads(
 
 @kernel
 def _predict(
+    counter: Array,
     observations: Array,
     legal: Array,
     offsets: Array,
@@ -218,27 +222,30 @@ def _predict(
 ) -> None:
     width = LANES * len(layout.vectors)
     vector, own = scratch.summary[width:], scratch.biases
-    for i in range(len(observations)):
+    while True:
+        i = claim(counter)
+        if i >= len(observations):
+            return
         start, stop = offsets[i], offsets[i + 1]
         _read(observations[i], legal[start:stop], inputs, scratch.planes, vector)
         _affine(own[len(own) - len(biases) :], vector_weights, vector, biases)
         run_trunk(
             scratch.planes, scratch.features, weights, own, layout, scratch.bordered, scratch.stack
         )
-        own_cells = by_cell[i % len(by_cell)]
+        own_cells = by_cell[i] if len(by_cell) else scratch.by_cell
         _heads(log_probs[start:stop], to_come[i], legal[start:stop], heads, scratch, own_cells)
 
 
 class Twin:
     """The compiled form of one network. It reads the network's own memory at every call."""
 
-    def __init__(self, network: Network, trunk: Trunk | DeepTrunk) -> None:
+    def __init__(self, network: Any) -> None:
         self._rules = rules = network.rules
         self._copies: list[tuple[NDArray[np.float32], NDArray[np.float32]]] = []
         self._idle: list[Scratch] = []
         settings, parts, (rows, columns, depth) = (
             network.settings,
-            trunk.parts(),
+            parts_of(network.trunk),
             rules.observation_shape,
         )
         width, features = settings.width, settings.move_features
@@ -312,10 +319,13 @@ class Twin:
             zeros(len(heads.hidden)),
             zeros(len(heads.pooled)),
             zeros((cells + STRIP) * len(heads.move_maps) // width + pieces),
+            zeros(2, cells, self._rules.num_colors),
             *trunk_scratch(layout, 2),
         )
 
-    def __call__(self, positions: Positions, cells: bool) -> tuple[NDArray[np.float32], ...]:
+    def __call__(
+        self, positions: Positions, cells: bool, threads: int
+    ) -> tuple[NDArray[np.float32], ...]:
         """An `Output`'s `log_probs`, `to_come` and, given `cells`, `ownership` and `open_cells`."""
         rules, observations = self._rules, np.ascontiguousarray(positions.observations)
         rules.planes.check(observations)
@@ -326,43 +336,38 @@ class Twin:
         log_probs = np.empty(len(legal), np.float32)
         to_come = np.empty((len(observations), rules.num_colors), np.float32)
         shape = 2, len(self._layout.cells), rules.num_colors
-        by_cell = np.empty((len(observations) if cells else 1, *shape), np.float32)
+        by_cell = np.empty((len(observations) if cells else 0, *shape), np.float32)
         for target, source in self._copies:
             target[...] = source
-        try:
-            scratch = self._idle.pop()  # each thread needs its own
-        except IndexError:
-            scratch = self._scratch()
-        network = self._inputs, *self._trunk, self._layout, self._heads
-        _predict(observations, legal, offsets, log_probs, to_come, by_cell, *network, scratch)
-        if np.isfinite(to_come).all():  # otherwise its borders may no longer be zero
-            self._idle.append(scratch)
+        batch = observations, legal, offsets, log_probs, to_come, by_cell
+        network, used = (self._inputs, *self._trunk, self._layout, self._heads), []
+
+        def work(counter: Counter) -> None:
+            try:
+                used.append(scratch := self._idle.pop())  # each thread needs its own
+            except IndexError:
+                used.append(scratch := self._scratch())
+            _predict(counter, *batch, *network, scratch)
+
+        share(work, len(observations), threads)
+        if np.isfinite(to_come).all():  # otherwise their borders may no longer be zero
+            self._idle += used
         boards = by_cell.reshape(-1, 2, *rules.observation_shape[:2], rules.num_colors)
         return (log_probs, to_come, boards[:, 0], boards[:, 1]) if cells else (log_probs, to_come)
 
 
-_FORWARD: dict[type, Any] = {Network: Network.forward}
-_METHODS = {name: v for name, v in (vars(Model) | vars(Network)).items() if callable(v)}
-_twins: WeakKeyDictionary[Model, tuple[Any, Twin]] = WeakKeyDictionary()
+choice.register(Model, Network)
+_twins: WeakKeyDictionary[Model, tuple[Any, dict[Rules, Twin]]] = WeakKeyDictionary()
 
 
 def twin_of(network: Model) -> Twin | None:
-    """None unless it is a plain `Network` on the CPU, just as it was built."""
-    if type(network) is not Network or network.autocast or not untouched(network, _FORWARD):
+    """The network's twin, if `choice` allows one. It lasts until a tensor moves in memory."""
+    if (tensors := choice.whole_tensors(network)) is None:
         return None
-    if any(
-        name in vars(network) or getattr(Network, name) is not v for name, v in _METHODS.items()
-    ):
-        return None
-    trunk, parts = network.trunk, as_built(network)
-    if not parts or not isinstance(trunk, Trunk | DeepTrunk) or network.settings.width % LANES:
-        return None
-    marks, (known, twin) = (
-        (parts, network.settings, network.rules),
-        _twins.get(network, (None, None)),
-    )
+    marks = network.settings, [(tensor.data_ptr(), tensor.stride()) for tensor in tensors]
+    known, twins = _twins.get(network, (None, {}))
     if marks != known:
-        if not as_built(trunk):
-            return None
-        _twins[network] = marks, (twin := Twin(network, trunk))
-    return twin
+        _twins[network] = marks, (twins := {})
+    if network.rules not in twins:
+        twins[network.rules] = Twin(network)
+    return twins[network.rules]

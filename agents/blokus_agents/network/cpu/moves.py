@@ -10,7 +10,15 @@ import numpy as np
 from blokus_agents.network.cpu import Array, float_kernel
 from blokus_agents.network.cpu.floats import LANES, load_vector, repeat, store_vector
 from blokus_agents.network.cpu.stack import Group, add_weight_gradient, clear, convolve, copy
-from blokus_env.engine import find_moves, inner, kernel, list_moves, new_moves, write_observation
+from blokus_env.engine import (
+    claim,
+    find_moves,
+    inner,
+    kernel,
+    list_moves,
+    new_moves,
+    write_observation,
+)
 
 
 @kernel
@@ -105,6 +113,7 @@ def scatter(rows: Array, taps: Array, legal: Array, offsets: Array, gradient: Ar
 
 @kernel
 def heads_forward(
+    counter: Array,
     features: Array,
     move_maps: Array,
     value_maps: Array,
@@ -118,6 +127,7 @@ def heads_forward(
     """Map each cell's features to its rows for `gather`, and to its ownership.
 
     Args:
+        counter: From which it claims positions.
         features: (positions, cells * width).
         move_maps: Flat (width, outputs).
         value_maps: Flat (width, LANES).
@@ -130,7 +140,10 @@ def heads_forward(
     (taps, legal, offsets), x, table, centre = moves, scratch[0], scratch[1], strips[:1]
     (_, cells, colors), width = ownership.shape, len(value_maps) // LANES
     outputs = len(move_maps) // width
-    for i in range(len(features)):
+    while True:
+        i = claim(counter)
+        if i >= len(features):
+            return
         copy(x, features[i])
         convolve(table, LANES, x, width, value_maps, strips, centre)
         for cell in range(cells):
@@ -143,6 +156,8 @@ def heads_forward(
 
 @kernel
 def heads_backward(
+    counter: Array,
+    bounds: Array,
     features: Array,
     move_maps: Array,
     value_maps: Array,
@@ -158,24 +173,30 @@ def heads_backward(
     """Here the maps and their gradients are flat (outputs, width), and `scratch` has four arrays.
 
     `gradients` are those of `features`, of the maps, with STRIP spare rows, and of the pieces.
+    The maps have one for each chunk of positions, as in `stack.backward`.
     """
-    (taps, legal, offsets), (d_features, d_move_maps, d_value_maps, d_pieces) = moves, gradients
+    (taps, legal, offsets), (d_features, d_moves, d_values, d_pieces) = moves, gradients
     table, owners, by_moves, by_values = scratch[0], scratch[1], scratch[2], scratch[3]
     width, colors = features.shape[1] // len(cells), d_ownership.shape[1] // len(cells)
     outputs, centre = len(move_maps) // width, strips[:1]
-    for i in range(len(features)):
-        _scatter(
-            table, taps, legal[offsets[i] : offsets[i + 1]], d_sums[offsets[i] : offsets[i + 1]]
-        )
-        copy(d_pieces[i], table[len(cells) * outputs :][: d_pieces.shape[1]])
-        for k in range(d_ownership.shape[1]):
-            owners[k] = d_ownership[i, k]
-        add_weight_gradient(d_move_maps, features[i], vectors, table, outputs, cells, centre)
-        add_weight_gradient(d_value_maps, features[i], vectors, owners, colors, cells, centre)
-        convolve(by_moves, width, table, outputs, move_maps, strips, centre)
-        convolve(by_values, width, owners, colors, value_maps, strips, centre)
-        for k in range(0, features.shape[1], LANES):
-            store_vector(d_features[i], k, load_vector(by_moves, k) + load_vector(by_values, k))
+    while True:
+        chunk = claim(counter)
+        if chunk >= len(bounds) - 1:
+            return
+        d_move_maps, d_value_maps = d_moves[chunk], d_values[chunk]
+        for i in range(bounds[chunk], bounds[chunk + 1]):
+            _scatter(
+                table, taps, legal[offsets[i] : offsets[i + 1]], d_sums[offsets[i] : offsets[i + 1]]
+            )
+            copy(d_pieces[i], table[len(cells) * outputs :][: d_pieces.shape[1]])
+            for k in range(d_ownership.shape[1]):
+                owners[k] = d_ownership[i, k]
+            add_weight_gradient(d_move_maps, features[i], vectors, table, outputs, cells, centre)
+            add_weight_gradient(d_value_maps, features[i], vectors, owners, colors, cells, centre)
+            convolve(by_moves, width, table, outputs, move_maps, strips, centre)
+            convolve(by_values, width, owners, colors, value_maps, strips, centre)
+            for k in range(0, features.shape[1], LANES):
+                store_vector(d_features[i], k, load_vector(by_moves, k) + load_vector(by_values, k))
 
 
 @float_kernel

@@ -29,7 +29,7 @@ from blokus_agents.network.cpu.floats import (
     store_tile,
     store_vector,
 )
-from blokus_env.engine import inner, kernel
+from blokus_env.engine import claim, inner, kernel
 
 Group = tuple[int, ...]
 """One entry for each of some vectors. A tuple's length is a constant to the compiler."""
@@ -269,6 +269,7 @@ def run_trunk(
 
 @kernel
 def forward(
+    counter: Array,
     planes: Array,
     features: Array,
     weights: Array,
@@ -277,8 +278,11 @@ def forward(
     bordered: Array,
     scratch: Array,
 ) -> None:
-    """`run_trunk` for each position."""
-    for i in range(len(planes)):
+    """`run_trunk` for each position that it claims from the `counter`."""
+    while True:
+        i = claim(counter)
+        if i >= len(planes):
+            return
         run_trunk(planes[i], features[i], weights, biases[i], layout, bordered, scratch)
 
 
@@ -359,63 +363,83 @@ def _unseparate(
             store_strip(dx, cell * width + c, width, total * repeat_each(layout.inside, cell, 1))
 
 
+@inner
+def _run_back(
+    d_features: Array,
+    transposed: Array,
+    gradient: Array,
+    d_biases: Array,
+    layout: Layout,
+    bordered: Array,
+    scratch: Array,
+) -> None:
+    """Back through the one position that `run_trunk` has left in `bordered` and `scratch`."""
+    width, depth = _width(layout.vectors), len(layout.layers)
+    dx, d_mixed, d_filtered, zeros = scratch[-1], scratch[-2], scratch[-3], scratch[-4]
+    for k, cell in enumerate(layout.cells):
+        for c in range(0, width, LANES):
+            store_vector(dx, cell * width + c, load_vector(d_features, k * width + c))
+    for number in range(depth - 1, -1, -1):
+        layer, d_bias = layout.layers[number], d_biases[(1 + number) * width :]
+        x, filtered, y = (
+            scratch[1 + 2 * number],
+            scratch[2 + 2 * number],
+            scratch[3 + 2 * number],
+        )
+        gain = np.float64(layer.gain)
+        _through_activation(d_mixed, d_bias, x, y, dx, layout, gain, layout.slope)
+        if layer.filters >= 0:
+            _unseparate(dx, d_mixed, d_filtered, x, filtered, transposed, gradient, layout, number)
+            continue
+        d_half, d_mix, unmix = scratch[0], gradient[layer.mix :], transposed[layer.mix :]
+        _pool(d_half, d_mixed, np.bool_(False), layout)
+        add_weight_gradient(
+            d_mix, d_half, layout.vectors, filtered, width, layout.half_cells, layer.taps
+        )
+        convolve(d_mixed, width, d_half, width, unmix, layout.half_strips, layer.mirrored)
+        for k, cell in enumerate(layout.cells):
+            for c in range(0, width, LANES):
+                part = load_vector(d_mixed, layout.halves[k] * width + c) * repeat(layout.shares[k])
+                store_vector(dx, cell * width + c, load_vector(dx, cell * width + c) + part)
+    stem = scratch[1]
+    _through_activation(d_mixed, d_biases, zeros, stem, dx, layout, 1.0, layout.stem_slope)
+    cells, taps = layout.cells, layout.stem_taps
+    add_weight_gradient(gradient, d_mixed, layout.vectors, bordered, layout.planes, cells, taps)
+
+
 @kernel
 def backward(
+    counter: Array,
+    bounds: Array,
     planes: Array,
     d_features: Array,
     weights: Array,
     transposed: Array,
     biases: Array,
-    gradient: Array,
+    gradients: Array,
     d_biases: Array,
     layout: Layout,
     bordered: Array,
     scratch: Array,
     features: Array,
 ) -> None:
-    """Add to the weights' `gradient`, which has STRIP spare rows, and write `d_biases`.
+    """For each chunk of positions that it claims, add to its gradient, and write `d_biases`.
 
     The forward pass is run again, which is quicker than fetching its activations from memory.
 
     Args:
+        bounds: Where each chunk starts, and the last one ends.
         transposed: The weights with each (inputs, outputs) of a layer transposed.
+        gradients: The weights', with STRIP spare rows, for each chunk.
         scratch: As for `run_trunk`, with a pair for each layer and three pairs more.
         features: Room for one position's.
     """
-    width, depth = _width(layout.vectors), len(layout.layers)
-    dx, d_mixed, d_filtered, zeros = scratch[-1], scratch[-2], scratch[-3], scratch[-4]
-    for i in range(len(planes)):
-        run_trunk(planes[i], features, weights, biases[i], layout, bordered, scratch)
-        for k, cell in enumerate(layout.cells):
-            for c in range(0, width, LANES):
-                store_vector(dx, cell * width + c, load_vector(d_features[i], k * width + c))
-        for number in range(depth - 1, -1, -1):
-            layer, d_bias = layout.layers[number], d_biases[i][(1 + number) * width :]
-            x, filtered, y = (
-                scratch[1 + 2 * number],
-                scratch[2 + 2 * number],
-                scratch[3 + 2 * number],
+    while True:
+        chunk = claim(counter)
+        if chunk >= len(gradients):
+            return
+        for i in range(bounds[chunk], bounds[chunk + 1]):
+            run_trunk(planes[i], features, weights, biases[i], layout, bordered, scratch)
+            _run_back(
+                d_features[i], transposed, gradients[chunk], d_biases[i], layout, bordered, scratch
             )
-            gain = np.float64(layer.gain)
-            _through_activation(d_mixed, d_bias, x, y, dx, layout, gain, layout.slope)
-            if layer.filters >= 0:
-                _unseparate(
-                    dx, d_mixed, d_filtered, x, filtered, transposed, gradient, layout, number
-                )
-                continue
-            d_half, d_mix, unmix = scratch[0], gradient[layer.mix :], transposed[layer.mix :]
-            _pool(d_half, d_mixed, np.bool_(False), layout)
-            add_weight_gradient(
-                d_mix, d_half, layout.vectors, filtered, width, layout.half_cells, layer.taps
-            )
-            convolve(d_mixed, width, d_half, width, unmix, layout.half_strips, layer.mirrored)
-            for k, cell in enumerate(layout.cells):
-                for c in range(0, width, LANES):
-                    part = load_vector(d_mixed, layout.halves[k] * width + c) * repeat(
-                        layout.shares[k]
-                    )
-                    store_vector(dx, cell * width + c, load_vector(dx, cell * width + c) + part)
-        stem = scratch[1]
-        _through_activation(d_mixed, d_biases[i], zeros, stem, dx, layout, 1.0, layout.stem_slope)
-        cells, taps = layout.cells, layout.stem_taps
-        add_weight_gradient(gradient, d_mixed, layout.vectors, bordered, layout.planes, cells, taps)

@@ -19,6 +19,7 @@ from pydantic import (
 
 from blokus_agents import factories
 from blokus_agents.arena.entrants import named
+from blokus_agents.cores import MAX_THREADS
 from blokus_agents.network.settings import NetworkSettings
 from blokus_agents.network.transfer import obstacle
 from blokus_env import Rules, get_rules
@@ -114,10 +115,12 @@ class Config(NetworkSettings):
     """A larger shape for a `deep` network from `init`, which at first plays as it did."""
     device: str = "auto"
     """auto (CUDA if there is one, else the CPU), or any torch device."""
-    threads: int | None = Field(None, ge=1, le=1024)
-    """For torch on a CPU. The default is torch's own."""
+    threads: int | None = Field(None, ge=1, le=MAX_THREADS)
+    """The cores to use. The default is all that the process may use, or this rank's share."""
+    kernels: bool = True
+    """Whether compiled kernels may stand in for torch on a CPU."""
     bfloat16: bool | None = None
-    """For the trunk. The default is to use it where the hardware has it and it pays."""
+    """For the trunk. By default never for light or deep, and otherwise if the hardware has it."""
 
     minibatch: int = Field(128, ge=1)
     """Positions in each gradient step, on each rank."""

@@ -8,7 +8,7 @@ import platform
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
@@ -18,7 +18,10 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed
 
+from blokus_agents.cores import usable_cores
+from blokus_agents.network.cpu.threads import using_threads
 from blokus_agents.network.evaluator import find_device
+from blokus_agents.network.seeding import own_randomness
 
 T = TypeVar("T")
 _SILENCE = timedelta(minutes=10)  # a rank that dies is noticed at once; this is for one that hangs
@@ -146,15 +149,37 @@ def _keep_freed_memory() -> None:
         mallopt(trim_threshold, 512 << 20)
 
 
+def default_threads() -> int:
+    """No more than torch was told to use, except by torchrun, which tells every rank one."""
+    cores = usable_cores()
+    return cores if "LOCAL_WORLD_SIZE" in os.environ else min(cores, torch.get_num_threads())
+
+
 @contextmanager
-def torch_settings(threads: int | None) -> Iterator[None]:
+def torch_settings(threads: int, device: torch.device) -> Iterator[None]:
+    """Set torch up for a run, and give the caller's settings and random state back after it."""
     _keep_freed_memory()
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads or before)
-    torch.set_flush_denormal(True)  # unlikely moves have tiny gradients, on which CPUs crawl
+    with ExitStack() as stack:
+        stack.enter_context(using_threads(threads, compiled=False))
+        torch.set_flush_denormal(True)  # unlikely moves have tiny gradients, on which CPUs crawl
+        stack.callback(torch.set_flush_denormal, False)
+        stack.enter_context(own_randomness(device))
+        stack.enter_context(torch.enable_grad())
+        if device.type == "cuda":
+            stack.enter_context(_repeatable_on_cuda())
+        yield
+
+
+@contextmanager
+def _repeatable_on_cuda() -> Iterator[None]:
+    """By default its sums come in any order, and its convolutions keep only ten bits."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    asked = torch.are_deterministic_algorithms_enabled()
+    if not asked:
+        torch.use_deterministic_algorithms(True, warn_only=True)
     try:
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
             yield
     finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(before)
+        if not asked:
+            torch.use_deterministic_algorithms(False)

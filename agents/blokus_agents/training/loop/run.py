@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from blokus_agents.network.cpu.choice import reason_for_torch, using_kernels
 from blokus_agents.stopwatch import Stopwatch
 from blokus_agents.training.loop.config import Config
 from blokus_agents.training.loop.config_files import ConfigLike
@@ -24,6 +25,7 @@ from blokus_agents.training.loop.metrics import (
 from blokus_agents.training.loop.ranks import (
     Ranks,
     TrainingError,
+    default_threads,
     join_ranks,
     stop_requests,
     torch_settings,
@@ -40,7 +42,7 @@ from blokus_env.atomic import expanded
 
 Callback = Callable[[Row], Any]
 _LIMITS = ("minutes", "steps")
-_MACHINE = ("device", "threads", "bfloat16")
+_MACHINE = ("device", "threads", "kernels", "bfloat16")
 _REPORTING = ("eval_games", "eval_seconds", "eval_steps", "eval_opponents", "eval_variants")
 _FREE_ON_RESUME = {"version", "checkpoint_seconds", *_LIMITS, *_MACHINE, *_REPORTING}
 
@@ -82,7 +84,9 @@ def start(
 
     with ExitStack() as stack:
         ranks = stack.enter_context(join_ranks(config.device))
-        stack.enter_context(torch_settings(config.threads))
+        threads = config.threads or default_threads()
+        stack.enter_context(torch_settings(threads, ranks.device))
+        stack.enter_context(using_kernels(config.kernels))
         terminal = Terminal(quiet or not ranks.leads)
         evaluations = Evaluations(config) if ranks.leads else None
 
@@ -117,9 +121,12 @@ def start(
             if asked or not renewed:
                 written_limits = checkpoint.header["written_limits"]
         terminal.say(f"{'Resuming' if checkpoint else 'Training'} on {ranks.device} in {path}")
+        reason = reason_for_torch(trainer.network)
+        way = f"in plain torch, since {reason}" if reason else "in compiled kernels"
+        terminal.say(f"The network runs {way}, with threads={threads}")
         if trainer.clock.progress == 1:
             terminal.say("The run has finished; --minutes or --steps extends it")
-        return _Loop(trainer, evaluations, folder, written_limits, callback).run(terminal)
+        return _Loop(trainer, evaluations, folder, written_limits, callback).run(terminal, threads)
 
 
 def _folder_for(source: ConfigLike, config: Config, resume: bool) -> Path:
@@ -191,10 +198,11 @@ class _Loop:
         self.saved_at = self.evaluated_at = self.clock.seconds
         self.score: Score | None = None
 
-    def run(self, terminal: Terminal) -> Run:
+    def run(self, terminal: Terminal, threads: int) -> Run:
         clock, config, interrupted, called_off = self.clock, self.config, False, False
         with ExitStack() as stack:
             stop_requested = stack.enter_context(stop_requests())
+            stack.enter_context(self.trainer.cores(threads))
             self.save()
             if self.leads:
                 self.folder.write_config(config)
@@ -205,7 +213,8 @@ class _Loop:
             evaluated = False
             while clock.progress < 1 and not (interrupted or called_off):
                 steps_before, enough, failure = clock.steps, False, None
-                row = self.trainer.advance(stopwatch)
+                with self.trainer.cores(threads):  # anew, since an algorithm may change its trunk
+                    row = self.trainer.advance(stopwatch)
                 if self.leads:
                     try:
                         if evaluated := clock.progress == 1 or self.evaluation_is_due(steps_before):

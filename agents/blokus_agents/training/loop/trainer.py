@@ -3,18 +3,21 @@
 import dataclasses
 import math
 from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from blokus_agents.network import Evaluator, Model, NetworkSettings, files, open_models
 from blokus_agents.network.agent import nearest
+from blokus_agents.network.cpu.choice import reason_for_torch
+from blokus_agents.network.cpu.threads import using_threads
 from blokus_agents.network.evaluator import has_fast_bfloat16, states_of
 from blokus_agents.network.growth import grown
 from blokus_agents.network.model import build_model, fits
+from blokus_agents.network.seeding import seed_torch
 from blokus_agents.network.settings import own_code, shape_of
 from blokus_agents.network.transfer import (
     carried,
@@ -130,7 +133,7 @@ def first_network(config: Config, start: Start | None) -> Model:
     if start is not None:
         own = {key: shape[key] for key in ("model", "network_args") if config.model}
         shape = start.settings | own
-    torch.manual_seed(config.seed)
+    seed_torch(config.seed)
     network = build_model(config.all_rules()[0], NetworkSettings(**shape))
     if start is not None:
         tensors = network.state_dict()
@@ -180,19 +183,25 @@ class Trainer:
         self.config = config = config.model_copy(update=shape_of(network.settings))
         self.ranks = ranks
         self.network = network.to(ranks.device)
-        # On a CPU these trunks' own float32 kernels do better than torch's.
-        compiled = ranks.device.type == "cpu" and network.settings.network in ("deep", "light")
-        suits = has_fast_bfloat16(ranks.device) and not compiled
+        # On a CPU their float32 kernels are quicker, and anywhere bfloat16 changes their moves.
+        suits = has_fast_bfloat16(ranks.device) and network.settings.network not in (
+            "deep",
+            "light",
+        )
         self.network.autocast = suits if config.bfloat16 is None else config.bfloat16
         self.games, self.labels = config.all_rules(), game_labels(config)
         _require_games(self.network, config)
-        torch.manual_seed(config.seed)  # the algorithm's own modules start alike on every rank
+        seed_torch(config.seed, ranks.device)  # the algorithm's modules start alike on every rank
         self.learner = kind(config, self.network, ranks)
         if not hasattr(self.learner, "modules"):
             raise ValueError(f"algorithm {config.algorithm}: __init__ must call super().__init__")
         self.optimizer = self.learner.optimizer
         self.clock = Clock(None, None)
         self.clock.set_limits(config)
+
+    def cores(self, threads: int) -> AbstractContextManager[None]:
+        """The threads go to whichever runs the trunk just now."""
+        return using_threads(threads, compiled=reason_for_torch(self.network) is None)
 
     def load(self, checkpoint: Checkpoint) -> None:
         """All but the network."""
@@ -239,7 +248,7 @@ class Trainer:
         """Play and learn for one round. All ranks end it with the same clock."""
         clock, ranks = self.clock, self.ranks
         generator = np.random.default_rng([self.config.seed, ranks.rank, clock.round])
-        torch.manual_seed(int(generator.integers(1 << 62)))
+        seed_torch(int(generator.integers(1 << 62)), ranks.device)
         rules = self.games[clock.round % len(self.games)]
         try:
             result = self._learn(Round(clock.round, clock.progress, rules, generator))
