@@ -2,7 +2,7 @@
 
 from blokus_env.records.codes import to_codes
 from blokus_env.records.errors import RecordError
-from blokus_env.records.examples import Examples, load_examples
+from blokus_env.records.examples import Examples
 from blokus_env.records.files import (
     load_before,
     load_record,
@@ -10,6 +10,8 @@ from blokus_env.records.files import (
     save_record,
     write_record,
 )
+from blokus_env.records.folders import find_records
+from blokus_env.records.loading import load_examples
 from blokus_env.records.node import Node
 from blokus_env.records.record import Record
 
@@ -18,6 +20,7 @@ __all__ = [
     "Node",
     "Record",
     "RecordError",
+    "find_records",
     "load_before",
     "load_examples",
     "load_record",

@@ -4,8 +4,10 @@ In "56t2", 5 and 6 are the column and row of the piece's origin, in hexadecimal 
 The letter is the piece, and the last digit turns it.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from blokus_env.game import Game
 from blokus_env.records.errors import RecordError, excerpt
@@ -40,7 +42,10 @@ _OFFSETS = {  # x to the right and y down, from the origin, which is always cove
 _PASSES = ("0000", "----")
 _CODE = re.compile(r"[1-9a-e]{2}[a-u][0-7]")
 _WORD = re.compile(r"[^\s,;\"\ufeff\x1a]+")
-_MISTYPED = re.compile(r"(?=.*[0-9]).{1,5}")
+_ANYWHERE = re.compile(rf"(?<![^\s,;:=|\"'(\[>])(?:{_CODE.pattern})++(?![\w-])", re.ASCII | re.I)
+_NUMBER = re.compile(r"[0-9]{1,3}[.)]?")
+_MISTYPED = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.{3,5}$)(?:[0-9a-f]{2}.*|.*\d[a-z]\d)")
+_CUT_OFF = re.compile(r"(?=.*\d)[1-9a-e]{1,2}(?:\d[0-7])?")  # or with a digit for its letter
 
 _Cells = frozenset[tuple[int, int]]
 
@@ -91,30 +96,76 @@ def _move(code: str) -> str:
     return ",".join(f"{chr(ord('a') + x - 1)}{_SIDE + 1 - y}" for x, y in cells)
 
 
-def _lines(text: str) -> list[list[str]]:
-    """The words of each line, without remarks."""
-    return [_WORD.findall(line.partition("#")[0]) for line in text[:MAX_LENGTH].split("\n")]
+class _Line(NamedTuple):
+    label: str
+    """What stands before the codes, with any number as 0."""
+    words: list[str]
+
+
+def _lines(text: str) -> list[_Line]:
+    return [_line(line.partition("#")[0]) for line in text[:MAX_LENGTH].split("\n")]
+
+
+def _line(text: str) -> _Line:
+    """Codes may follow a label, as in "Player 1:55u0", and a number, as in "1. 55u0"."""
+    before, colon, rest = text.rpartition(":")
+    label, words = _WORD.findall(before + colon), _WORD.findall(rest)
+    if len(words) > 1 and _NUMBER.fullmatch(words[0]):
+        label.append(words.pop(0))
+    if words and all(map(_is_meant, words)) and not any(map(_is_move, _WORD.findall(before))):
+        return _Line(re.sub(r"\d+", "0", " ".join(label)), words)
+    return _Line("", _WORD.findall(text))
+
+
+def _is_move(word: str) -> bool:
+    return _CODE.fullmatch(word.lower()) is not None
 
 
 def _is_code(word: str) -> bool:
-    return word in _PASSES or _CODE.fullmatch(word.lower()) is not None
+    return word in _PASSES or _is_move(word)
+
+
+def _is_meant(word: str) -> bool:
+    return _is_code(word) or _MISTYPED.fullmatch(word.lower()) is not None
+
+
+def _holds_moves(line: _Line) -> bool:
+    return any(map(_is_move, line.words)) and all(map(_is_code, line.words))
 
 
 def is_log(text: str) -> bool:
-    """Whether some line holds a move's code and nothing but codes."""
-    return any(set(words) - set(_PASSES) and all(map(_is_code, words)) for words in _lines(text))
+    """Whether some line holds a move's code and nothing but codes, after any label."""
+    return any(map(_holds_moves, _lines(text)))
 
 
-def _codes(text: str) -> Iterator[tuple[int, str]]:
-    """Each code after its line number. Words above and below don't count, but a bad code does."""
-    lines = _lines(text)
-    meant = [
-        index
-        for index, words in enumerate(lines)
-        if any(map(_is_code, words)) or (len(words) == 1 and _MISTYPED.fullmatch(words[0]))
-    ]
-    for index in range(meant[0], meant[-1] + 1):
-        yield from ((index + 1, word) for word in lines[index])
+def mentions_codes(text: str) -> bool:
+    """Whether it has two codes or more, in any layout."""
+    return len("".join(match[0] for match in itertools.islice(_ANYWHERE.finditer(text), 2))) > 4
+
+
+def starts_like_a_log(text: str) -> bool:
+    """For a file that may be anything. Other logs have labelled values too, such as "id: 3ea1"."""
+    labels = {line.label for line in _lines(text) if _holds_moves(line)}
+    return "" in labels or bool(labels and play_log(text[:MAX_LENGTH])[0].history)
+
+
+def _codes(text: str, game: Game) -> Iterator[tuple[int, str]]:
+    """Each code after its line number, for a game that is played meanwhile.
+
+    Words above and below don't count, but a bad code does where a move could stand.
+    """
+    lines = dict(enumerate(_lines(text), 1))
+    moves = [number for number, line in lines.items() if any(map(_is_move, line.words))]
+    labels = {"", *(lines[number].label for number in moves)}
+    alike = {number: words for number, (label, words) in lines.items() if label in labels}
+    alone = {number: words[0].lower() for number, words in alike.items() if len(words) == 1}
+    first = min(moves + [number for number, word in alone.items() if _MISTYPED.fullmatch(word)])
+    for number in range(first, moves[-1] + 1):
+        yield from ((number, word) for word in lines[number].words)
+    for number, words in alike.items():
+        bad = any(form.fullmatch(alone.get(number, "")) for form in (_MISTYPED, _CUT_OFF))
+        if number > moves[-1] and not game.is_over and (bad or all(map(_is_code, words))):
+            yield from ((number, word) for word in words)
 
 
 def play_log(text: str) -> tuple[Game, RecordError | None]:
@@ -122,7 +173,7 @@ def play_log(text: str) -> tuple[Game, RecordError | None]:
     if len(text) > MAX_LENGTH:
         raise RecordError(f"a log holds one game, and at most {MAX_LENGTH:,} characters")
     game, turn = Game("duo"), 0  # turns alternate in a log that has its passes
-    for line, code in _codes(text):
+    for line, code in _codes(text, game):
         try:
             if code not in _PASSES:
                 action = game.parse(_move(code.lower()))

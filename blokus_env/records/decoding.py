@@ -18,10 +18,30 @@ _PYTHON_NAMES = re.compile(r"iso8859-(?!1$)|cp(?!1252)\d|koi8|mac-|gb|big5|euc|s
 # In Shift JIS, GBK and Big5 a letter may end in the byte of a backslash. Taken for one, it keeps
 # its value open, and the next move becomes a part of that.
 _SWALLOWS = re.compile(rb"[\x80-\xff]\\\]\s*+(?:[;()]|\w++\[)")
+_SIGNS = re.compile(  # of a game, a move or a contest code
+    r"GM\[Blokus|;[BW1-4]\[[a-z]{1,2}\d|[1-9a-e]{2}[a-u][0-7][\r\n]", re.ASCII | re.IGNORECASE
+)
 _CURE = "Save the file as UTF-8, with CA[UTF-8]"
 
 
 def decode(data: bytes) -> str:
+    """The text, unless games or moves in the bytes would be missing from it."""
+    text = _decoded(data)
+    # Without its zeros, ASCII in UTF-16 or UTF-32 is ASCII.
+    if b"\0" in data and _signs(data.replace(b"\0", b"").decode("latin-1")) > _signs(text):
+        reason = (
+            "a part of this file is in UTF-16 and a part is not, as after PowerShell's >>. Keep "
+            "the parts in separate files, or append with Add-Content -Encoding utf8"
+        )
+        raise RecordError(reason, line=1)
+    return text
+
+
+def _signs(text: str) -> int:
+    return sum(1 for _ in _SIGNS.finditer(text))
+
+
+def _decoded(data: bytes) -> str:
     """A byte-order mark comes before the declaration, and an unknown name counts as none."""
     declared = itertools.islice(_DECLARATION.finditer(data), MAX_RECORDS)
     labels = [match[1].decode() for match in declared]

@@ -1,30 +1,26 @@
-"""Records as arrays, for imitation learning."""
+"""Recorded moves as arrays, for imitation and offline learning."""
 
-import itertools
 import os
 import reprlib
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blokus_env.atomic import expanded
-from blokus_env.game import Game, as_rules
-from blokus_env.records.errors import RecordError
-from blokus_env.records.files import holds_log, load_each
-from blokus_env.records.record import Record
-from blokus_env.rules import GAME_OPTIONS, Rules, checks
-from blokus_env.rules.options import find_variant
-from blokus_env.rules.planes import OBSERVATIONS
+from blokus_env.rules import Rules, checks
 
-_PathLike = str | os.PathLike[str]
-_LOGS = (".txt", ".log")
-_BY_ROW = ("observations", "actions", "final_scores", "players", "games", "colors", "color_scores")
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_BY_ROW = (
+    *("observations", "actions", "final_scores", "players", "games", "colors", "color_scores"),
+    *("rewards", "terminated", "names", "move_numbers"),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +29,7 @@ class Examples:
 
     `examples[rows]` takes a slice, an array of row numbers or a boolean mask, and gives an
     `Examples` of those rows. It keeps all of `files` and `final_boards`, so a game keeps its
-    number. The last three attributes are None only if a program built the object without them.
+    number. The attributes from `colors` on are None only if the object was built without them.
 
     Attributes:
         observations: (rows, *rules.observation_shape): what the player saw before the move.
@@ -44,11 +40,16 @@ class Examples:
         legal_offsets: (rows + 1,): row i has `legal_actions[legal_offsets[i]:legal_offsets[i+1]]`.
         games: (rows,): each row's place in `files` and `final_boards`.
         files: Each game's file. One that holds several games is listed for each.
-        skipped: By file, a line for each game or part of a game that was left out, and why.
+        skipped: By path, a line for each game or part of a game that was left out, and why.
         rules: The game that the rows belong to.
         colors: (rows,): the colour to move.
         color_scores: (rows, colours): the scores before the move, with colour 0 first.
         final_boards: (games, *board.shape): each game's last `Game.board`.
+        rewards: (rows, players): what each player is paid from this move until the game's next
+            row, as in a step of `BatchEnv`. A game's last row has everyone's final reward.
+        terminated: (rows,): whether this is the last row of a game that was played to its end.
+        names: (rows,): the mover's name in the record, or None.
+        move_numbers: (rows,): the move's place in its game's history, from 1.
     """
 
     observations: NDArray[np.int8]
@@ -64,6 +65,10 @@ class Examples:
     colors: NDArray[np.int64] | None = None
     color_scores: NDArray[np.int64] | None = None
     final_boards: NDArray[np.int8] | None = None
+    rewards: NDArray[np.float64] | None = None
+    terminated: NDArray[np.bool_] | None = None
+    names: NDArray[np.object_] | None = None
+    move_numbers: NDArray[np.int64] | None = None
 
     __iter__ = None  # or Python would iterate by asking for one row at a time
 
@@ -93,6 +98,8 @@ class Examples:
     def split(self, share: float, seed: int | None = None) -> tuple[Self, Self]:
         """The rows to train on and the rows to hold out, with no game in both.
 
+        Games that end in the same position count as one, so all copies go to the same side.
+
         Args:
             share: The share of the games to hold out, between 0 and 1. It is rounded to whole
                 games, with at least one on each side.
@@ -100,13 +107,65 @@ class Examples:
         """
         if not isinstance(share, Real) or not 0 < float(share) < 1:
             raise ValueError(f"share must be a number above 0 and below 1, not {share!r}")
-        games = np.unique(self.games)
+        originals = self._originals()
+        games = np.unique(originals)
         if len(games) < 2:
-            raise ValueError(f"a split by game needs 2 games or more, and these are {len(games)}")
+            copies = " without copies" * (len(games) < len(np.unique(self.games)))
+            raise ValueError(
+                f"a split by game needs 2 games or more, and these are {len(games)}{copies}"
+            )
         count = min(max(round(share * len(games)), 1), len(games) - 1)
         order = np.random.default_rng(checks.seed(seed)).permutation(games)
-        held_out = np.isin(self.games, order[:count])
+        held_out = np.isin(originals, order[:count])
         return self[~held_out], self[held_out]
+
+    def _originals(self) -> NDArray[np.int64]:
+        """For each row, the first game that its own is a copy of, or else its own."""
+        games, places, counts = np.unique(self.games, return_inverse=True, return_counts=True)
+        if self.final_boards is not None:
+            marks = [self.final_boards[game].tobytes() for game in games]
+        else:
+            actions, ends = self.actions[np.lexsort((self.actions, self.games))], counts.cumsum()
+            marks = [actions[a:b].tobytes() for a, b in zip(ends - counts, ends, strict=True)]
+        first: dict[bytes, int] = {}
+        return np.array(list(map(first.setdefault, marks, games)), np.int64)[places]
+
+    def to_frame(self, *, arrays: bool = False) -> "DataFrame":
+        """The rows as a pandas table, which `to_parquet` can save. Needs the `notebook` extra.
+
+        The columns are `game`, `file`, `move_number`, `player`, `name`, `color`, `action`, `move`
+        in notation, `terminated`, the mover's `final_score`, and for each player `reward_0` and
+        so on.
+
+        Args:
+            arrays: Also give `observation`, flattened, and `legal_actions`.
+        """
+        if not find_spec("pandas"):
+            raise ImportError("to_frame needs pandas: pip install 'blokus-env[notebook]'")
+        import pandas as pd
+
+        files = [os.fsencode(file).decode(errors="backslashreplace") for file in self.files]
+        actions, places = np.unique(self.actions, return_inverse=True)
+        moves = [self.rules.actions.notation(action) for action in actions]
+        columns: dict[str, Any] = {
+            "game": self.games,
+            "file": np.array(files, object)[self.games],
+            "move_number": self.move_numbers,
+            "player": self.players,
+            "name": self.names,
+            "color": self.colors,
+            "action": self.actions,
+            "move": np.array(moves, object)[places],
+            "terminated": self.terminated,
+            "final_score": self.final_scores[np.arange(len(self)), self.players],
+        }
+        if self.rewards is not None:
+            columns |= {f"reward_{player}": own for player, own in enumerate(self.rewards.T)}
+        if arrays:
+            columns["observation"] = [each.flatten() for each in self.observations]
+            columns["legal_actions"] = np.split(self.legal_actions.copy(), self.legal_offsets)[1:-1]
+        frame = pd.DataFrame({name: own for name, own in columns.items() if own is not None})
+        return frame.astype({name: "string" for name in ("file", "name", "move") if name in frame})
 
     def __repr__(self) -> str:
         return f"<Examples: {len(self)} moves of {len(np.unique(self.games))} games, {self.rules}>"
@@ -122,189 +181,3 @@ def _as_index(rows: Any) -> NDArray[Any]:
             f"such as examples[[3]], not by {reprlib.repr(rows)}"
         )
     return index
-
-
-class _Source(NamedTuple):
-    """A game that gives rows."""
-
-    path: Path
-    final: Game
-    chosen: list[bool]
-    """For each move of its history, whether a player chose it."""
-
-
-class _Omission(NamedTuple):
-    """A game that gives no rows, or a part of one."""
-
-    path: Path
-    reason: str
-    whole: bool = True
-    asked_for: bool = False
-
-
-def load_examples(
-    source: _PathLike | Iterable[_PathLike],
-    *,
-    observation: str = "default",
-    on_error: str = "raise",
-    unfinished: str = "skip",
-    lenient: bool = False,
-    **options: Any,
-) -> Examples:
-    """The main lines of some records as arrays of observations, actions and final scores.
-
-    Moves that a record marks as random, and a neutral colour's, have no rows.
-
-    Args:
-        source: A file, which may hold several games; a folder, searched at every depth for
-            `.blksgf` files and for contest logs named `.txt` or `.log`; or a list of either.
-        observation: "default" or "rich".
-        on_error: For a game that cannot be read: "raise", or "skip" it with a warning.
-        unfinished: For a game that was not played to its end: "skip" it with a warning,
-            or "keep" its moves with NaN as the final scores.
-        lenient: Read what can be read of a bad record, as `load_record` does.
-        **options: Game options, such as `variant="duo"`, that choose among the records. Those
-            that remain must be of one game, although they may differ in `start`.
-    """
-    observation = checks.one_of("observation", observation, OBSERVATIONS)
-    on_error = checks.one_of("on_error", on_error, ("raise", "skip"))
-    unfinished = checks.one_of("unfinished", unfinished, ("skip", "keep"))
-    wanted = _wanted(options)
-    games: list[_Source] = []
-    omissions: list[_Omission] = []
-    for path in dict.fromkeys(_find_files(source)):
-        for place, record in _records(path, lenient):
-            if not isinstance(record, Record):
-                if on_error == "raise":
-                    raise record
-                reason = str(record).removeprefix(str(path)).lstrip(",: ")
-                omissions.append(_Omission(path, place + reason))
-                continue
-            game = record.game()
-            if any(game.rules.options.get(name) != value for name, value in wanted.items()):
-                reason = f"it is another game, {game.rules}"
-                omissions.append(_Omission(path, place + reason, asked_for=True))
-                continue
-            omissions += [
-                _Omission(path, f"{place}{part}", whole=False) for part in record.left_out
-            ]
-            if game.is_over or unfinished == "keep":
-                final = game.with_observation(observation)
-                games.append(_Source(path, final, _chosen(record, game)))
-            else:
-                reason = "the game is unfinished; unfinished='keep' takes its moves anyway"
-                omissions.append(_Omission(path, place + reason))
-
-    unasked = [omission for omission in omissions if not omission.asked_for]
-    if not games:
-        whole = [omission for omission in unasked if omission.whole]
-        raise ValueError(f"found no usable .blksgf record in {source}{_first(whole or omissions)}")
-    rules = _common_rules(games)
-    if unasked:
-        count = sum(omission.whole for omission in unasked)
-        parts = f" and {len(unasked) - count} part(s)" if count < len(unasked) else ""
-        message = f"left out {count} record(s){parts}, listed in .skipped{_first(unasked)}"
-        warnings.warn(message, stacklevel=2)
-    by_file = itertools.groupby(omissions, lambda omission: omission.path)
-    skipped = {path: "\n".join(omission.reason for omission in own) for path, own in by_file}
-    return _tabulate(games, skipped, rules)
-
-
-def _records(path: Path, lenient: bool) -> Iterator[tuple[str, Record | RecordError | OSError]]:
-    """Each game of a file or its error, after words that say which it is if there are several."""
-    try:
-        records = load_each(path, lenient)
-        leading = list(itertools.islice(records, 2))
-    except OSError as error:
-        yield "", error
-        return
-    for number, record in enumerate(itertools.chain(leading, records), 1):
-        if isinstance(record, RecordError):
-            record.path = str(path)
-        yield f"game {number}: " if len(leading) > 1 else "", record
-
-
-def _wanted(options: dict[str, Any]) -> dict[str, Any]:
-    """The options in the form that `rules.options` has."""
-    checks.known_names("option", options, GAME_OPTIONS)
-    wanted = {name: value for name, value in options.items() if value is not None}
-    if "variant" in wanted:
-        wanted["variant"] = find_variant(wanted["variant"]).name
-    if isinstance(wanted.get("bonus"), list | np.ndarray):
-        wanted["bonus"] = tuple(wanted["bonus"])
-    return wanted
-
-
-def _find_files(source: _PathLike | Iterable[_PathLike]) -> Iterator[Path]:
-    for path in map(expanded, [source] if isinstance(source, str | os.PathLike) else source):
-        path.stat()  # a mistyped folder is an error even if bad files are skipped
-        if not path.is_dir():
-            yield path
-            continue
-        for file in sorted(path.rglob("*")):
-            if any(part.startswith(".") for part in file.relative_to(path).parts) or file.is_dir():
-                continue
-            suffix = file.suffix.lower()
-            if suffix == ".blksgf" or (suffix in _LOGS and file.is_file() and holds_log(file)):
-                yield file
-
-
-def _first(omissions: list[_Omission]) -> str:
-    return f" ({omissions[0].path}: {omissions[0].reason})" if omissions else ""
-
-
-def _common_rules(games: list[_Source]) -> Rules:
-    """A game with fixed starts could have been played with any, and is observed the same way."""
-    examples = {game.final.rules: game.path for game in games}
-    if len(examples) == 1:
-        return next(iter(examples))
-    kinds = {as_rules(rules, start="any"): path for rules, path in examples.items()}
-    if len(kinds) == 1:
-        return next(iter(kinds))
-    listing = "; ".join(f"{path} has {rules}" for rules, path in list(kinds.items())[:4])
-    raise ValueError(
-        f"the records are of {len(kinds)} different games, which cannot share arrays. Choose one "
-        f"with game options, such as variant= and players=. {listing}"
-    )
-
-
-def _chosen(record: Record, final: Game) -> list[bool]:
-    """Nobody chooses a random move, or a neutral colour's."""
-    random, movers = record.drawn_at_random, final.rules.seating.movers
-    since_set_up = zip(final.moves, random[len(random) - len(final.history) :], strict=True)
-    return [bool(movers[color]) and not drawn for (color, _), drawn in since_set_up]
-
-
-def _tabulate(games: list[_Source], skipped: dict[Path, str], rules: Rules) -> Examples:
-    rows = sum(sum(game.chosen) for game in games)
-    observations = np.empty((rows, *rules.observation_shape), np.int8)
-    actions, players, colors, numbers = (np.empty(rows, np.int64) for _ in range(4))
-    final_scores = np.empty((rows, rules.num_players))
-    color_scores = np.empty((rows, rules.num_colors), np.int64)
-    legal: list[NDArray[np.int32]] = []
-    for number, (_, final, chosen) in enumerate(games):
-        game = Game.from_setup(final.setup, final.first_color, variant=final.rules)
-        scores = final.scores if final.is_over else np.nan
-        for action, is_label in zip(final.history, chosen, strict=True):
-            if is_label and game.player is not None and game.color is not None:
-                row = len(legal)
-                observations[row], final_scores[row] = game.observe(), scores
-                actions[row], players[row], numbers[row] = action, game.player, number
-                colors[row], color_scores[row] = game.color, game.color_scores
-                legal.append(game.legal_actions())
-            game.play(action)
-    return Examples(
-        observations=observations,
-        actions=actions,
-        final_scores=final_scores,
-        players=players,
-        legal_actions=np.concatenate([np.empty(0, np.int32), *legal]),
-        legal_offsets=np.cumsum([0, *map(len, legal)], dtype=np.int64),
-        games=numbers,
-        files=tuple(game.path for game in games),
-        skipped=skipped,
-        rules=rules,
-        colors=colors,
-        color_scores=color_scores,
-        final_boards=np.stack([game.final.board for game in games]),
-    )

@@ -14,10 +14,8 @@ from blokus_env.records.errors import Fault, RecordError, naming_leniency, with_
 from blokus_env.records.node import MOVES, Node
 from blokus_env.records.record import Record
 from blokus_env.rules import checks
-from blokus_env.text import decode_text
 
 MAX_BYTES = 50_000_000
-_HEAD = 4096
 
 
 def load_record(path: str | os.PathLike[str], *, lenient: bool = False) -> Record:
@@ -72,29 +70,34 @@ def load_before(path: str | os.PathLike[str], number: int) -> Game:
     return record.game()
 
 
-def load_each(path: Path, lenient: bool) -> Iterator[Record | RecordError]:
-    """Each game of a file in turn, or why it cannot be read."""
+def load_each(path: Path, lenient: bool) -> Iterator[Record | RecordError | str]:
+    """Each game of a file in turn or why it cannot be read, and a note on moves outside them."""
     try:
         text = _text(_contents(path))
         if _is_log(text):
             yield _from_log(text, lenient)
             return
+        end, line = 0, 1
         for tree in sgf.parse(text, unrepeatable=MOVES):
+            yield from _strays(text[end : tree.start], line)
             try:
-                yield _from_tree(text, tree, lenient)
+                record: Record | RecordError = _from_tree(text, tree, lenient, "game")
             except RecordError as error:
-                yield error
+                record = error
+            yield record
+            end, line = tree.end, tree.line + text.count("\n", tree.start, tree.end)
+            faulty = isinstance(record, RecordError) or record.left_out
+            if faulty and (more := sgf.count_games(text, tree) - 1) > 0:
+                yield f"lines {tree.line} to {line} seem to hold {more} more game(s), left out too"
+        yield from _strays(text[end:], line)
     except RecordError as error:
         yield error
 
 
-def holds_log(path: Path) -> bool:
-    """Whether a file starts like a log of contest codes."""
-    try:
-        with path.open("rb") as file:
-            return _is_log(_text(decode_text(file.read(_HEAD))))
-    except OSError:
-        return False
+def _strays(words: str, line: int) -> Iterator[str]:
+    if sgf.has_nodes(words) or codes.mentions_codes(words):
+        last = line + words.count("\n")
+        yield f"lines {line} to {last} have moves or SGF outside any record, which are left out"
 
 
 def save_record(game_or_record: Game | Record, path: str | os.PathLike[str]) -> None:
@@ -165,10 +168,10 @@ def _only(text: str, lenient: bool, before: int | None = None) -> Record:
     if _is_log(text):
         return _from_log(text, lenient)
     tree = next(sgf.parse(text, unrepeatable=MOVES))
-    if tree.next_line is not None:
+    if tree.next_line is not None and tree.damage is None:
         reason = "a second record starts here, and only load_examples reads several from a file"
         tree = tree._replace(damage=RecordError(reason, line=tree.next_line))
-    if before is not None:
+    if before is not None and tree.root is not None:
         _keep_main_line(tree.root, before)
     return _from_tree(text, tree, lenient)
 
@@ -186,8 +189,11 @@ def _from_log(text: str, lenient: bool) -> Record:
     return Record(Record.from_game(game).root, left_out=_tolerated(damage, lenient))
 
 
-def _from_tree(text: str, tree: sgf.Tree, lenient: bool) -> Record:
-    root, rest = tree.root, _tolerated(tree.damage, lenient)
+def _from_tree(text: str, tree: sgf.Tree, lenient: bool, whole: str = "file") -> Record:
+    if tree.root is None:
+        assert tree.damage is not None
+        raise tree.damage
+    root, rest = tree.root, _tolerated(tree.damage, lenient, whole)
     try:
         checking.standardize(root)
         return Record(root, left_out=rest)
@@ -209,13 +215,15 @@ def _from_tree(text: str, tree: sgf.Tree, lenient: bool) -> Record:
     return Record(root, left_out=(*left_out, *rest))
 
 
-def _tolerated(damage: RecordError | None, lenient: bool) -> tuple[RecordError, ...]:
-    """What `left_out` says of an error that ended the reading."""
+def _tolerated(
+    damage: RecordError | None, lenient: bool, whole: str = "file"
+) -> tuple[RecordError, ...]:
+    """What `left_out` says of an error that ended the reading of the `whole`."""
     if damage is None:
         return ()
     if not lenient:
         raise naming_leniency(damage)
-    return (with_outcome(damage, "the file is left out from here on"),)
+    return (with_outcome(damage, f"the {whole} is left out from here on"),)
 
 
 def _warn(record: Record) -> None:

@@ -45,6 +45,7 @@ def test_a_whole_game_reads_back_with_its_passes_or_without(random_positions, no
     lines = to_codes(game).splitlines(keepends=True)
     log = "".join(nothing * passed + line for passed, line in zip(twice, lines, strict=True))
     assert read_record(log + nothing * 2).game().moves == game.moves
+    assert read_record(log + "65\n60\n").game().moves == game.moves
     with pytest.raises(RecordError, match="already over"):
         read_record(log + "11a0")
 
@@ -59,6 +60,12 @@ def test_a_whole_game_reads_back_with_its_passes_or_without(random_positions, no
         '"66r0";\n\n "99r0";\n"69l2";\x1a',
         f"Final, game 2\n----------\n\n{OPENING}\nPlayer 1 won (20 to 21)\n",
         "66r0  # not 56t2\n# then\n99r0\n69l2",
+        "Player 1:66r0\nPlayer 2:99r0\nPlayer 1:69l2\n",
+        "Time: 10ms\nAda: 66r0\nBen: 99r0\nAda: 69l2\nAda: 65\nUsed: 12s",
+        "1. 66r0 99r0\n2. 69l2",
+        "move,code\n1,66r0\n2,99r0\n3,69l2",
+        "12:00:01 66r0\n12:00:02 99r0\n12:00:04 69l2",
+        f"2014\ngame1\n----\n{OPENING}65-60\n2014\n",
     ],
     ids=repr,
 )
@@ -72,6 +79,11 @@ def test_logs_as_people_keep_them_give_the_same_game(log):
         ("66z0\n99r0\n", 1, "66z0", "no code"),
         ("66r0\noops\n99r0\n", 2, "oops", "no code"),
         ("66r0\n99r0\n69", 3, "69", "no code"),
+        ("66r0\n99r0\n6912", 3, "6912", "no code"),
+        ("Player 1:66z0\nPlayer 2:99r0", 1, "66z0", "no code"),
+        ("Player 1:66r0\nPlayer 2:99r", 2, "99r", "no code"),
+        ("Player 1:66r0\nPlayer 2:0000", 2, "0000", "orange may not pass"),
+        ("66r0 x: 99r0\n69l2", 1, "x:", "no code"),
         ("66r0\n\n11u0", 3, "11u0", "off the board"),
         ("66r0\n66r0", 2, "66r0", "already occupied"),
         ("66r0\n0000\n69l2", 2, "0000", "orange may not pass"),

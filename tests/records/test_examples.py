@@ -1,12 +1,14 @@
 import dataclasses
 import itertools
 import pickle
+import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from blokus_agents.arena import play_match
-from blokus_env import Game, Record, RecordError, get_rules, load_record, save_record
+from blokus_env import BatchEnv, Game, Record, RecordError, get_rules, load_record, save_record
 from blokus_env.records import Examples, load_examples, to_codes, write_record
 
 
@@ -118,6 +120,7 @@ def listed(examples):
     assert (e.legal_offsets[0], e.legal_offsets[-1]) == (0, len(e.legal_actions))
     columns = e.observations, e.actions, e.final_scores, e.players, e.colors, e.color_scores
     legal = [e.legal_actions[a:b] for a, b in itertools.pairwise(e.legal_offsets)]
+    columns += e.rewards, e.terminated, e.move_numbers
     rows = zip(*columns, e.games, e.final_boards[e.games], legal, strict=True)
     return [tuple(value.tobytes() for value in row) for row in rows]
 
@@ -171,6 +174,18 @@ def test_a_split_depends_on_the_seed_and_not_on_the_order_of_rows(ten):
     assert held(ten, 0) == held(ten.shuffled(5), 0) != held(ten, 1)
 
 
+@pytest.mark.parametrize("boards", [True, False])
+def test_a_split_keeps_copies_of_a_game_together(ten, tmp_path, boards):
+    folder = ten.files[0].parent
+    twice = load_examples([folder, shutil.copytree(folder, tmp_path / "copy")]).shuffled(0)
+    twice = twice if boards else dataclasses.replace(twice, final_boards=None)
+    train, held_out = twice.split(0.3, seed=0)
+    assert set(train.games % 10).isdisjoint(held_out.games % 10)
+    assert set(held_out.games % 10) == set(ten.split(0.3, seed=0)[1].games)
+    with pytest.raises(ValueError, match="these are 1 without copies"):
+        twice[twice.games % 10 == 4].split(0.5)
+
+
 def test_a_split_that_cannot_be_made_is_refused(ten):
     for share in (0, 1, 20, float("nan"), "0.1", None):
         with pytest.raises(ValueError, match="share must be a number above 0 and below 1"):
@@ -183,6 +198,58 @@ def test_examples_can_be_built_from_the_first_ten_fields(ten):
     built = Examples(*(getattr(ten, field.name) for field in dataclasses.fields(ten)[:10]))
     part = pickle.loads(pickle.dumps(built))[2:4]
     assert (part.actions.tolist(), part.colors) == (ten.actions[2:4].tolist(), None)
+    assert part.to_frame().action.tolist() == part.actions.tolist()
+
+
+def lead(before, after, terminated):
+    return after - before + 100 * terminated[:, None]
+
+
+@pytest.mark.parametrize("reward", ["outcome", "margin", "score", lead])
+@pytest.mark.parametrize("seating", [{"players": 3, "fourth_color": "neutral"}, {"teams": True}])
+def test_rewards_and_ends_are_those_of_the_environment(tmp_path, reward, seating):
+    rules, paid = get_rules("custom:size=8:pieces=3:colors=4", **seating), []
+    for seed in range(3):
+        env = BatchEnv(1, rules, reward=reward, seed=seed, autoreset=False)
+        env.reset()
+        while not env.game(0).is_over:
+            step = env.step(env.sample())
+            paid.append([*step.rewards[0], step.terminated[0]])
+        save_record(env.game(0), tmp_path / f"{seed}.blksgf")
+    examples = load_examples(tmp_path, reward=reward)
+    assert np.column_stack([examples.rewards, examples.terminated]) == pytest.approx(np.array(paid))
+
+
+def test_an_unfinished_game_does_not_end_and_a_random_opening_loses_no_points(games, tmp_path):
+    game = games[0][6]
+    save_record(Record.from_game(game, ["Ada", None], random_moves=3), tmp_path / "a.blksgf")
+    examples = load_examples(tmp_path / "a.blksgf", unfinished="keep", reward="score")
+    assert examples.rewards.sum(0).tolist() == game.scores.tolist()
+    assert not examples.terminated.any()
+    assert examples.names.tolist() == [None, "Ada", None]
+    assert examples.move_numbers.tolist() == [4, 5, 6]
+    with pytest.raises(ValueError, match=r"reward.*'outcome'"):
+        load_examples(tmp_path, reward="wins")
+
+
+def test_the_frame_has_the_rows_and_survives_parquet(games, tmp_path):
+    save_record(Record.from_game(games[0][-1], ["007", "=Zoë"]), tmp_path / "a.blksgf")
+    examples = load_examples(tmp_path)
+    examples.shuffled(0).to_frame(arrays=True).to_parquet(tmp_path / "moves.parquet")
+    frame = pd.read_parquet(tmp_path / "moves.parquet").sort_values(["game", "move_number"])
+    first, final = frame[frame.game == 0], games[0][-1]
+    assert list(zip(first.color, first.move, strict=True)) == final.moves
+    assert first.name.tolist() == [["007", "=Zoë"][color] for color, _ in final.moves]
+    assert first.final_score.tolist() == [final.scores[color] for color, _ in final.moves]
+    assert set(first.file) == {str(tmp_path / "a.blksgf")}
+    assert frame[frame.game == 1].name.isna().all()
+    assert np.array_equal(frame[["reward_0", "reward_1"]], examples.rewards)
+    assert np.array_equal(frame.terminated, examples.terminated)
+    assert np.array_equal(np.concatenate(list(frame.observation)), examples.observations.ravel())
+    assert [each.tolist() for each in first.legal_actions] == [
+        game.legal_actions().tolist() for game in games[0][:-1]
+    ]
+    assert list(examples[:0].to_frame()) == list(frame)[:-2]
 
 
 def test_an_arenas_random_opening_is_no_label(tmp_path):
