@@ -1,7 +1,10 @@
+import shutil
+
 import pytest
 
 from blokus_agents.network import load_network
 from blokus_agents.training import train
+from blokus_env import Game, get_rules, save_record
 
 
 @pytest.fixture
@@ -28,6 +31,21 @@ def test_held_out_games_are_not_learned_from(imitation, learner):
     assert not set(learned.games) & set(held_out.games)
     assert len(set(held_out.games)) == 10
     assert algorithm.learn(round)[0] == len(learned)
+
+
+def test_a_copy_of_the_folder_holds_out_the_same_games(imitation, learner, records, tmp_path):
+    folders = [records, shutil.copytree(records, tmp_path / "copy")]
+    algorithm, round = learner(imitation | {"held_out": 0.25, "records": folders})
+    learned, held_out = algorithm._examples[round.rules]
+    assert not set(learned.games % 40) & set(held_out.games % 40)
+
+
+@pytest.mark.filterwarnings("ignore:left out")
+def test_the_game_is_that_of_a_record_that_is_read(imitation, learner, records, random_positions):
+    (records / ".trash").mkdir()
+    save_record(random_positions(get_rules("duo"))[-1], records / ".trash" / "a.blksgf")
+    save_record(Game("junior"), records / "an unfinished game.blksgf")
+    assert learner(imitation)[1].rules.geometry.rows == 7
 
 
 def test_it_resumes_to_the_same_weights(imitation, tmp_path):

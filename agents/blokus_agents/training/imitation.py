@@ -17,9 +17,8 @@ from blokus_agents.training.loop import config as loop_config
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round
 from blokus_env import Rules
-from blokus_env.atomic import expanded
 from blokus_env.envs.rewards import margin
-from blokus_env.records import Examples, load_examples
+from blokus_env.records import Examples, find_records, load_examples
 from blokus_env.rules import GAME_OPTIONS
 
 _MOST_HELD_OUT = 1024  # moves that each round measures, which gives the accuracy to 1.5 points
@@ -32,7 +31,7 @@ class Imitation(Algorithm):
     """
 
     class Config(loop_config.Config):  # type: ignore[assignment, unused-ignore]
-        """Without a `variant`, the game is that of the first record."""
+        """Without a `variant`, the game is that of the first record that is learned from."""
 
         records: str | tuple[str, ...]
         """A folder of records, a file, or a list of either."""
@@ -52,10 +51,8 @@ class Imitation(Algorithm):
             if "variant" in settings or not settings.get("records"):
                 return settings
             settings = settings | {"records": cls._as_text(settings["records"])}
-            first = expanded(_paths(settings["records"])[0])
-            first = min(first.rglob("[!.]*.blksgf"), default=first) if first.is_dir() else first
             with loop_config.blaming("records"):
-                stored = _choosing(load_examples(first, unfinished="keep").rules)
+                stored = _choosing(_first_game(_paths(settings["records"])))
             given = any(settings.get(option) is not None for option in GAME_OPTIONS)
             return ({"variant": stored["variant"]} if given else stored) | settings
 
@@ -128,6 +125,16 @@ def _paths(records: Any) -> tuple[str, ...]:
         return (records,) if isinstance(records, str) else tuple(map(os.fspath, records))
     except TypeError:
         raise ValueError("records must be a path, or a list of paths") from None
+
+
+def _first_game(records: tuple[str, ...]) -> Rules:
+    """That of the first finished game. In a folder, `.blksgf` files come before contest logs."""
+    for source in records:
+        for file in sorted(find_records(source), key=lambda file: file.suffix.lower() != ".blksgf"):
+            examples = load_examples(file, unfinished="keep")
+            if not np.isnan(examples.final_scores).all():
+                return examples.rules
+    return load_examples(records).rules  # which says why nothing is usable
 
 
 def _choosing(rules: Rules) -> dict[str, Any]:
