@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from blokus_agents import fit_ratings
+from blokus_agents import fit_ratings, load, play_match
+from blokus_env import get_rules
 
 TRUE = {"a": -250, "b": -50, "c": 0, "d": 300}
 
@@ -111,6 +112,62 @@ def test_repeats_of_one_game_add_no_certainty():
         fit_ratings(rows)["a"].high
         > 5 * fit_ratings(games(("a", "b", 50), ("b", "a", 50)))["a"].high
     )
+
+
+def test_the_same_games_given_again_count_once():
+    def match(games, seed=0):
+        return play_match(["greedy", "random"], "custom:size=7:pieces=4", games=games, seed=seed)
+
+    once = fit_ratings(match(40))
+    again = fit_ratings(match(20), match(40), match(40), pd.DataFrame(match(40).rows()))
+    assert again.to_dict() == once.to_dict() | {"match": None}
+    more = fit_ratings(match(40), match(40, seed=1))
+    assert more["greedy"].high - more["greedy"].low < once["greedy"].high - once["greedy"].low
+    with pytest.raises(ValueError, match="different rows for one seat; pass separate matches"):
+        fit_ratings(match(4).rows() + match(4, seed=1).rows())
+
+
+def test_matches_that_share_some_games_are_as_certain_as_their_distinct_games():
+    rows = [row | {"digest": row["game"]} for row in games(*[("a", "b", 1), ("b", "a", 1)] * 50)]
+    whole, overlapping = fit_ratings(rows), fit_ratings(rows[:-4], rows[4:])
+    assert overlapping["a"] == pytest.approx(whole["a"], rel=0.02)
+
+
+def test_different_networks_of_one_name_are_rated_apart():
+    def rated(*lineups, **options):
+        matches = [play_match(agents, "duo", games=4, opening=2) for agents in lineups]
+        return fit_ratings(*matches, **options)
+
+    old, new = load("pretrained@1"), load("pretrained@2")
+    with pytest.warns(UserWarning, match="different agents are named 'PolicyAgent'"):
+        ratings = rated([old, "greedy"], [new, "greedy"], [old, new], anchor="greedy")
+    named = rated(
+        {"old": old, "greedy": "greedy"},
+        {"new": new, "greedy": "greedy"},
+        {"old": old, "new": new},
+        anchor="greedy",
+    )
+    for name, agent in {"old": old, "new": new}.items():
+        checksum = agent.weight_hash(get_rules("duo"))
+        assert ratings[f"PolicyAgent (weights {checksum[:8]})"] == pytest.approx(named[name])
+    assert set(rated([old, "greedy"], [old, "random"])) == {"PolicyAgent", "greedy", "random"}
+
+
+def test_a_temperature_makes_another_agent_and_another_game_does_not():
+    plain, junior, warm = (
+        play_match(["pretrained", "random"], variant, games=2, temperature=temperature)
+        for variant, temperature in [("duo", 0), ("junior", 0), ("duo", 1.5)]
+    )
+    assert set(fit_ratings(plain, junior)) == {"pretrained", "random"}
+    with pytest.warns(UserWarning, match="rated apart"):
+        assert "pretrained (temperature 1.5)" in fit_ratings(plain, warm)
+
+
+def test_searches_that_only_their_class_names_are_not_joined_in_silence():
+    agents = [load("mcts:2"), load("mcts:8")]
+    matches = [play_match([agent, "random"], "custom:size=5:pieces=3", games=2) for agent in agents]
+    with pytest.warns(UserWarning, match="each MctsAgent .* one agent, whatever its budget"):
+        fit_ratings(*matches)
 
 
 def test_separate_matches_are_joined_by_name():

@@ -14,13 +14,13 @@ from blokus_agents.arena import tables
 from blokus_agents.arena.intervals import Estimate, Z
 from blokus_agents.arena.results import FORMAT_VERSION, MatchResult
 from blokus_agents.ratings.likelihood import Fit, Outcome
+from blokus_agents.ratings.outcomes import read_outcomes
 from blokus_env.rules import checks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 ELO = 400 / math.log(10)
-_COLUMNS = ("game", "agent", "win_share")
 _WIDEST_CROSS_TABLE = 12
 
 
@@ -129,72 +129,23 @@ class Ratings(tables.Report, Mapping[str, Estimate]):
 
 
 def fit_ratings(*matches: Any, anchor: str | None = None) -> Ratings:
-    """Rate all the agents in some matches. Agents of the same name are the same agent.
+    """Rate all the agents in some matches. Games that are given twice count once.
+
+    Agents of the same name are the same agent, unless the results show other weights, another
+    temperature or another engine. Those are rated apart, with a warning. Rows do not show these.
 
     Args:
         *matches: Results of `play_match`, or rows like theirs, as dicts or a DataFrame. A row
-            needs `game`, `agent` and `win_share`. With `side`, rows can be team-mates, and
-            with `block`, games can be paired.
+            needs `game`, `agent` and `win_share`. With `side`, rows can be team-mates, with
+            `block`, games can be paired, and with `digest`, repeats are known.
         anchor: The agent whose rating is zero. By default that is the mean of all agents, or,
             if perfect scores cut some off, of the largest group that remains.
     """
-    names: dict[str, int] = {}
-    outcomes: list[Outcome] = []
-    for match in matches:
-        outcomes += _outcomes(_rows(match), names, outcomes[-1].block + 1 if outcomes else 0)
+    names, outcomes = read_outcomes(matches)
     if len(names) < 2:
         raise ValueError("ratings need games between at least two agents")
     only = matches[0] if len(matches) == 1 and isinstance(matches[0], MatchResult) else None
-    return Ratings(list(names), outcomes, anchor, only)
-
-
-def _rows(match: Any) -> list[Mapping[str, Any]]:
-    if isinstance(match, MatchResult):
-        return list(match.rows())
-    rows = match.to_dict("records") if hasattr(match, "columns") else match
-    rows = list(rows) if isinstance(rows, Iterable) else [rows]
-    for row in rows:
-        if not isinstance(row, Mapping) or not all(column in row for column in _COLUMNS):
-            columns = ", ".join(map(repr, _COLUMNS))
-            raise ValueError(f"give match results, or rows with {columns}, not {row!r:.200}")
-    return rows
-
-
-def _outcomes(
-    rows: Iterable[Mapping[str, Any]], names: dict[str, int], first_block: int
-) -> list[Outcome]:
-    blocks: dict[Any, dict[Any, list[Mapping[str, Any]]]] = defaultdict(lambda: defaultdict(list))
-    for row in rows:
-        names.setdefault(str(row["agent"]), len(names))
-        blocks[row.get("block", row["game"])][row["game"]].append(row)
-
-    # Blocks that repeat others move for move share one block's weight.
-    courses = defaultdict(list)
-    for number, games in enumerate(blocks.values()):
-        digests = tuple(seats[0].get("digest", number) for seats in games.values())
-        courses[_agents_in(games.values())].append(digests)
-    weights = {agents: len(set(own)) / len(own) for agents, own in courses.items()}
-
-    outcomes = []
-    for number, games in enumerate(blocks.values(), first_block):
-        weight = weights[_agents_in(games.values())]
-        for game, seats in games.items():
-            sides = defaultdict(list)
-            for seat, row in enumerate(seats):
-                sides[row.get("side", seat)].append(row)
-            members = tuple(tuple(names[str(r["agent"])] for r in own) for own in sides.values())
-            shares = tuple(float(own[0]["win_share"]) for own in sides.values())
-            if len(shares) < 2 or not (min(shares) >= 0 and abs(sum(shares) - 1) < 0.02):
-                raise ValueError(
-                    f"game {game!r} needs two or more sides whose win shares add up to 1, not "
-                    f"{list(shares)}; pass separate matches as separate arguments"
-                )
-            outcomes.append(Outcome(members, shares, number, weight))
-    return outcomes
-
-
-def _agents_in(games: Iterable[Sequence[Mapping[str, Any]]]) -> frozenset[str]:
-    return frozenset(str(row["agent"]) for seats in games for row in seats)
+    return Ratings(names, outcomes, anchor, only)
 
 
 def _wins(outcomes: Iterable[Outcome], agents: int) -> NDArray[np.float64]:
