@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from blokus_agents import Line, load
-from blokus_agents.analysis import Reviewer, review_game
+from blokus_agents.analysis import Reviewer, policy_map, review_game
+from blokus_agents.network import load_network, save_network
+from blokus_agents.network.agent import PRETRAINED
 from blokus_env import Game, IllegalMoveError, Record, get_rules, load_record, save_record
-from blokus_env.records import read_record, write_record
+from blokus_env.records import Node, read_record, write_record
 
 ENGINE = os.environ.get("PENTOBI_GTP") or shutil.which("pentobi-gtp")
 SMALL = "custom:size=7:pieces=3"
@@ -122,6 +124,115 @@ def test_annotating_keeps_what_the_record_has_and_adds_nothing_twice():
     instead = annotated.game(second.children[1])
     assert (instead.setup, len(instead.history)) == (record.game().setup, 1)
     assert review_game(annotated, BySize()).annotated() == annotated
+
+
+class BySmallness(BySize):
+    """The opposite view, with lines of two moves."""
+
+    def analyze(self, game, *, top=None, include=()):
+        sizes = {int(a): len(game.rules.actions.cells(a)) for a in game.legal_actions()}
+        best, after = min(sizes, key=sizes.get), game.copy()
+        after.play(best)
+        line = (best, int(after.legal_actions()[0]))
+        return [Line(a, 0.0, 0, -2.0 * sizes[a], line) for a in [best, *include]]
+
+
+def stored(record, version):
+    """As a file of that version has it. Version 0.2 wrote all but the private property."""
+    record = read_record(write_record(record))
+    for node in record.root.walk() if version == "0.2" else ():
+        node.properties.pop("BLOKUSREVIEW", None)
+    return record
+
+
+@pytest.mark.parametrize("version", ["0.2", "today"])
+@pytest.mark.parametrize("agents", [(BySize, BySmallness), (BySmallness, BySize)])
+def test_a_second_review_replaces_the_first(version, agents):
+    for record in (read_record(RECORD), played("duo", moves=12), played("classic", moves=5)):
+        first = stored(review_game(record, agents[0]()).annotated(), version)
+        fresh = review_game(record, agents[1]()).annotated()
+        assert review_game(first, agents[1]()).annotated() == fresh != first
+
+
+@pytest.mark.parametrize("version", ["0.2", "today"])
+def test_what_a_person_adds_to_a_review_stays(version):
+    game = played("duo", moves=12)
+    record = stored(review_game(game, BySmallness()).annotated(), version)
+    move, variation = record.root.children
+    reply, other = move.children
+    move.comment = f"Before.\n\n{move.comment}\n\nMe: Expected margin +2.0.\n"
+    move.properties |= {"V": ["7"], "BM": ["2"]}
+    variation.children[0].comment = "Worth a try"
+    other.children[0].children += [Node({"C": ["or"]}), Node({"C": ["else"]})]
+
+    move, variation, *_ = review_game(record, BySize()).annotated().root.children
+    assert move.comment.startswith("Before.\n\nMe: Expected margin +2.0.\n\n\nBySize: ")
+    assert (move.properties["V"], move.properties["BM"]) == (["7"], ["2"])
+    assert (list(variation.properties), variation.children[0].comment) == (["B"], "Worth a try")
+    assert move.children[1].children == other.children
+    assert "BySmallness" in reply.comment
+    assert "BySmallness" not in move.children[0].comment
+
+
+def test_a_persons_mark_stays_even_where_a_review_agreed():
+    record = read_record("(;GM[Blokus Duo];B[e10]BM[1]V[1.0])")
+    twice = review_game(review_game(record, BySize()).annotated(), BySmallness()).annotated()
+    assert twice.root.children[0].properties.items() >= record.root.children[0].properties.items()
+
+
+@pytest.mark.parametrize("budget", ["", ":4"])
+def test_outcomes_are_not_called_points(tmp_path, budget):
+    network, game = load_network(PRETRAINED / "duo.safetensors"), played("duo")
+    network.value_kind = "outcome"
+    save_network(network, tmp_path / "wins.safetensors")
+    review = review_game(game, f"{tmp_path / 'wins.safetensors'}{budget}")
+    assert abs(review.verdicts[-1].played.margin) == 10 != abs(game.scores[0] - game.scores[1])
+    assert review.to_dict()["values"] == "outcome"
+    record = write_record(review.annotated())
+    for words in (str(review), record, review.plot().axes[0].get_ylabel()):
+        assert "outcome" in words.replace(str(tmp_path), "")
+        assert not any(word in words for word in ("argin", "in points", "Points", "]V["))
+    assert review_game(read_record(record), BySize()).annotated() == (
+        review_game(game, BySize()).annotated()
+    )
+
+
+def test_an_agent_from_a_factory_is_reset_ended_and_closed():
+    calls, game = [], played("duo", moves=2)
+
+    class Careful(BySize):
+        def reset(self, player, seed):
+            calls.append(player)
+
+        def end(self, game):
+            calls.append("end")
+
+        def close(self):
+            calls.append("close")
+
+    class Failing(Careful):
+        def analyze(self, game, *, top=None, include=()):
+            raise ZeroDivisionError
+
+    class Unfit(Careful):
+        def supports(self, rules):
+            return False
+
+    review_game(game, Careful())
+    assert calls == []
+    review_game(game, Careful)
+    assert calls == [0, "end", 1, "end", "close"]
+    for factory, error, expected in [
+        (Failing, ZeroDivisionError, [0, "end", "close"]),
+        (Unfit, ValueError, ["close"]),
+    ]:
+        calls.clear()
+        with pytest.raises(error):
+            review_game(game, factory)
+        assert calls == expected
+    with pytest.raises(ValueError, match="has no network"):
+        policy_map(game, Careful)
+    assert calls == ["close", "close"]
 
 
 def test_a_move_in_the_root_gets_a_comment_and_no_variation():

@@ -1,5 +1,7 @@
 """Figures of a game: its moves, what a learner is given, and what a network thinks of it."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -139,7 +141,8 @@ def policy_map(game: Game, agent: AgentLike) -> NDArray[np.float64]:
 
     `agent` is a trained agent, or its spec.
     """
-    return _coverage(game, _evaluator(game, agent).evaluate(game.state))
+    with _evaluator(game, agent) as evaluator:
+        return _coverage(game, evaluator.evaluate(game.state))
 
 
 def territory_map(game: Game, agent: AgentLike) -> NDArray[np.float32]:
@@ -147,12 +150,14 @@ def territory_map(game: Game, agent: AgentLike) -> NDArray[np.float32]:
 
     `agent` is a trained agent or its spec, and `game` must not be over.
     """
-    return _evaluator(game, agent).territory(game)
+    with _evaluator(game, agent) as evaluator:
+        return evaluator.territory(game)
 
 
 def plot_policy(game: Game, agent: AgentLike) -> Figure:
     """The `policy_map` of `agent` in `game`, and its three likeliest moves."""
-    seen = _evaluator(game, agent).evaluate(game.state)
+    with _evaluator(game, agent) as evaluator:
+        seen = evaluator.evaluate(game.state)
     geometry, color = game.rules.geometry, game.rules.color_names[game.color or 0]
     best = np.argsort(-seen.log_probs, kind="stable")[:_MOVES_SHOWN]
 
@@ -191,13 +196,17 @@ def plot_territory(game: Game, agent: AgentLike) -> Figure:
     return figure
 
 
-def _evaluator(game: Game, agent: AgentLike) -> "Evaluator":
+@contextlib.contextmanager
+def _evaluator(game: Game, agent: AgentLike) -> Iterator["Evaluator"]:
     require_turn(game)
     built: Any = agent if hasattr(agent, "models") else enter([agent])[0].build(0)
-    if not hasattr(built, "models"):
-        raise ValueError(f"{agent!r} has no network; give 'pretrained', a run or a weight file")
-    evaluator: Evaluator = built.models.evaluator(game.rules)
-    return evaluator
+    try:
+        if not hasattr(built, "models"):
+            raise ValueError(f"{agent!r} has no network; give 'pretrained', a run or a weight file")
+        yield built.models.evaluator(game.rules)
+    finally:
+        if built is not agent and hasattr(built, "close"):
+            built.close()
 
 
 def _coverage(game: Game, seen: "Evaluation") -> NDArray[np.float64]:
