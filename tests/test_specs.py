@@ -1,8 +1,11 @@
+import sys
+
 import pytest
 
 import blokus_agents
 from blokus_agents import load
-from blokus_env import Game
+from blokus_agents.network import Network, NetworkSettings, save_network
+from blokus_env import Game, get_rules
 
 
 def moves(agent):
@@ -48,7 +51,11 @@ def test_a_factory_in_the_current_folder_gets_the_seed_if_it_takes_one(tmp_path,
         ("gtp:no-such-engine --fast", "'no-such-engine' is no executable program"),
         ("gtp:engine 'unclosed", "No closing quotation"),
         ("py:module", "py:module:factory"),
-        ("py:no_such_module:make", "cannot import"),
+        ("py:no_such_module:make", "cannot import.*current folder.*PYTHONPATH"),
+        ("py:./mine:Agent", "'./mine' is not the name of a module.*py:mine:Agent"),
+        ("py:.mine:Agent", "is not the name of a module"),
+        ("py:bots/mine.py:Agent", "is not the name of a module.*py:bots.mine:Agent"),
+        ("py:string.py:Agent", "cannot import 'string.py'.*py:mine:Agent for mine.py"),
     ],
 )
 def test_a_bad_spec_is_explained(spec, message, monkeypatch, tmp_path):
@@ -68,6 +75,31 @@ def test_a_factory_gets_the_text_after_its_name(tmp_path, monkeypatch):
     assert load("py:with_text:Agent:C:/a b:400", seed=3).given == ("C:/a b:400", 3)
     with pytest.raises(ValueError, match=r"cannot be called with no text \(add one as :TEXT\)"):
         load("py:with_text:Agent")
+
+
+def test_a_module_that_lacks_another_is_not_said_to_be_missing(tmp_path, monkeypatch):
+    (tmp_path / "needy.py").write_text("import no_such_library")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="cannot import 'needy': No module named 'no_such_lib"):
+        load("py:needy:Agent")
+
+
+@pytest.mark.filterwarnings("ignore:.*only from people you trust")
+def test_weights_say_where_their_module_was_looked_for(tmp_path, monkeypatch):
+    run = tmp_path / "downloaded"
+    run.mkdir()
+    (run / "sent_along.py").write_text("from blokus_agents.network import Network as Own")
+    network = Network(get_rules("custom:size=5:pieces=3"), NetworkSettings(width=8, depth=1))
+    network.settings = network.settings.model_copy(update={"model": "py:sent_along:Own"})
+    save_network(network, run / "weights.safetensors")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    with pytest.raises(ValueError, match="add it to PYTHONPATH") as caught:
+        load("downloaded")
+    assert f"folder, {tmp_path}, nor on Python's path. It lies in {run}," in str(caught.value)
+    assert "sent_along" not in sys.modules
+    monkeypatch.chdir(run)
+    assert load(".").supports(network.rules)
 
 
 def test_every_exported_name_is_a_function_or_a_class():

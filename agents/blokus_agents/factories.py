@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import importlib.util
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -17,6 +18,10 @@ _given: dict[str, Callable[..., Any]] = {}
 _importing: list[str] = []
 _named_packages: set[str] = set()
 _OURS = ("blokus_env", "blokus_agents")
+_BY_NAME = (
+    "Name it as `import` would: py:mine:Agent for mine.py in the current folder, or "
+    "py:bots.mine:Agent for bots/mine.py. PYTHONPATH adds other folders"
+)
 
 
 class Named(str):
@@ -61,6 +66,22 @@ def find(spec: str) -> Callable[..., Any]:
     if found is None:
         raise ValueError(f"{spec}: module {module_name!r} has no function or class {name!r}")
     return found
+
+
+def refuse_if_only_beside(spec: str, file: Path) -> None:
+    """Code that came with a weight file is never imported unasked, but the refusal says how to."""
+    module_name = _split(spec)[0]
+    package = module_name.partition(".")[0]
+    _search_here_too()
+    if not package.isidentifier() or package in sys.modules or importlib.util.find_spec(package):
+        return
+    module = Path(*module_name.split("."))
+    for folder in file.absolute().parents[:3]:  # a checkpoint lies in a folder within its run's
+        if (folder / f"{module}.py").is_file() or (folder / module / "__init__.py").is_file():
+            raise ValueError(
+                f"{_not_found(spec, module_name)}. It lies in {folder}, near {file.name}: if you "
+                "trust it, work in that folder or add it to PYTHONPATH"
+            )
 
 
 def refuse_during_import(action: str) -> None:
@@ -142,15 +163,31 @@ def _member(module: Any, name: str) -> Callable[..., Any] | None:
     return module if callable(module) else None
 
 
-def _import(spec: str, module_name: str) -> Any:
+def _search_here_too() -> None:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     importlib.invalidate_caches()
+
+
+def _not_found(spec: str, module_name: str) -> str:
+    return (
+        f"{spec}: cannot import {module_name!r}, which is neither in the current folder, "
+        f"{Path.cwd()}, nor on Python's path"
+    )
+
+
+def _import(spec: str, module_name: str) -> Any:
+    if not all(module_name.split(".")) or {"/", "\\"} & set(module_name):
+        raise ValueError(f"{spec}: {module_name!r} is not the name of a module. {_BY_NAME}")
+    _search_here_too()
     _importing.append(module_name)
     _named_packages.add(module_name.partition(".")[0])
     try:
         return importlib.import_module(module_name)
     except ImportError as error:
+        itself = f"{module_name}.".startswith(f"{error.name}.")  # and no module that it imports
+        if itself and isinstance(error, ModuleNotFoundError):
+            raise ValueError(f"{_not_found(spec, module_name)}. {_BY_NAME}") from None
         raise ValueError(f"{spec}: cannot import {module_name!r}: {error}") from error
     finally:
         _importing.pop()

@@ -129,6 +129,7 @@ def permit_code(path: Path, names: list[str]) -> None:
         raise ValueError(f"{path} names the code {names[0]}, which {SAFE_SWITCH} forbids running")
     for name in names:
         if not factories.is_at_hand(name):
+            factories.refuse_if_only_beside(name, path)
             warnings.warn(
                 f"{path} imports the module {name.split(':')[1]!r} and runs {name}. Load such "
                 f"files only from people you trust; {SAFE_SWITCH}=1 refuses them",
