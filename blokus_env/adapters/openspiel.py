@@ -99,7 +99,7 @@ def _game_type(chance: bool) -> Any:
         max_num_players=4,
         min_num_players=2,
         provides_information_state_string=True,
-        provides_information_state_tensor=False,
+        provides_information_state_tensor=True,
         provides_observation_string=True,
         provides_observation_tensor=True,
         parameter_specification=_DEFAULTS,
@@ -128,9 +128,15 @@ class BlokusGame(pyspiel.Game):  # type: ignore[misc]
         return BlokusState(self)
 
     def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> Any:
-        if iig_obs_type is None or (iig_obs_type.public_info and not iig_obs_type.perfect_recall):
-            return _Observer(self.rules, params)
+        if iig_obs_type is None or iig_obs_type.public_info:
+            recall = iig_obs_type is not None and iig_obs_type.perfect_recall
+            return _Observer(self.rules, params, recall)
         return IIGObserverForPublicInfoGame(iig_obs_type, params)
+
+    def observation_tensor_layout(self) -> Any:
+        return pyspiel.TensorLayout.HWC
+
+    information_state_tensor_layout = observation_tensor_layout
 
     def __reduce__(self) -> tuple[Any, ...]:
         return load_game, (self.rules,)
@@ -160,7 +166,9 @@ class BlokusState(pyspiel.State):  # type: ignore[misc]
         self.position.play(action)
 
     def _action_to_string(self, player: int, action: int) -> str:
-        return self.position.notation(action)
+        actions = self.position.rules.actions
+        fits = actions.fits[actions.checked(action)]
+        return actions.notation(action) if fits else f"off_board_{action}"
 
     def is_terminal(self) -> bool:
         return self.position.is_over
@@ -177,11 +185,16 @@ class BlokusState(pyspiel.State):  # type: ignore[misc]
 
 
 class _Observer:
-    """The observations of our environments, channels last, in float32."""
+    """The observations of our environments, channels last, in float32.
 
-    def __init__(self, rules: Rules, params: Any) -> None:
+    Nothing is hidden, and the future depends on the position alone. So an information state has
+    the same tensor, and only its string recalls the way there.
+    """
+
+    def __init__(self, rules: Rules, params: Any, recall: bool) -> None:
         if params:
             raise ValueError(f"{_NAME} has no observation parameters, but got {params}")
+        self._recall = recall
         self.dict = {"observation": np.zeros(rules.observation_shape, np.float32)}
         self.tensor = self.dict["observation"].reshape(-1)
 
@@ -189,7 +202,13 @@ class _Observer:
         self.dict["observation"][...] = state.position.observe(player)
 
     def string_from(self, state: BlokusState, player: int) -> str:
-        return str(state)
+        if not self._recall:
+            return str(state)
+        game, history = state.position, str(state.history_str())
+        if not game.setup and not game.first_color:
+            return history
+        pieces = " ".join(f"{color}={move}" for color, move in sorted(game.setup))
+        return f"set-up [{pieces}], colour {game.first_color} first: {history}"
 
 
 pyspiel.register_game(_game_type(chance=False), BlokusGame)

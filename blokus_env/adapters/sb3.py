@@ -17,15 +17,20 @@ from torch import Tensor
 
 from blokus_env.adapters.extras import needs_extra
 from blokus_env.adapters.network import ILLEGAL, BoardNetwork, Function, ModelFunction
+from blokus_env.adapters.sb3_wrappers import (
+    Normalizer,
+    as_shaped_for,
+    observation_kind,
+    saved_normalizer,
+    was_rescaled,
+)
 from blokus_env.atomic import expanded
 from blokus_env.envs.opponents import Opponent
 from blokus_env.envs.rewards import win_shares
-from blokus_env.envs.spaces import observation_space
 from blokus_env.envs.starts import reset_options
 from blokus_env.envs.vector import BlokusVectorEnv
 from blokus_env.game import Game, as_rules
 from blokus_env.rules import Rules, VariantLike
-from blokus_env.rules.planes import OBSERVATIONS
 
 with needs_extra("sb3"):
     from sb3_contrib import MaskablePPO
@@ -290,19 +295,38 @@ def as_function(model: MaskablePPO | MaskableActorCriticPolicy) -> Function:
 
     It maps observations (..., rows, columns, planes) and masks (..., actions) to actions, and
     follows the weights as they change. A copy in another process keeps those that it was sent.
+    Integer observations pass through the `VecNormalize` of a model's environment, if it has one.
     """
     # A model also holds its environment, whose processes cannot be pickled.
-    return ModelFunction("sb3_policy", _best_actions, getattr(model, "policy", model))
+    policy = getattr(model, "policy", model)
+    wrapper = getattr(model, "get_vec_normalize_env", lambda: None)()
+    if wrapper is None and not was_rescaled(vars(model)):
+        return ModelFunction("sb3_policy", _best_actions, policy)
+    return ModelFunction("sb3_policy", _best_rescaled, (policy, wrapper and Normalizer(wrapper)))
+
+
+def _best_rescaled(parts: Any, observation: NDArray[Any], mask: NDArray[Any]) -> NDArray[np.int64]:
+    policy, normalizer = parts
+    if np.asarray(observation).dtype.kind != "f":  # or the caller has seen to it
+        if normalizer is None:
+            raise ValueError(
+                "this model learned from rescaled observations, and these are raw. Load it with "
+                "its environment, as in MaskablePPO.load(path, VecNormalize.load(statistics, env))"
+            )
+        observation = normalizer(as_shaped_for(policy.observation_space, observation, mask))
+    return _best_actions(policy, observation, mask)
 
 
 def _best_actions(policy: Any, observation: NDArray[Any], mask: NDArray[Any]) -> NDArray[np.int64]:
+    observation = as_shaped_for(policy.observation_space, observation, mask)
     return np.asarray(policy.predict(observation, action_masks=mask, deterministic=True)[0])
 
 
 class SavedModelAgent:
     """A saved `MaskablePPO` model as an agent: the spec `sb3:PATH`.
 
-    Loading unpickles the file, which can run any code in it.
+    Loading unpickles the file, which can run any code in it. A model that was trained under
+    `VecNormalize` needs its statistics beside it: `model_vecnormalize.pkl` for `model.zip`.
 
     Args:
         path: What `model.save` wrote, with or without its ".zip".
@@ -315,6 +339,8 @@ class SavedModelAgent:
             have None, and play whichever game has their observation and action spaces.
     """
 
+    _normalizer: Normalizer | None = None  # as in an agent that an earlier release pickled
+
     def __init__(
         self,
         path: str | os.PathLike[str],
@@ -325,7 +351,8 @@ class SavedModelAgent:
         if not 0 <= temperature < np.inf:
             raise ValueError(f"temperature must be zero or more, not {temperature!r}")
         self.name, self.temperature = f"sb3:{os.fspath(path)}", temperature
-        self.policy = _load_policy(expanded(path)).to(get_device(device)).eval()
+        policy, self._normalizer = _load_policy(expanded(path))
+        self.policy = policy.to(get_device(device)).eval()
         self.rules = self.policy.rules if isinstance(self.policy, BoardPolicy) else None
         self._generator = np.random.default_rng(seed)
 
@@ -336,23 +363,25 @@ class SavedModelAgent:
         return agent
 
     def supports(self, rules: Rules) -> bool:
-        """Whether `rules` have the board, pieces and colours that the model was trained for."""
+        """Whether `rules` have the board, pieces and colours that the model was trained for.
+
+        ValueError if its actions fit, but a wrapper such as `VecFrameStack` made its observations.
+        """
         return self._observation(rules) is not None
 
     def _observation(self, rules: Rules) -> str | None:
         if own := self.rules:
             fits = own.actions is rules.actions and own.num_colors == rules.num_colors
             return own.observation if fits else None
-        if self.policy.action_space == spaces.Discrete(rules.num_actions):
-            for kind in OBSERVATIONS:
-                if self.policy.observation_space == observation_space(rules.with_observation(kind)):
-                    return kind
-        return None
+        if self.policy.action_space != spaces.Discrete(rules.num_actions):
+            return None
+        return observation_kind(self.policy.observation_space, rules, self.name)
 
     def weight_hash(self, rules: Rules) -> str:
-        """The SHA-256 checksum of the policy's tensors, whatever the `rules`."""
-        tensors = self.policy.state_dict().values()
-        return hashlib.sha256(b"".join(t.cpu().numpy().tobytes() for t in tensors)).hexdigest()
+        """The SHA-256 checksum of the policy's tensors and any statistics, whatever the `rules`."""
+        arrays = [tensor.cpu().numpy() for tensor in self.policy.state_dict().values()]
+        arrays += self._normalizer.arrays() if self._normalizer else []
+        return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
     def act(self, game: Game) -> int:
         """The action for the colour to move in `game`."""
@@ -363,7 +392,10 @@ class SavedModelAgent:
         """An action for each of `games`."""
         if not games:
             return []
-        observations = np.stack([self._observe(game) for game in games])
+        observations: NDArray[Any] = np.stack([self._observe(game) for game in games])
+        observations = observations.reshape(-1, *self.policy.observation_space.shape)
+        if self._normalizer:
+            observations = self._normalizer(observations)
         masks = np.stack([game.action_mask() for game in games])
         choices = self.policy.get_distribution(self.policy.obs_to_tensor(observations)[0], masks)
         actions = []
@@ -385,8 +417,8 @@ class SavedModelAgent:
         return f"SavedModelAgent({self.name})"
 
 
-def _load_policy(path: Path) -> Any:
-    """The policy alone.
+def _load_policy(path: Path) -> tuple[Any, Normalizer | None]:
+    """The policy, and what its observations pass through.
 
     `MaskablePPO.load` would also reseed Python, NumPy and torch, make a rollout buffer, and
     unpickle schedules, which may be another Python's byte code.
@@ -397,7 +429,8 @@ def _load_policy(path: Path) -> Any:
         with zipfile.ZipFile(path) as archive:
             saved = json.loads(archive.read("data"))
         needed = "policy_class", "observation_space", "action_space", "policy_kwargs"
-        data = json_to_data(json.dumps({key: saved[key] for key in needed}))
+        seen = {key: saved.get(key) for key in ("_last_obs", "_last_original_obs")}
+        data = json_to_data(json.dumps({key: saved[key] for key in needed} | seen))
         kind, observations, actions, settings = (data[key] for key in needed)
         if not issubclass(kind, MaskableActorCriticPolicy):
             raise ValueError(f"its policy, {kind.__name__}, takes no action masks")
@@ -406,4 +439,4 @@ def _load_policy(path: Path) -> Any:
         policy.load_state_dict(load_from_zip_file(path, False, device="cpu")[1]["policy"])
     except Exception as error:  # unpickling can raise anything
         raise ValueError(f"cannot read {path} as a saved MaskablePPO model: {error}") from error
-    return policy
+    return policy, saved_normalizer(path, data)

@@ -89,6 +89,34 @@ def test_a_composed_position_survives_cloning_and_serialising():
     assert state.position.key == game.key
 
 
+def test_tensors_are_the_observations_and_say_that_channels_come_last(random_positions):
+    position = random_positions(get_rules("duo"))[3]
+    game, state = pyspiel.load_game("python_blokus(variant=duo)"), as_state(position)
+    assert game.get_type().provides_information_state_tensor
+    assert game.information_state_tensor_shape() == game.observation_tensor_shape() == [14, 14, 8]
+    for player in range(2):
+        assert state.information_state_tensor(player) == position.observe(player).ravel().tolist()
+    assert game.observation_tensor_layout() == pyspiel.TensorLayout.HWC
+    assert game.information_state_tensor_layout() == pyspiel.TensorLayout.HWC
+
+
+def test_every_action_has_a_string_of_its_own():
+    game = load_game("duo")
+    state, actions = game.new_initial_state(), range(game.num_distinct_actions())
+    assert len({state.action_to_string(0, action) for action in actions}) == len(actions)
+
+
+def test_information_states_tell_set_ups_apart():
+    setups = [({}, 0), ({}, 1), ({0: ["e10"]}, 1), ({1: ["e10"]}, 1), ({0: ["a1"]}, 1)]
+    states = [as_state(Game.from_setup(*setup, variant="duo")) for setup in setups]
+    strings = [state.information_state_string(0) for state in states]
+    for state in states:
+        state.apply_action(state.legal_actions()[0])
+    strings += [state.information_state_string(0) for state in states]
+    assert len(set(strings)) == 2 * len(setups)
+    assert states[0].information_state_string(1) == states[0].history_str()
+
+
 def test_openspiels_alpha_beta_search_agrees_with_plain_minimax(random_positions):
     def value(game):
         if game.is_over:

@@ -1,5 +1,6 @@
 """The spec `sb3:PATH`."""
 
+import pickle
 import random
 import shutil
 from pathlib import Path
@@ -8,8 +9,11 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
+from gymnasium.wrappers import FlattenObservation, NormalizeObservation
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import CheckpointCallback
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from typer.testing import CliRunner
 
 from blokus_agents import load, play_match, round_robin
@@ -79,6 +83,62 @@ def test_a_stock_policy_plays_the_game_that_has_its_spaces(small, observation, t
     assert agent.act(Game(small)) == as_function(model)(game.observe(), game.action_mask())
     assert not agent.supports(get_rules(f"{small}:colors=3"))
     assert not agent.supports(get_rules("duo"))
+
+
+def trained(env, path, **options):
+    model = MaskablePPO("MlpPolicy", env, n_steps=16, batch_size=16, n_epochs=1, seed=0)
+    model.learn(32, **options).save(path)
+    return model
+
+
+@pytest.fixture
+def positions(small, random_positions):
+    """Some games, their observations and their masks."""
+    games = [game for seed in range(4) for game in random_positions(get_rules(small), seed)[:-1]]
+    return games, np.stack([g.observe() for g in games]), np.stack([g.action_mask() for g in games])
+
+
+def test_a_model_plays_with_the_statistics_of_its_vec_normalize(small, positions, tmp_path):
+    (games, raw, masks), env = positions, VecNormalize(BlokusVecEnv(2, small))
+    saving = CheckpointCallback(16, tmp_path, save_vecnormalize=True)
+    model, spec = trained(env, tmp_path / "model", callback=saving), f"sb3:{tmp_path}/model"
+    best = model.predict(env.normalize_obs(raw), action_masks=masks, deterministic=True)[0].tolist()
+    assert best != model.predict(raw, action_masks=masks, deterministic=True)[0].tolist()
+    function = pickle.loads(pickle.dumps(as_function(model)))
+    assert function(raw, masks).tolist() == function(env.normalize_obs(raw), masks).tolist() == best
+    with pytest.raises(ValueError, match="learned from rescaled observations"):
+        as_function(MaskablePPO.load(tmp_path / "model"))(raw, masks)
+
+    with pytest.raises(ValueError, match=r"under VecNormalize.*model_vecnormalize\.pkl"):
+        load(spec)
+    VecNormalize(BlokusVecEnv(1, "duo")).save(tmp_path / "model_vecnormalize.pkl")
+    with pytest.raises(ValueError, match="of other observations"):
+        load(spec)
+    VecNormalize(BlokusVecEnv(1, small)).save(tmp_path / "model_vecnormalize.pkl")
+    other = load(spec).weight_hash(games[0].rules)
+    env.save(tmp_path / "model_vecnormalize.pkl")
+    assert pickle.loads(pickle.dumps(load(spec))).act_batch(games) == best
+    assert load(spec).weight_hash(games[0].rules) != other
+    assert load(f"sb3:{tmp_path}/rl_model_32_steps.zip").supports(games[0].rules)
+
+
+@pytest.mark.parametrize("flat", [False, True], ids=["rewards normalised", "flattened"])
+def test_wrappers_that_need_no_file_just_work(small, positions, tmp_path, flat):
+    (games, raw, masks), env = positions, gymnasium.make("Blokus-v0", variant=small)
+    env = FlattenObservation(env) if flat else VecNormalize(BlokusVecEnv(2, small), norm_obs=False)
+    model, seen = trained(env, tmp_path / "model"), raw.reshape(len(raw), -1) if flat else raw
+    best = model.predict(seen, action_masks=masks, deterministic=True)[0].tolist()
+    agent = load(f"sb3:{tmp_path}/model")
+    assert agent.act_batch(games) == as_function(model)(raw, masks).tolist() == best
+    assert not agent.supports(get_rules(f"{small}:colors=3"))
+
+
+def test_other_wrappers_are_refused_as_wrappers(small, tmp_path):
+    trained(VecFrameStack(BlokusVecEnv(2, small), 3), tmp_path / "stacked")
+    trained(NormalizeObservation(gymnasium.make("Blokus-v0", variant=small)), tmp_path / "scaled")
+    for name, cause in {"stacked": "such as VecFrameStack", "scaled": "wrapper rescaled"}.items():
+        with pytest.raises(ValueError, match=f"{cause}.*py:module:factory"):
+            play_match([f"sb3:{tmp_path / name}", "random"], small, games=2)
 
 
 def test_files_that_are_no_such_model_are_refused(small, tmp_path):
