@@ -67,7 +67,8 @@ def load_examples(
         unfinished: For a game that was not played to its end: "skip" it with a warning,
             or "keep" its moves with NaN as the final scores.
         lenient: Read what can be read of a bad record, as `load_record` does.
-        reward: "outcome", "margin", "score" or a function, as the environments take it.
+        reward: "outcome", "margin", "score" or a function, as the environments take it. A function
+            is called once, with scores of shape (rows, players).
         **options: Game options, such as `variant="duo"`, that choose among the records. Those
             that remain must be of one game, although they may differ in `start`.
     """
