@@ -13,17 +13,21 @@ import numpy as np
 from network import shipped
 
 from blokus_agents.budget import Budget
-from blokus_agents.network import PolicyAgent
+from blokus_agents.network import Models, PolicyAgent
 from blokus_agents.search.guided import SearchAgent
 from blokus_env import Game
 
 
-def search(variant: str, plies: tuple[int, ...], simulations: int) -> baseline.Work:
+def search(
+    variant: str, plies: tuple[int, ...], simulations: int, threads: int = 1
+) -> baseline.Work:
     models, game, games = shipped(variant), Game(variant), []
     game.play(np.random.default_rng(0).choice(game.legal_actions()))
     while len(game.history) <= max(plies):
         games += [game.copy()] * (len(game.history) in plies)
         game.play(PolicyAgent(models).act(game))
+    if threads > 1:  # an earlier commit has no such argument
+        models = Models(models.networks, threads=threads)
     agent = SearchAgent(models, Budget(simulations))
 
     def work() -> int:

@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-__all__ = ["expanded", "write_atomically"]
+__all__ = ["expanded", "remove_leftovers", "write_atomically"]
 
 _WINDOWS = sys.platform == "win32"
 _PAUSES = [0.01 * 2**attempt for attempt in range(9)]  # five seconds in all
@@ -47,6 +47,15 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
         _replace(target, data, mode)
     except OSError as error:  # name the user's file, not the temporary one
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
+
+
+def remove_leftovers(folder: str | os.PathLike[str]) -> None:
+    """Delete what `write_atomically` left in a `folder` when its process was killed.
+
+    No other process may be writing there.
+    """
+    for leftover in expanded(folder).glob(f".*.{'[0-9a-f]' * 12}.tmp"):
+        leftover.unlink(missing_ok=True)
 
 
 def _replace(target: Path, data: bytes, mode: int | None) -> None:

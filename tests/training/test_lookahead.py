@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -105,3 +107,27 @@ def test_the_flattening_follows_the_entropy_target(tiny, tmp_path, target, sign)
 def test_it_trains_a_model_that_predicts_no_ownership(tiny, hooks):
     run = train(tiny, quiet=True, algorithm="lookahead", model="py:hooks:Whole")
     assert run.metrics[-1]["ownership_loss"] == 0 < run.metrics[-1]["policy_loss"]
+
+
+def test_the_move_that_is_played_follows_the_values(replayed):
+    _, evaluator, games = replayed(candidates=48, value_scale=10)
+    losses = []
+    for game, after in itertools.pairwise(games):
+        if 1 < len(game.legal_actions()) <= 48:
+            values = [evaluator.evaluate(c.state).values[0, game.player] for c in children(game)]
+            played = evaluator.evaluate(after.state).values[0, game.player]
+            losses.append([max(values) - played, max(values) - np.mean(values)])
+    by_lookahead, by_chance = np.mean(losses, 0)
+    assert by_lookahead < by_chance / 3
+
+
+def test_a_candidates_logit_moves_by_its_advantage_over_the_other_candidates(replayed):
+    rollout, evaluator, games = replayed(candidates=3, value_scale=0.5)
+    log_probs = evaluator.evaluate(games[0].state).log_probs
+    changes = 1.02 * rollout.take(np.array([0])).policy - log_probs
+    changes -= np.median(changes)
+    tried = np.argsort(abs(changes))[-3:]
+    after = list(children(games[0]))
+    values = np.array([evaluator.evaluate(after[move].state).values[0, 0] for move in tried])
+    advantages = values - softmax(log_probs[tried]) @ values
+    np.testing.assert_allclose(changes[tried], 0.5 * advantages, atol=1e-3)

@@ -36,3 +36,30 @@ def test_a_step_of_soap_is_in_proportion_to_the_tensor(shape):
         return step
 
     torch.testing.assert_close(moved(10), 10 * moved(1), atol=1e-5, rtol=1e-2)
+
+
+def soap_after(gradients):
+    """The state after a step for each gradient, and the one before the last step."""
+    module = torch.nn.Linear(2, 2, bias=False)
+    optimizer = optimizer_for(module, soap_lr=0.01, max_gradient_norm=1e9)
+    for gradient in gradients:
+        before = {name: tensor.clone() for name, tensor in optimizer.state().items()}
+        optimizer.step((module.weight * gradient).sum(), 0)
+    return optimizer.state(), before
+
+
+ALONG_AXES, DIAGONAL = torch.tensor([[1.0, 0], [0, 0]]), torch.ones(2, 2)
+
+
+def test_soaps_basis_keeps_following_the_gradients():
+    state, _ = soap_after([ALONG_AXES] * 10 + [100 * DIAGONAL] * 10)
+    for side in (0, 1):
+        leading = state[f"soap.0.basis{side}"][0, :, -1].abs()
+        torch.testing.assert_close(leading, torch.full((2,), 0.5**0.5), atol=1e-3, rtol=0)
+
+
+def test_soaps_second_moment_moves_with_its_basis():
+    state, before = soap_after([ALONG_AXES] * 19 + [100 * DIAGONAL])
+    # The old moment was all in one entry, and each side of the basis has turned by 45 degrees.
+    carried = 0.99 * before["soap.0.square"].sum().item() / 4
+    assert state["soap.0.square"].flatten()[:3].tolist() == pytest.approx([carried] * 3, rel=0.01)

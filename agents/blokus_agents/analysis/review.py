@@ -51,6 +51,8 @@ class Reviewer:
         agent: A spec, a factory or an object with `analyze`. The default is `DEFAULT_AGENT`, or
             `AGENT_WITHOUT_WEIGHTS` for a game that no shipped network plays.
         device: Where a network runs.
+        any_board: As for `load`.
+        threads: As for `load`.
 
     Attributes:
         name: The agent's spec, or else its class.
@@ -59,17 +61,24 @@ class Reviewer:
     """
 
     def __init__(
-        self, rules: Rules, agent: AgentLike | None = None, *, device: str = "auto"
+        self,
+        rules: Rules,
+        agent: AgentLike | None = None,
+        *,
+        device: str = "auto",
+        any_board: bool = False,
+        threads: int | None = None,
     ) -> None:
+        settings: dict[str, Any] = {"device": device, "any_board": any_board, "threads": threads}
         if agent is None:
-            shipped = supports(specs.load(DEFAULT_AGENT, device=device), rules)
+            shipped = supports(specs.load(DEFAULT_AGENT, **settings), rules)
             agent = DEFAULT_AGENT if shipped else AGENT_WITHOUT_WEIGHTS
         self.agent: Any
         self._seat: tuple[Seat, Game] | None = None
         if isinstance(agent, Agent) and not isinstance(agent, type):
             self.agent, self.name = agent, type(agent).__name__
         else:
-            self.agent = specs.load(agent, 0, device=device)
+            self.agent = specs.load(agent, 0, **settings)
             self.name = str(factories.name_of(agent))
         self._built = self.agent is not agent
         try:
@@ -86,6 +95,11 @@ class Reviewer:
             raise ValueError(
                 f"{self.name} cannot analyse a game with {rules}; "
                 f"{AGENT_WITHOUT_WEIGHTS} and the default agent can"
+                + (
+                    "; any_board=True, or --any-board, may help"
+                    if hasattr(self.agent, "models")
+                    else ""
+                )
             )
 
     def close(self) -> None:
@@ -137,6 +151,8 @@ def review_game(
     *,
     device: str = "auto",
     progress: bool = False,
+    any_board: bool = False,
+    threads: int | None = None,
 ) -> "Review":
     """Judge every move that a player made in a game.
 
@@ -145,6 +161,8 @@ def review_game(
         agent: As for `Reviewer`.
         device: Where a network runs.
         progress: Show a bar on standard error, if that is a terminal.
+        any_board: As for `load`.
+        threads: As for `load`.
     """
     is_path = isinstance(game, str | os.PathLike)
     record = load_record(game) if is_path else read_record(write_record(game))  # type: ignore[arg-type]
@@ -153,7 +171,8 @@ def review_game(
         raise ValueError(f"{game if is_path else 'this game'} has no moves to review")
     verdicts, hidden = [], not (progress and sys.stderr.isatty())
     shown = track(moves, "Reviewing", console=Console(stderr=True), transient=True, disable=hidden)
-    with contextlib.closing(Reviewer(record.rules, agent, device=device)) as reviewer:
+    reviewer = Reviewer(record.rules, agent, device=device, any_board=any_board, threads=threads)
+    with contextlib.closing(reviewer):
         for number, (move, random) in enumerate(shown, 1):
             if verdict := reviewer.judge(move.before, move.action):
                 verdicts.append(verdict._replace(number=number, random=random))

@@ -193,11 +193,16 @@ class EntrantSupply(Supply):
     def carrying(self, rules: Rules) -> str:
         """For a refusal's end: how our networks could be taken to a game, or why they cannot."""
         models: Any = getattr(self.sample, "models", None)
-        if type(models).__module__ != "blokus_agents.network.agent":
+        if not _are_ours(models):
             return ""
         from blokus_agents.network.agent import carrying_advice
 
         return f"; {carrying_advice(models, rules)}"
+
+    def device(self, rules: Rules) -> str | None:
+        """Where its network runs, if it has one of ours. Other devices round otherwise."""
+        models: Any = getattr(self.sample, "models", None)
+        return str(models.network(rules).device) if _are_ours(models) else None
 
     def describe(self, rules: Rules) -> dict[str, Any]:
         """What results record about the entrant. ValueError if it cannot play this game."""
@@ -237,6 +242,11 @@ class EntrantSupply(Supply):
         # The caller's own object is the caller's to close.
         if self.sample is not self.entrant.source and hasattr(self.sample, "close"):
             self.sample.close()
+
+
+def _are_ours(models: object) -> bool:
+    """Whether they are `network.Models`, without importing torch to find out."""
+    return type(models).__module__ == "blokus_agents.network.agent"
 
 
 def _weight_hash(agent: Agent, rules: Rules) -> str | None:

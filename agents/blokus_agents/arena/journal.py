@@ -20,6 +20,7 @@ from blokus_agents.arena.fingerprints import fingerprint
 from blokus_agents.arena.referee import Played
 from blokus_agents.arena.results import FORMAT_VERSION, replay, save_text
 from blokus_env import Rules
+from blokus_env.atomic import remove_leftovers
 from blokus_env.rules import checks
 
 FILE_NAME = "games.jsonl"
@@ -132,6 +133,9 @@ class Journal:
         if found.get("versions") != expected["versions"]:
             changed = _difference("versions", found.get("versions"), expected["versions"])
             self.notes.append(f"The match began with other software: {changed}.")
+        if (devices := found.get("devices")) and not set(devices) <= set(expected["devices"]):
+            began = ", ".join(sorted(set(filter(None, devices))))
+            self.notes.append(f"The match began with its networks on other devices: {began}.")
         if found.get("table") and expected.get("table") and found["agents"] != expected["agents"]:
             found = self._widened(found, expected)
         for key in _MUST_AGREE:
@@ -158,7 +162,8 @@ class Journal:
             moved = [numbers[agent["name"]] for agent in found["agents"]]
             places = {tuple(lineup): place for place, [lineup] in enumerate(expected["lineups"])}
             self._places = [places[tuple(moved[e] for e in own)] for [own] in found["lineups"]]
-        return found | {"agents": agents, "fingerprints": prints, "lineups": expected["lineups"]}
+        renewed = {key: expected[key] for key in ("lineups", "devices")}
+        return found | renewed | {"agents": agents, "fingerprints": prints}
 
 
 def stored_agents(folder: Path) -> list[dict[str, Any]]:
@@ -186,6 +191,7 @@ def open_journal(
     except filelock.Timeout:
         raise ValueError(f"another process is playing the match in {folder}") from None
     try:
+        remove_leftovers(folder)
         journal = Journal(folder / FILE_NAME, rules, settings, fingerprints())
         try:
             yield journal

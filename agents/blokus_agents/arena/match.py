@@ -269,6 +269,7 @@ def _settings(
             supply.rest()
     return {
         "versions": _versions(),
+        "devices": [supply.device(rules) for supply in supplies],
         "options": stored_options(rules),
         "seed": plan.seed,
         "opening": plan.opening,

@@ -29,6 +29,7 @@ COMMANDS = (
     "crossplay",
     "benchmark",
     "review",
+    "export",
     "show",
     "gtp",
     "play",

@@ -38,18 +38,28 @@ def command(
     json: flags.Json = False,
     quiet: flags.Quiet = False,
     device: flags.Device = "auto",
+    any_board: flags.AnyBoard = False,
+    threads: flags.AllThreads = None,
 ) -> None:
     """Say what each move of a game lost, and mark each player's worst."""
     from blokus_agents.analysis.review import review_game
     from blokus_agents.arena.results import as_json, save_text
     from blokus_agents.commands import terminal
+    from blokus_agents.cores import usable_cores
     from blokus_env import load_record, save_record
 
     if out is not None:
         _check_output(out, file)
     with contextlib.redirect_stdout(sys.stderr):  # what an agent prints is no part of the result
         record = load_record(file, lenient=lenient)
-        review = review_game(record, agent, device=device, progress=not quiet)
+        review = review_game(
+            record,
+            agent,
+            device=device,
+            progress=not quiet,
+            any_board=any_board,
+            threads=usable_cores() if threads is None else threads,
+        )
     try:
         if out is not None:
             out.parent.mkdir(parents=True, exist_ok=True)

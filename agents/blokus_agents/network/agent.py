@@ -18,6 +18,7 @@ from blokus_agents.network.evaluator import Evaluator, find_device, states_of
 from blokus_agents.network.model import Model, fits
 from blokus_agents.network.positions import sample_moves
 from blokus_agents.network.settings import own_code
+from blokus_agents.network.storage import stored_tensors
 from blokus_agents.network.transfer import carried, obstacle, obstacle_for
 from blokus_env import Game, Rules
 from blokus_env.agent import require_turn
@@ -115,7 +116,7 @@ class Models:
 
     def weight_hash(self, rules: Rules) -> str:
         """The SHA-256 checksum of the tensors that play a game with these `rules`."""
-        return files.checksum(self.network(rules).state_dict())
+        return files.checksum(stored_tensors(self.network(rules)))
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         if "networks" in saved:  # as version 0.1 pickled it

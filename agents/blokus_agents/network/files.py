@@ -18,6 +18,7 @@ from torch import Tensor
 from blokus_agents import factories
 from blokus_agents.network.model import Model, build_model
 from blokus_agents.network.settings import NetworkSettings, own_code
+from blokus_agents.network.storage import load_tensors, require_loadable, stored_tensors
 from blokus_env import Rules, get_rules
 from blokus_env.atomic import expanded, write_atomically
 
@@ -53,13 +54,14 @@ class RunFiles:
 
 
 def save_network(network: Model, path: str | os.PathLike[str], **notes: Any) -> None:
-    """Write a weight file atomically.
+    """Write a weight file atomically. ValueError if it could not be loaded again.
 
     Args:
         network: Ours, or a model that was built from the setting `model`.
         path: The file.
         **notes: Plain values to keep in its header.
     """
+    require_loadable(network)
     header = {
         "environment": ENVIRONMENT,
         "game": network.rules.options,
@@ -68,7 +70,7 @@ def save_network(network: Model, path: str | os.PathLike[str], **notes: Any) -> 
         "values": network.value_kind,
         "notes": notes,
     }
-    data = pack(FORMAT, VERSION, network.state_dict(), header)
+    data = pack(FORMAT, VERSION, stored_tensors(network), header)
     write_atomically(path, data)
 
 
@@ -117,7 +119,7 @@ def restore(
     with torch.random.fork_rng(devices=[]):  # loading must not use up the caller's randomness
         network = build_model(rules, settings)
     try:
-        network.load_state_dict(tensors)
+        load_tensors(network, tensors)
     except RuntimeError as error:
         raise ValueError(f"cannot build the network in {path}: {error}") from None
     return network

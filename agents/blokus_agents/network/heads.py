@@ -6,6 +6,7 @@ Compiled kernels do the sums where they may, and plain torch does them elsewhere
 """
 
 from functools import cache, partial, reduce
+from typing import Any
 
 import numpy as np
 import torch
@@ -52,8 +53,8 @@ class MoveHead(nn.Module):
                 f"{(positions.size, *board)}, not be {tuple(features.shape)}"
             )
         parts = self._cells(features), self._pieces(features.mean((1, 2)))
-        rows = torch.cat([part.reshape(len(features), -1, self._features) for part in parts], 1)
-        moves = sum_taps(rows, tap_table(self._rules), positions.legal, positions.offsets)
+        rows = torch.cat([part.reshape(features.shape[0], -1, self._features) for part in parts], 1)
+        moves = move_sums(rows, self._rules, positions)
         scores: Tensor = self._out(torch.cat([moves, moves.relu()], 1))
         return scores[:, 0]
 
@@ -78,6 +79,14 @@ def tap_table(rules: Rules) -> NDArray[np.int16]:
     return np.ascontiguousarray(table[:, : (table >= 0).sum(1).max()])
 
 
+def move_sums(rows: Tensor, rules: Rules, positions: Any) -> Tensor:
+    """`sum_taps` for the legal moves of `Positions`, or of `dense.TensorPositions`."""
+    taps = tap_table(rules)
+    if isinstance(positions.legal, Tensor):
+        return _add_up(rows, to_device(taps, rows.device)[positions.legal], positions.rows)
+    return sum_taps(rows, taps, positions.legal, positions.offsets)
+
+
 def sum_taps(
     rows: Tensor, taps: NDArray[np.int16], legal: NDArray[np.int32], offsets: NDArray[np.int64]
 ) -> Tensor:
@@ -97,14 +106,17 @@ def sum_taps(
 def portable_sum_taps(
     rows: Tensor, taps: NDArray[np.int16], legal: NDArray[np.int32], offsets: NDArray[np.int64]
 ) -> Tensor:
-    """A few taps at a time, to bound the memory.
+    named = to_device(taps[legal], rows.device)
+    return _add_up(rows, named, position_of_moves(offsets, rows.device))
 
-    `embedding_bag` would do, but it has no second derivative, and before torch 2.10 no first one
-    on MPS.
+
+def _add_up(rows: Tensor, taps: Tensor, position: Tensor) -> Tensor:
+    """For each move's `taps` and `position`. A few taps at a time bound the memory.
+
+    `embedding_bag` has no second derivative, and before torch 2.10 no first one on MPS.
     """
-    table, padding = rows.flatten(0, 1), len(rows) * rows.shape[1]
-    named = to_device(taps[legal], rows.device).long()
-    first = position_of_moves(offsets, rows.device)[:, None] * rows.shape[1]
+    table, padding = rows.flatten(0, 1), rows.shape[0] * rows.shape[1]
+    named, first = taps.long(), position[:, None] * rows.shape[1]
     indices, table = (
         torch.where(named < 0, padding, first + named),
         functional.pad(table, (0, 0, 0, 1)),

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from blokus_agents import factories
 from blokus_agents.network.cpu.choice import plan_of
 from blokus_agents.network.cpu.parts import compiled_heads, compiled_trunk
-from blokus_agents.network.heads import ROLES, sum_taps, tap_table
+from blokus_agents.network.heads import ROLES, move_sums
 from blokus_agents.network.positions import Positions, at_least_float, to_device
 from blokus_agents.network.settings import NetworkSettings
 from blokus_agents.network.trunks import CellLinear, DeepTrunk, Trunk
@@ -82,7 +82,7 @@ class Model(nn.Module):
         like = next(self.parameters(), torch.empty(0))
         dtype = torch.promote_types(like.dtype, torch.float32)
         planes, vector = (
-            to_device(np.ascontiguousarray(part), self.device).to(dtype)
+            to_device(_contiguous(part), self.device).to(dtype)
             for part in self.rules.split_observation(positions.observations)
         )
         return planes.permute(0, 3, 1, 2), vector
@@ -90,6 +90,20 @@ class Model(nn.Module):
     def forward(self, positions: Positions) -> Output:
         """The policy and the values of `positions`."""
         raise ValueError(f"model: {type(self).__name__} has no method forward(positions)")
+
+    def dense(self, rules: Rules | None = None) -> nn.Module:
+        """A module on tensors alone, which shares these weights and suits `torch.export`.
+
+        It takes observations, (n, rows, columns, planes), and masks, (n, actions). It gives logits,
+        (n, actions), and each player's expected margin from the mover on, (n, players). Legal
+        actions have their log-probabilities, and the others the lowest finite number.
+
+        Args:
+            rules: The game, if its seating or bonus is not that of the model's own.
+        """
+        from blokus_agents.network.dense import Dense
+
+        return Dense(self, rules or self.rules)
 
 
 class Network(Model):
@@ -157,7 +171,7 @@ class Network(Model):
         with torch.autocast(self.device.type, torch.bfloat16) if self.autocast else nullcontext():
             trunk = compiled_trunk(self, planes) or self.trunk
             features = trunk(planes.permute(0, 3, 1, 2), vector)
-        wanted = (len(planes), self.settings.width, *planes.shape[1:3])
+        wanted = (planes.shape[0], self.settings.width, *planes.shape[1:3])
         if getattr(features, "shape", None) != wanted:
             raise ValueError(
                 f"network {self.settings.network}: a trunk must return (n, width, rows, columns) "
@@ -178,24 +192,23 @@ class Network(Model):
         if self.settings.move_layer:
             logits = logits + moves.relu() @ self.move_weights
 
-        open_cells, showing = self._open_cells(planes)
+        open_cells, on_top = self._open_cells(planes)
         to_come = CORRECTION_SCALE * correction
         if self.settings.territory_value:
-            to_come = to_come + ((ownership.sigmoid() - showing) * open_cells).sum((1, 2))
+            to_come = to_come + ((ownership.sigmoid() - on_top) * open_cells).sum((1, 2))
         return Output(positions.log_softmax(logits), to_come, ownership, open_cells, features)
 
     def _mobility(self, positions: Positions) -> Tensor:
         """(positions, pieces), from 0 to about 1: the logarithm of each piece's legal moves."""
         counts = positions.moves_by_piece(self.rules)
-        return to_device(counts, self.device).log1p_().div_(4)
+        return to_device(counts, self.device).log1p().div(4)
 
     def _heads(
         self, features: Tensor, pieces: Tensor, bias: Tensor, positions: Positions
     ) -> tuple[Tensor, Tensor]:
         """Each move's sum of features, (moves, features), and the logits of ownership."""
-        cells = self.move_maps(features).reshape(len(pieces), -1, pieces.shape[2])
-        rows, taps = torch.cat([cells, pieces], 1), tap_table(self.rules)
-        moves = sum_taps(rows, taps, positions.legal, positions.offsets)
+        cells = self.move_maps(features).reshape(pieces.shape[0], -1, pieces.shape[2])
+        moves = move_sums(torch.cat([cells, pieces], 1), self.rules, positions)
         return moves, self.value_maps(features) + bias[:, None, None]
 
     def _open_cells(self, planes: Tensor) -> tuple[Tensor, Tensor | float]:
@@ -205,8 +218,17 @@ class Network(Model):
         held, usable = sets[..., 0, :], sets[..., 1, :]
         if levels == 1:
             return usable[..., 0].contiguous(), 0.0
-        covered = held.sum(3, keepdim=True)[..., 1:]
-        return usable.amax(4), held.sum(4) - (held[..., :-1] * covered).sum(4)
+        return usable.amax(4), showing(held)
+
+
+def showing(held: Tensor) -> Tensor:
+    """From (n, rows, columns, colours, levels), 1 where a colour is the top one of its column."""
+    covered = held.sum(3, keepdim=True)[..., 1:]
+    return held.sum(4) - (held[..., :-1] * covered).sum(4)
+
+
+def _contiguous(part: Any) -> Any:
+    return part.contiguous() if isinstance(part, Tensor) else np.ascontiguousarray(part)
 
 
 def build_model(rules: Rules, settings: NetworkSettings) -> Model:

@@ -10,6 +10,7 @@ from blokus_agents.network.heads import MoveHead
 from blokus_agents.network.model import Model, Network, Output, build_model, checked, fits
 from blokus_agents.network.positions import Positions
 from blokus_agents.network.settings import own_code
+from blokus_agents.network.storage import stored_tensors
 from blokus_env import Game, Rules
 
 _PLANE_READER = "trunk.stem.weight"
@@ -91,7 +92,7 @@ def _tied(network: Model, rules: Rules, cause: str) -> ValueError:
 
 def tensors_for(network: Model, rules: Rules) -> dict[str, Tensor]:
     """Its weights for a game without an obstacle. Those of a new piece or plane are zero."""
-    tensors, own, settings = network.state_dict(), network.rules, network.settings
+    tensors, own, settings = stored_tensors(network), network.rules, network.settings
     if own.pieces == rules.pieces:
         return tensors
     rules, heirs = rules.with_observation(own.observation), _heirs(own, rules)

@@ -107,7 +107,7 @@ class DeepTrunk(nn.Module):
 
     def forward(self, planes: Tensor, vector: Tensor) -> Tensor:
         x: Tensor = self.stem(planes.permute(0, 2, 3, 1))
-        biases, width = self.biases(vector).view(len(x), *self.mix.shape[:2]), x.shape[3]
+        biases, width = self.biases(vector).view(x.shape[0], *self.mix.shape[:2]), x.shape[3]
         for layer, dilation in enumerate(self.form.dilations):
             square = self.filters[layer].T.reshape(width, 1, 3, 3)
             y = functional.conv2d(x.permute(0, 3, 1, 2), square, None, 1, dilation, dilation, width)

@@ -213,7 +213,16 @@ class CrossPlay(tables.Report):
             estimates = [{key: own.to_dict() for key, own in seat.items()} for seat in seats]
             lineups.append({"agents": [self.names[a] for a in lineup], "seats": estimates})
         about = ("name", "spec", "weight_hash", "engine", "temperature")
-        kept = ("versions", "options", "seed", "opening", "games", "distinct_games", "openings")
+        kept = (
+            "versions",
+            "devices",
+            "options",
+            "seed",
+            "opening",
+            "games",
+            "distinct_games",
+            "openings",
+        )
         return {
             "format": "blokus-crossplay",
             "version": FORMAT_VERSION,

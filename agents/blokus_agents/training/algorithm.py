@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from blokus_agents import factories
-from blokus_agents.network import Model, Output
+from blokus_agents.network import Model, Output, margins
 from blokus_agents.network.model import described
-from blokus_agents.training.batch import Batch
+from blokus_agents.training.batch import Batch, entropy_of, value_losses
 from blokus_agents.training.league import League, PlayConfig
 from blokus_agents.training.loop import config as loop_config
 from blokus_agents.training.loop.ranks import Ranks
@@ -86,6 +86,34 @@ class Algorithm:
             The loss, and metrics by name. Each is a scalar tensor.
         """
         raise ValueError(f"algorithm {self.config.algorithm} calls update, but has no loss")
+
+    def _whole_loss(
+        self, batch: Batch, output: Output, policy_loss: Tensor, entropy_weight: float = 0.0
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """A policy's loss with the entropy bonus and the value losses, and the usual metrics."""
+        config, entropy = self.config, entropy_of(output.log_probs, batch.size)
+        value_loss, ownership_loss = value_losses(batch, output)
+        loss = policy_loss - entropy_weight * entropy if entropy_weight else policy_loss
+        loss = loss + config.value_weight * value_loss + config.ownership_weight * ownership_loss
+        errors = batch.returns - margins(batch.rules, batch.positions, output.to_come.detach())
+        spread = batch.returns.var(correction=0).clamp(min=1e-6)
+        return loss, {
+            "policy_loss": policy_loss,
+            "value_loss": value_loss,
+            "ownership_loss": ownership_loss,
+            "entropy": entropy,
+            "explained_variance": 1 - errors.var(correction=0) / spread,
+        }
+
+    def _entropy_shortfall(self, metrics: dict[str, float], rollout: Batch) -> float:
+        """How far a round's policy was below `entropy_target`, the same on every rank."""
+        entropy = metrics.get("entropy", entropy_of(rollout.policy, rollout.size))
+        return float(self.config.entropy_target - np.mean(self.ranks.gather(float(entropy))))
+
+    def _augmented(self, round: Round, batch: Batch) -> Batch:
+        """A minibatch on the network's device, turned at random if the config has `symmetry`."""
+        batch = batch.turned(round.any_symmetry()) if self.config.symmetry else batch
+        return batch.to(self.network.device)
 
     def play(
         self, round: Round, policy: Policy | None = None, ownership_lambda: float = 1.0

@@ -14,7 +14,7 @@ from blokus_agents.network.positions import to_device
 from blokus_agents.search.forest import Forest, TreeSettings
 from blokus_agents.search.gumbel import gumbel_search
 from blokus_agents.training.algorithm import Algorithm
-from blokus_agents.training.batch import Batch, from_above, owned, value_losses
+from blokus_agents.training.batch import Batch, from_above, owned
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round, prefixed, section
 from blokus_agents.training.selfplay import LEARNER, Games
@@ -75,13 +75,8 @@ class AlphaZero(Algorithm):
         steps = len(targets.games)
         # No position twice in a round, or the first games would be learned by heart.
         drawn = round.generator.permutation(len(replay))[: math.ceil(self.config.reuse * steps)]
-
-        def minibatch(rows: NDArray[np.int64]) -> Batch:
-            batch = replay.take(drawn[rows])
-            batch = batch.turned(round.any_symmetry()) if self.config.symmetry else batch
-            return batch.to(self.network.device)
-
-        metrics = self.update(round, map(minibatch, self.shuffled(round, len(drawn))))
+        parts = (replay.take(drawn[rows]) for rows in self.shuffled(round, len(drawn)))
+        metrics = self.update(round, (self._augmented(round, part) for part in parts))
         return steps, metrics | {"replay_positions": len(replay)}
 
     def _search_games(self, round: Round) -> tuple["Finished", "Targets"]:
@@ -129,18 +124,7 @@ class AlphaZero(Algorithm):
         policy_loss = policy_divergence(
             output.log_probs, batch.positions.offsets, batch.places, batch.searched
         )
-        value_loss, ownership_loss = value_losses(batch, output)
-        loss = (
-            policy_loss
-            + self.config.value_weight * value_loss
-            + self.config.ownership_weight * ownership_loss
-        )
-        return loss, {
-            "policy_loss": policy_loss,
-            "value_loss": value_loss,
-            "ownership_loss": ownership_loss,
-            "entropy": -(output.log_probs.exp() @ output.log_probs) / batch.size,
-        }
+        return self._whole_loss(batch, output, policy_loss)
 
     def state(self) -> dict[str, Tensor]:
         """The pool of past copies, and the replay buffers, whose shapes vary."""

@@ -150,6 +150,12 @@ def value_losses(batch: Batch, output: Output) -> tuple[Tensor, Tensor]:
     return value_loss, total / batch.size
 
 
+def entropy_of(log_probs: Tensor | Floats, positions: int) -> Tensor:
+    """The mean over the positions, in nats."""
+    log_probs = torch.as_tensor(log_probs)
+    return -(log_probs.exp() @ log_probs) / positions
+
+
 def owned(rules: Rules, owners: NDArray[np.int8], first: NDArray[np.int64]) -> NDArray[np.float32]:
     """Boards seen from above as `ownership`, with the colours counted from `first`."""
     shown = (first[:, None] + np.arange(rules.num_colors)) % rules.num_colors

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from pydantic import Field, field_validator, model_validator
 from torch import Tensor
 
 from blokus_agents.network import Model, Output, Positions
 from blokus_agents.network.positions import best_moves
 from blokus_agents.training.algorithm import Algorithm
-from blokus_agents.training.batch import Batch, from_above, owned, value_losses
+from blokus_agents.training.batch import Batch, from_above, owned
 from blokus_agents.training.loop import config as loop_config
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round
@@ -76,13 +75,9 @@ class Imitation(Algorithm):
         """Learn from `round_size` moves, drawn for this `round`."""
         examples, held_out = self._examples[round.rules]
         drawn = round.generator.permutation(len(examples))[: self.config.round_size]
-
-        def minibatch(rows: NDArray[np.int64]) -> Batch:
-            batch = _as_batch(round.rules, examples[drawn[rows]])
-            batch = batch.turned(round.any_symmetry()) if self.config.symmetry else batch
-            return batch.to(self.network.device)
-
-        metrics = self.update(round, map(minibatch, self.shuffled(round, len(drawn))))
+        parts = (examples[drawn[rows]] for rows in self.shuffled(round, len(drawn)))
+        batches = (self._augmented(round, _as_batch(round.rules, part)) for part in parts)
+        metrics = self.update(round, batches)
         return len(drawn), metrics | self._measure(round.rules, held_out)
 
     def loss(self, batch: Batch, output: Output) -> tuple[Tensor, dict[str, Tensor]]:
@@ -93,18 +88,7 @@ class Imitation(Algorithm):
             output: The network's, for `batch.positions`.
         """
         policy_loss = -output.log_probs[batch.played].mean()
-        value_loss, ownership_loss = value_losses(batch, output)
-        loss = (
-            policy_loss
-            + self.config.value_weight * value_loss
-            + self.config.ownership_weight * ownership_loss
-        )
-        return loss, {
-            "policy_loss": policy_loss,
-            "value_loss": value_loss,
-            "ownership_loss": ownership_loss,
-            "entropy": -(output.log_probs.exp() @ output.log_probs) / batch.size,
-        }
+        return self._whole_loss(batch, output, policy_loss)
 
     @torch.inference_mode()
     def _measure(self, rules: Rules, examples: Examples) -> dict[str, float]:

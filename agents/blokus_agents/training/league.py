@@ -16,6 +16,7 @@ from blokus_agents.arena.entrants import EntrantSupply, named
 from blokus_agents.arena.fingerprints import reachable
 from blokus_agents.network import Model, Models, PolicyAgent, files
 from blokus_agents.network.settings import code_or
+from blokus_agents.network.storage import load_tensors, stored_tensors
 from blokus_agents.network.transfer import set_board
 from blokus_agents.training.loop.config import Config, spec_names
 from blokus_agents.training.loop.evaluation import admitted, source_of
@@ -191,7 +192,7 @@ class League:
     def state(self) -> dict[str, Tensor]:
         tensors = {"pool_size": torch.tensor(len(self.pool))}
         for number, past in enumerate(self.pool):
-            tensors |= prefixed(f"pool.{number}", past.state_dict())
+            tensors |= prefixed(f"pool.{number}", stored_tensors(past))
         opponents, partners = self.admit()
         agents: dict[str, dict[str, Any]] = {}
         for number, (name, supply) in enumerate(self.supplies.items()):
@@ -199,7 +200,7 @@ class League:
             if self._is_added_object(name, supply) and (network := self._snapshot(supply)):
                 agents[name] |= {"tensors": f"entry.{number}"}
                 agents[name] |= {"temperature": supply.sample.temperature}  # type: ignore[attr-defined]
-                tensors |= prefixed(f"entry.{number}", network.state_dict())
+                tensors |= prefixed(f"entry.{number}", stored_tensors(network))
         text = json.dumps({"weights": opponents, "partners": partners, "agents": agents})
         return tensors | {"league": torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)}
 
@@ -214,7 +215,7 @@ class League:
     def load_state(self, tensors: dict[str, Tensor]) -> None:
         self.pool = [self._copy() for _ in range(int(tensors.get("pool_size", 0)))]
         for number, past in enumerate(self.pool):
-            past.load_state_dict(section(tensors, f"pool.{number}"))
+            load_tensors(past, section(tensors, f"pool.{number}"))
         if "league" not in tensors:  # before release 0.3, the league was the config's
             return
         stored = json.loads(tensors["league"].numpy().tobytes())
@@ -223,7 +224,7 @@ class League:
         keys |= dict(zip(self._entries()[0], self.weights, strict=False))
         for name, about in stored["agents"].items():
             if "tensors" in about:
-                (network := self._copy()).load_state_dict(section(tensors, about["tensors"]))
+                load_tensors(network := self._copy(), section(tensors, about["tensors"]))
                 models = Models([network], any_board=True)
                 keys[name] = named(name, PolicyAgent(models, 0, about["temperature"]))
             elif name not in keys and about["spec"] not in (None, name):

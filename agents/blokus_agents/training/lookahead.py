@@ -12,10 +12,11 @@ from blokus_agents.network import Model, Output, Positions
 from blokus_agents.network.evaluator import infer, values_of
 from blokus_agents.network.positions import best_moves, log_softmax
 from blokus_agents.training.algorithm import Algorithm
-from blokus_agents.training.batch import Batch, from_above, owned, value_losses
+from blokus_agents.training.batch import Batch, from_above, owned
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round
 from blokus_agents.training.selfplay import Games, Rows
+from blokus_env import Rules
 from blokus_env.engine import NOBODY, kernel, new_moves, play, tables_for
 from blokus_env.envs.rewards import margin
 
@@ -30,6 +31,22 @@ class _Seen(NamedTuple):
     states: NDArray[np.void]
     positions: Positions
     log_probs: Floats
+
+
+class _Candidates(NamedTuple):
+    """The moves that are valued in some positions, with a row for each."""
+
+    moves: Rows
+    """Their places in the flat list of legal moves."""
+    rows: Rows
+    """Their positions."""
+    starts: Rows
+    """Where each position's candidates begin, and the last one's end."""
+    after: _Seen
+    over: NDArray[np.bool_]
+    values: Floats
+    by_cell: list[Floats]
+    """The network's `ownership` and `open_cells`, if it has them."""
 
 
 class _Ply(NamedTuple):
@@ -73,18 +90,13 @@ class Lookahead(Algorithm):
 
     def learn(self, round: Round) -> tuple[int, dict[str, float]]:
         """Play this `round`'s games, and learn from each of their positions once."""
-        config, rollout = self.config, self._play_ahead(round)
-
-        def minibatch(rows: Rows) -> Batch:
-            batch = rollout.take(rows)
-            batch = batch.turned(round.any_symmetry()) if config.symmetry else batch
-            return batch.to(self.network.device)
-
-        metrics = self.update(round, map(minibatch, self.shuffled(round, rollout.size)))
+        rollout = self._play_ahead(round)
+        parts = map(rollout.take, self.shuffled(round, rollout.size))
+        metrics = self.update(round, (self._augmented(round, part) for part in parts))
         metrics["flattening"] = self._flattening
-        entropy = metrics.get("entropy", -np.exp(rollout.policy) @ rollout.policy / rollout.size)
-        shortfall = config.entropy_target - np.mean(self.ranks.gather(float(entropy)))
-        wanted = self._flattening * np.exp(_ENTROPY_GAIN * shortfall)
+        wanted = self._flattening * np.exp(
+            _ENTROPY_GAIN * self._entropy_shortfall(metrics, rollout)
+        )
         self._flattening = float(np.clip(wanted, *_FLATTENINGS))
         return rollout.size, metrics
 
@@ -121,41 +133,46 @@ class Lookahead(Algorithm):
 
     def _look(self, round: Round, games: Rows, seen: _Seen) -> tuple[_Ply, NDArray[Any], _Seen]:
         """What to learn of some games, their actions, and what is seen after those."""
-        config, rules, (states, positions, log_probs) = self.config, round.rules, seen
-        ranking = log_probs + round.generator.gumbel(size=len(log_probs))
-        starts = np.r_[0, np.minimum(np.diff(positions.offsets), config.candidates).cumsum()]
-        rows = np.repeat(np.arange(len(games)), np.diff(starts))
-        moves, children = np.empty_like(rows), states[rows]
-        _highest(ranking.copy(), positions.offsets, starts, moves)
-        _advance(tables_for(rules), children, positions.legal[moves])
+        ranking = seen.log_probs + round.generator.gumbel(size=len(seen.log_probs))
+        tried = self._value_candidates(round.rules, seen, ranking)
+        movers = seen.states["player"].astype(np.int64)
+        gains = (
+            self.config.value_scale * tried.values[np.arange(len(tried.rows)), movers[tried.rows]]
+        )
+        played = best_moves(ranking[tried.moves] + gains, tried.starts)
+        shares = np.exp(_normalized(seen.log_probs[tried.moves] + gains, tried.starts))
+        mean = np.add.reduceat(shares[:, None] * tried.values, tried.starts[:-1])
+        policy = self._improved_policy(seen, tried, gains)
+        ownership = _ownership(round.rules, tried, shares, played)
+        values = np.stack([mean, tried.values[played]])
+        ply = _Ply(games, movers, seen.positions, policy, values, ownership)
 
-        after, over = Positions.from_states(rules, children), children["color"] == NOBODY
-        next_log_probs, to_come, *by_cell = infer(self.network, after, cells=True)
+        (states, after, log_probs), going = tried.after, played[~tried.over[played]]
+        then = _Seen(states[going], after.take(going), log_probs[after.moves_of(going)[0]])
+        return ply, seen.positions.legal[tried.moves[played]], then
+
+    def _value_candidates(self, rules: Rules, seen: _Seen, ranking: NDArray[Any]) -> _Candidates:
+        """Play each position's best moves by `ranking`, and ask the network about the results."""
+        offsets = seen.positions.offsets
+        starts = np.r_[0, np.minimum(np.diff(offsets), self.config.candidates).cumsum()]
+        rows = np.repeat(np.arange(len(seen.states)), np.diff(starts))
+        moves, children = np.empty_like(rows), seen.states[rows]
+        _highest(ranking.copy(), offsets, starts, moves)
+        _advance(tables_for(rules), children, seen.positions.legal[moves])
+
+        positions, over = Positions.from_states(rules, children), children["color"] == NOBODY
+        log_probs, to_come, *by_cell = infer(self.network, positions, cells=True)
         to_come[over] = 0
-        values = values_of(rules, after, to_come)
-        gains = config.value_scale * values[np.arange(len(rows)), states["player"][rows]]
-        played = best_moves(ranking[moves] + gains, starts)
-        shares = np.exp(_normalized(log_probs[moves] + gains, starts))
-        mean = np.add.reduceat(shares[:, None] * values, starts[:-1])
+        after, values = _Seen(children, positions, log_probs), values_of(rules, positions, to_come)
+        return _Candidates(moves, rows, starts, after, over, values, by_cell)
 
-        usual = np.add.reduceat(np.exp(_normalized(log_probs[moves], starts)) * gains, starts[:-1])
-        logits = log_probs.copy()
-        logits[moves] += np.clip(gains - usual[rows], *_LOGIT_STEPS)
-        policy = _normalized(logits / (1 + self._flattening), positions.offsets)
-
-        shape = (2, len(games), *after.observations.shape[1:3], rules.num_colors)
-        ownership = np.zeros(shape, np.float32)
-        if by_cell:
-            chances, open_cells = torch.from_numpy(by_cell[0]).sigmoid().numpy(), by_cell[1]
-            open_cells[over] = 0
-            cells = after.observations, rules.geometry.levels, after.colors, chances, open_cells
-            _add_owners(*cells, rows, shares, played, ownership)
-
-        going = played[~over[played]]
-        then = _Seen(children[going], after.take(going), next_log_probs[after.moves_of(going)[0]])
-        players = states["player"].astype(np.int64)
-        ply = _Ply(games, players, positions, policy, np.stack([mean, values[played]]), ownership)
-        return ply, positions.legal[moves[played]], then
+    def _improved_policy(self, seen: _Seen, tried: _Candidates, gains: Floats) -> Floats:
+        """A candidate's logit moves by how far it beats the candidates' mean under the policy."""
+        chances = np.exp(_normalized(seen.log_probs[tried.moves], tried.starts))
+        usual = np.add.reduceat(chances * gains, tried.starts[:-1])
+        logits = seen.log_probs.copy()
+        logits[tried.moves] += np.clip(gains - usual[tried.rows], *_LOGIT_STEPS)
+        return _normalized(logits / (1 + self._flattening), seen.positions.offsets)
 
     def loss(self, batch: Batch, output: Output) -> tuple[Tensor, dict[str, Tensor]]:
         """The divergence from the improved policy, and the value losses, as scalars.
@@ -166,18 +183,7 @@ class Lookahead(Algorithm):
             output: The network's, for `batch.positions`.
         """
         policy_loss = batch.policy.exp() @ (batch.policy - output.log_probs) / batch.size
-        value_loss, ownership_loss = value_losses(batch, output)
-        loss = (
-            policy_loss
-            + self.config.value_weight * value_loss
-            + self.config.ownership_weight * ownership_loss
-        )
-        return loss, {
-            "policy_loss": policy_loss,
-            "value_loss": value_loss,
-            "ownership_loss": ownership_loss,
-            "entropy": -(output.log_probs.exp() @ output.log_probs) / batch.size,
-        }
+        return self._whole_loss(batch, output, policy_loss)
 
     def state(self) -> dict[str, Tensor]:
         """The pool of past copies, and how far the policy's target is flattened, as a scalar."""
@@ -191,6 +197,20 @@ class Lookahead(Algorithm):
 
 def _normalized(logits: Floats, offsets: Rows) -> Floats:
     return log_softmax(torch.from_numpy(logits), offsets).numpy()
+
+
+def _ownership(rules: Rules, tried: _Candidates, shares: Floats, played: Rows) -> Floats:
+    """See `_Ply.ownership`."""
+    after = tried.after.positions
+    ownership = np.zeros(
+        (2, len(played), *after.observations.shape[1:3], rules.num_colors), np.float32
+    )
+    if tried.by_cell:
+        chances, open_cells = torch.from_numpy(tried.by_cell[0]).sigmoid().numpy(), tried.by_cell[1]
+        open_cells[tried.over] = 0
+        cells = after.observations, rules.geometry.levels, after.colors, chances, open_cells
+        _add_owners(*cells, tried.rows, shares, played, ownership)
+    return ownership
 
 
 def _q_returns(finals: Floats, plies: list[tuple[Rows, Floats]], kept: float) -> Floats:

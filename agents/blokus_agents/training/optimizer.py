@@ -92,74 +92,125 @@ def _mixes(network: nn.Module, parameter: Tensor) -> bool:
 class Optimizer:
     """Muon trains the weights that mix channels and Adam the rest or, by `soap_lr`, SOAP all.
 
-    torch's own Muon takes only matrices, and works in bfloat16, which most CPUs emulate.
+    As with torch's own, a parameter without a gradient stays as it is, so parts may be frozen and
+    thawed at any time. torch's Muon takes only matrices, and works in bfloat16, which most CPUs
+    emulate.
     """
 
     def __init__(self, network: nn.Module, config: Config, ranks: Ranks) -> None:
-        self._config, self._ranks = config, ranks
-        self._all = [p for p in network.parameters() if p.requires_grad]
-        soaped, others = (self._all, []) if config.soap_lr else ([], self._all)
-        self._soap = [_Soap(p, _mixes(network, p)) for p in soaped if p.numel()]
-        shapes = [(p, _matrices(network, p) if config.muon_lr else None) for p in others]
-        self._muon = [(p, torch.zeros_like(p), shape) for p, shape in shapes if shape]
-        rest = [p for p, shape in shapes if not shape]
+        self._network, self._config, self._ranks = network, config, ranks
+        self._all = list(network.parameters())
+        # Checkpoints number the states, and before release 0.3 frozen parameters had none.
+        ordered = sorted(self._all, key=lambda p: not p.requires_grad)
+        soaped, others = (ordered, []) if config.soap_lr else ([], ordered)
+        self._soap = {p: _Soap(p, _mixes(network, p)) for p in soaped if p.numel()}
+        shapes = {p: _matrices(network, p) if config.muon_lr else None for p in others}
+        self._muon = {p: (torch.zeros_like(p), shape) for p, shape in shapes.items() if shape}
+        rest = [p for p, shape in shapes.items() if not shape]
         self._adam = torch.optim.Adam([{"params": rest}], fused=True)  # a group may be empty
+        self._norms: list[Tensor] = []
+        self._rate = 0.0
 
     def step(self, loss: Tensor, progress: float) -> None:
         """Descend a loss, at the rates for a run that is this far (0 to 1) along."""
         config = self._config
+        self._follow_replacements()
         for parameter in self._all:
             parameter.grad = None
         loss.backward()
-        # One flat tensor is one message between ranks, and it gives every gradient one layout.
-        parts = [torch.zeros_like(p) if p.grad is None else p.grad for p in self._all]
-        flat = torch.cat([part.reshape(-1) for part in parts])
+        self._average_and_clip([p for p in self._all if p.requires_grad])
+        moving = [p for p in self._all if p.grad is not None]
+
+        share = 1 + (config.final_lr_share - 1) * progress
+        self._rate = (config.soap_lr or config.lr) * share
+        self._adam.param_groups[0]["lr"] = config.lr * share
+        with torch.no_grad():
+            if config.weight_decay and (weights := [p for p in moving if p.ndim > 1]):
+                torch._foreach_mul_(weights, 1 - config.weight_decay * share)
+            self._adam.step()
+            for parameter in moving:
+                if parameter in self._muon:
+                    self._muon_step(parameter, config.muon_lr * share)
+                elif parameter in self._soap:
+                    self._soap[parameter].step(config.soap_lr * share)
+
+    def _average_and_clip(self, parameters: list[nn.Parameter]) -> None:
+        """One flat tensor is one message between ranks, and it gives every gradient one layout."""
+        used = [p.grad is not None for p in parameters]
+        parts = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+        parts += [parts[0].new_tensor(used)] if self._ranks.count > 1 else []
+        flat, sizes = (
+            torch.cat([part.reshape(-1) for part in parts]),
+            [p.numel() for p in parameters],
+        )
         self._ranks.average(flat)
-        norm, most = torch.linalg.vector_norm(flat), config.max_gradient_norm
+        flat, shares = flat.tensor_split([sum(sizes)])
+        if len(shares) and not all(used):  # another rank may have used it
+            used = (shares > 0).tolist()
+        norm, most = torch.linalg.vector_norm(flat), self._config.max_gradient_norm
         if norm.is_cpu and not norm.isfinite():
             raise TrainingError(
                 "the loss is no longer finite; try a lower lr and muon_lr, or soap_lr"
             )
+        self._norms.append(norm)
         # A GPU is not waited for. There `0 * norm` spoils every weight, which ends the round.
         flat *= most / (norm.clamp(min=most) + 0 * norm)
-        for p, part in zip(self._all, flat.split([p.numel() for p in self._all]), strict=True):
-            p.grad = torch.empty_like(p).copy_(part.view(p.shape))
+        for p, part, is_used in zip(parameters, flat.split(sizes), used, strict=True):
+            p.grad = torch.empty_like(p).copy_(part.view(p.shape)) if is_used else None
 
-        share = 1 + (config.final_lr_share - 1) * progress
-        self._adam.param_groups[0]["lr"] = config.lr * share
-        self._decay(config.weight_decay * share)
-        self._adam.step()
-        self._muon_step(config.muon_lr * share)
-        for soap in self._soap:
-            soap.step(config.soap_lr * share)
+    def _muon_step(self, parameter: nn.Parameter, rate: float) -> None:
+        assert parameter.grad is not None
+        momentum, shape = self._muon[parameter]
+        momentum.lerp_(parameter.grad, 1 - _MOMENTUM)
+        direction = orthogonalize(parameter.grad.lerp(momentum, _MOMENTUM).reshape(shape))
+        parameter.sub_(direction.reshape(parameter.shape), alpha=rate)
 
-    @torch.no_grad()
-    def _decay(self, share: float) -> None:
-        if share:
-            torch._foreach_mul_([p for p in self._all if p.ndim > 1], 1 - share)
+    def _follow_replacements(self) -> None:
+        """A layer that has taken the place of one like it is trained from a fresh state."""
+        now = list(self._network.parameters())
+        if [p.shape for p in now] != [p.shape for p in self._all]:
+            raise ValueError(
+                "parameters were added, removed or resized after the run began, and a checkpoint "
+                "could not hold that; build every layer in __init__, and freeze what is to wait"
+            )
+        if heirs := {old: new for old, new in zip(self._all, now, strict=True) if old is not new}:
+            self._all, group = now, self._adam.param_groups[0]
+            group["params"] = [heirs.get(p, p) for p in group["params"]]
+            self._muon = {heirs.get(p, p): own for p, own in self._muon.items()}
+            self._soap = {heirs.get(p, p): own for p, own in self._soap.items()}
+            for old, new in heirs.items():
+                self._adam.state.pop(old, None)
+                if new in self._muon:
+                    self._muon[new] = torch.zeros_like(new), self._muon[new][1]
+                elif new in self._soap:
+                    self._soap[new] = _Soap(new, _mixes(self._network, new))
 
-    @torch.no_grad()
-    def _muon_step(self, rate: float) -> None:
-        for parameter, momentum, shape in self._muon:
-            assert parameter.grad is not None
-            momentum.lerp_(parameter.grad, 1 - _MOMENTUM)
-            direction = orthogonalize(parameter.grad.lerp(momentum, _MOMENTUM).reshape(shape))
-            parameter.sub_(direction.reshape(parameter.shape), alpha=rate)
+    def metrics(self) -> dict[str, float]:
+        """The last rate, and the mean norm before clipping, of the steps since the last call."""
+        norms, self._norms = self._norms, []
+        if not norms:
+            return {}
+        return {"learning_rate": self._rate, "gradient_norm": float(torch.stack(norms).mean())}
 
     def state(self) -> dict[str, Tensor]:
-        tensors = {f"muon.{k}": momentum for k, (_, momentum, _) in enumerate(self._muon)}
+        self._follow_replacements()
+        tensors = {"trained": torch.tensor([p.requires_grad for p in self._all])}
+        for k, (momentum, _) in enumerate(self._muon.values()):
+            tensors[f"muon.{k}"] = momentum
         for k, moments in self._adam.state_dict()["state"].items():
-            tensors |= {f"adam.{k}.{name}": tensor for name, tensor in moments.items()}
-        for k, soap in enumerate(self._soap):
+            tensors |= prefixed(f"adam.{k}", moments)
+        for k, soap in enumerate(self._soap.values()):
             tensors |= prefixed(f"soap.{k}", soap.state)
         return tensors
 
     def load_state(self, tensors: dict[str, Tensor]) -> None:
-        for k, (_, momentum, _) in enumerate(self._muon):
-            momentum.copy_(tensors[f"muon.{k}"])
-        for k, soap in enumerate(self._soap):
-            for name, tensor in soap.state.items():
-                tensor.copy_(tensors[f"soap.{k}.{name}"])
+        for parameter, trained in zip(self._all, tensors.get("trained", ()), strict=False):
+            parameter.requires_grad_(bool(trained))
+        for k, (momentum, _) in enumerate(self._muon.values()):
+            momentum.copy_(tensors.get(f"muon.{k}", momentum))
+        for k, soap in enumerate(self._soap.values()):
+            for name, saved in section(tensors, f"soap.{k}").items():
+                soap.state[name].copy_(saved)
         for k, parameter in enumerate(self._adam.param_groups[0]["params"]):
             for name, saved in section(tensors, f"adam.{k}").items():
                 # The fused step needs its moments laid out in memory as the parameter is.

@@ -7,13 +7,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from blokus_agents import factories
-from blokus_agents.network import Model, Output
+from blokus_agents.network import Model, Output, Positions
+from blokus_agents.network.cpu.inference import twin_of
 from blokus_agents.network.positions import to_device
+from blokus_agents.network.seeding import own_randomness
 from blokus_agents.training.algorithm import Algorithm
-from blokus_agents.training.batch import Batch, compute_gae, value_losses
+from blokus_agents.training.batch import Batch, compute_gae
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round
 from blokus_env import Rules
+from blokus_env.rules import checks
 
 _ENTROPY_GAIN = 0.05
 _LARGEST_ENTROPY_WEIGHT = 1.0
@@ -49,6 +52,7 @@ class PPO(Algorithm):
         """If set, the weight rises above its schedule to keep the entropy at this many nats."""
 
     config: Config
+    _warned = False
 
     def __init__(self, config: Config, network: Model, ranks: Ranks) -> None:
         super().__init__(config, network, ranks)
@@ -66,16 +70,33 @@ class PPO(Algorithm):
         self.entropy_weight = max(scheduled, self.entropy_weight if config.entropy_target else 0.0)
 
         rollout = self.play(round, ownership_lambda=config.ownership_lambda)
+        self._check_modes(round, rollout)
         self.add_targets(rollout)
         passes = (b for _ in range(config.epochs) for b in self.minibatches(round, rollout))
         metrics = self.update(round, passes) | {"entropy_weight": self.entropy_weight}
 
         if config.entropy_target is not None:
-            entropy = metrics.get("entropy", _entropy(rollout.policy, rollout.size))
-            shortfall = config.entropy_target - np.mean(self.ranks.gather(float(entropy)))
+            shortfall = self._entropy_shortfall(metrics, rollout)
             weight = max(self.entropy_weight, 1e-3) * np.exp(_ENTROPY_GAIN * shortfall)
             self.entropy_weight = float(min(weight, _LARGEST_ENTROPY_WEIGHT))
         return rollout.size, metrics
+
+    def _check_modes(self, round: Round, rollout: Batch) -> None:
+        """In rounds 0, 1, 2, 4 and so on, since a young policy is too flat to show much."""
+        if (
+            self._warned
+            or round.number.bit_count() > 1
+            or twin_of(self.network)
+            or rollout.size < 2
+        ):
+            return
+        if _differs_in_training(self.network, rollout.positions.take(np.arange(rollout.size)[:16])):
+            self._warned = True
+            checks.warn(
+                "the network's policy differs between eval mode, in which it plays, and train "
+                "mode, in which it learns, so PPO's ratio and clip_share are distorted; set "
+                "dropout=0, and use LayerNorm or GroupNorm in place of batch norm"
+            )
 
     def add_targets(self, rollout: Batch) -> None:
         """Give a `rollout` `returns`, (rows, players), and the movers' `advantages`, (rows,)."""
@@ -105,26 +126,15 @@ class PPO(Algorithm):
 
         Returns:
             The scalar loss, and the metrics `policy_loss`, `value_loss`, `ownership_loss`,
-            `entropy`, `clip_share` and `approx_kl`.
+            `entropy`, `explained_variance`, `clip_share` and `approx_kl`.
         """
         config, played = self.config, batch.played
         log_ratio = output.log_probs[played] - batch.policy[played]
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - config.clip, 1 + config.clip)
         policy_loss = -torch.min(ratio * batch.advantages, clipped * batch.advantages).mean()
-        entropy = _entropy(output.log_probs, batch.size)
-        value_loss, ownership_loss = value_losses(batch, output)
-        loss = (
-            policy_loss
-            - self.entropy_weight * entropy
-            + config.value_weight * value_loss
-            + config.ownership_weight * ownership_loss
-        )
-        metrics = {
-            "policy_loss": policy_loss,
-            "value_loss": value_loss,
-            "ownership_loss": ownership_loss,
-            "entropy": entropy,
+        loss, metrics = self._whole_loss(batch, output, policy_loss, self.entropy_weight)
+        metrics |= {
             "clip_share": (ratio != clipped).float().mean(),
             "approx_kl": (ratio - 1 - log_ratio).mean(),
         }
@@ -144,9 +154,18 @@ class PPO(Algorithm):
         self.entropy_weight = float(tensors["entropy_weight"])
 
 
-def _entropy(log_probs: Tensor | np.ndarray, positions: int) -> Tensor:
-    log_probs = torch.as_tensor(log_probs)
-    return -(log_probs.exp() @ log_probs) / positions
+@torch.no_grad()
+def _differs_in_training(network: Model, positions: Positions) -> bool:
+    """Whether its policy depends on its mode. Neither its buffers nor torch's randomness change."""
+    buffers = {name: buffer.clone() for name, buffer in network.named_buffers()}
+    autocast, network.autocast = network.autocast, False
+    try:
+        with own_randomness(network.device):
+            learned = torch.func.functional_call(network.train(), buffers, (positions,))
+            played = network.eval()(positions)
+    finally:
+        network.autocast = autocast
+    return not torch.allclose(learned.log_probs.float(), played.log_probs.float(), 0, 2e-4)
 
 
 class _Critic(nn.Module):

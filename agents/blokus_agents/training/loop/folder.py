@@ -12,7 +12,7 @@ from torch import Tensor
 from blokus_agents.network import Model, files, save_network
 from blokus_agents.training.loop.config import Config
 from blokus_agents.training.loop.config_files import config_text
-from blokus_env.atomic import write_atomically
+from blokus_env.atomic import remove_leftovers, write_atomically
 
 FORMAT, VERSION = "a blokus checkpoint", 2
 
@@ -65,8 +65,8 @@ class RunFolder(files.RunFiles):
                     f"{self.path} already holds a run ({found.name} exists); choose another "
                     "folder with --out, or carry on with --resume"
                 )
-            for leftover in self.path.glob(".*.safetensors.*.tmp"):  # from a kill during a save
-                leftover.unlink()
+            remove_leftovers(self.path)
+            remove_leftovers(self.snapshot_folder)
             yield
         finally:
             lock.release()
@@ -111,11 +111,11 @@ class RunFolder(files.RunFiles):
         write_atomically(self.config, config_text(config).encode())
 
     def write_weights(self, network: Model, steps: int) -> None:
-        save_network(network, self.weights, steps=steps)
+        save_network(network, self.weights, steps=steps, device=str(network.device))
 
     def write_snapshot(self, network: Model, steps: int) -> None:
         self.snapshot_folder.mkdir(exist_ok=True)
-        save_network(network, self.snapshot(steps), steps=steps)
+        save_network(network, self.snapshot(steps), steps=steps, device=str(network.device))
 
     def drop_snapshots_after(self, steps: int) -> None:
         """Those that a crash left beyond the checkpoint belong to a future that is replayed."""

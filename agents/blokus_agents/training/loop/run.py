@@ -39,6 +39,7 @@ from blokus_agents.training.loop.trainer import (
     stored_network,
 )
 from blokus_env.atomic import expanded
+from blokus_env.rules import checks
 
 Callback = Callable[[Row], Any]
 _LIMITS = ("minutes", "steps")
@@ -81,6 +82,8 @@ def start(
     if config.minutes is None and config.steps is None:
         raise ValueError("the run has no end: set minutes or steps")
     written_limits = [written.get(limit) for limit in _LIMITS]
+
+    _warn_of_unused_rates(config, written, overrides)
 
     with ExitStack() as stack:
         ranks = stack.enter_context(join_ranks(config.device))
@@ -127,6 +130,23 @@ def start(
         if trainer.clock.progress == 1:
             terminal.say("The run has finished; --minutes or --steps extends it")
         return _Loop(trainer, evaluations, folder, written_limits, callback).run(terminal, threads)
+
+
+def _warn_of_unused_rates(
+    config: Config, written: Mapping[str, Any], overrides: Mapping[str, Any]
+) -> None:
+    """A run's own config.yaml spells out the defaults, which nobody chose."""
+    chosen = [
+        rate
+        for rate in ("lr", "muon_lr")
+        if rate in overrides
+        or (rate in written and written[rate] != Config.model_fields[rate].default)
+    ]
+    if config.soap_lr and chosen:
+        checks.warn(
+            f"soap_lr={config.soap_lr} trains everything, so setting {' and '.join(chosen)} has no "
+            "effect; change soap_lr instead, or set soap_lr=0 for Adam and Muon"
+        )
 
 
 def _folder_for(source: ConfigLike, config: Config, resume: bool) -> Path:

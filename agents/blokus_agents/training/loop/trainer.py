@@ -19,6 +19,7 @@ from blokus_agents.network.growth import grown
 from blokus_agents.network.model import build_model, fits
 from blokus_agents.network.seeding import seed_torch
 from blokus_agents.network.settings import own_code, shape_of
+from blokus_agents.network.storage import load_tensors, require_loadable, stored_tensors
 from blokus_agents.network.transfer import (
     carried,
     obstacle_for,
@@ -60,13 +61,18 @@ class Stateful(Protocol):
     def load_state(self, tensors: dict[str, Tensor]) -> None: ...
 
 
+class Descent(Stateful, Protocol):
+    def metrics(self) -> Row: ...
+
+
 class Learner(Stateful, Protocol):
     """What the loop uses of an `Algorithm`."""
 
+    network: Model
     modules: nn.ModuleDict
 
     @property
-    def optimizer(self) -> Stateful: ...
+    def optimizer(self) -> Descent: ...
     def learn(self, round: Round) -> tuple[int, dict[str, float]]: ...
     def close(self) -> None: ...
 
@@ -195,9 +201,19 @@ class Trainer:
         self.learner = kind(config, self.network, ranks)
         if not hasattr(self.learner, "modules"):
             raise ValueError(f"algorithm {config.algorithm}: __init__ must call super().__init__")
+        self._require_saveable()
         self.optimizer = self.learner.optimizer
         self.clock = Clock(None, None)
         self.clock.set_limits(config)
+
+    def _require_saveable(self) -> None:
+        trained = set(self.learner.network.parameters())
+        if not trained >= set(self.network.parameters()):
+            raise ValueError(
+                f"algorithm {self.config.algorithm} has replaced self.network, and the run saves "
+                "the one that it was given; use load_state_dict on that, or set `model` or `init`"
+            )
+        require_loadable(self.network)
 
     def cores(self, threads: int) -> AbstractContextManager[None]:
         """The threads go to whichever runs the trunk just now."""
@@ -207,7 +223,7 @@ class Trainer:
         """All but the network."""
         tensors, header = checkpoint
         try:
-            self.learner.modules.load_state_dict(section(tensors, "modules"))
+            load_tensors(self.learner.modules, section(tensors, "modules"))
         except RuntimeError as error:
             raise ValueError(
                 f"cannot resume, since the algorithm's modules differ: {error}"
@@ -217,11 +233,12 @@ class Trainer:
         self.clock = Clock(**header["clock"])
 
     def _shared(self) -> dict[str, Tensor]:
-        modules = prefixed("modules", self.learner.modules.state_dict())
-        return prefixed("network", self.network.state_dict()) | modules
+        modules = prefixed("modules", stored_tensors(self.learner.modules))
+        return prefixed("network", stored_tensors(self.network)) | modules
 
     def checkpoint(self) -> Checkpoint:
         """Every rank must call this."""
+        self._require_saveable()
         own = self.learner.state()
         if wrong := [name for name, value in own.items() if not isinstance(value, Tensor)]:
             raise ValueError(
@@ -241,6 +258,7 @@ class Trainer:
             "network": files.stored_settings(self.network),
             "clock": dataclasses.asdict(self.clock),
             "ranks": self.ranks.count,
+            "device": str(self.ranks.device),
         }
         return Checkpoint(tensors, header)
 
@@ -262,13 +280,13 @@ class Trainer:
                 if name in stored and buffer.is_floating_point():
                     ranks.average(buffer)
 
-        steps, metrics, laps = zip(
-            *ranks.gather((*self._checked(result), stopwatch.lap())), strict=True
-        )
+        done, own = self._checked(result)
+        own |= {name: value for name, value in self.optimizer.metrics().items() if name not in own}
+        steps, metrics, laps = zip(*ranks.gather((done, own, stopwatch.lap())), strict=True)
         clock.round += 1
         clock.steps += sum(steps)
         clock.seconds += max(laps[0][0] - max(compiling for _, compiling in laps), 1e-6)
-        names = dict.fromkeys(name for own in metrics for name in own)
+        names = dict.fromkeys(name for each in metrics for name in each)
         means = {name: float(np.mean([m[name] for m in metrics if name in m])) for name in names}
         counters = {"round": clock.round, "steps": clock.steps, "seconds": round(clock.seconds, 3)}
         several = len(set(self.games)) > 1

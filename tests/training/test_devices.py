@@ -1,0 +1,81 @@
+"""The path that a GPU takes, on a stand-in device, which needs a process of its own."""
+
+import shutil
+from pathlib import Path
+
+import torch
+
+from blokus_agents import load, train
+from blokus_agents.training import PPO
+from blokus_agents.training.loop import trainer
+
+ON_THE_STAND_IN = """
+    import stand_in
+    import torch
+
+    import blokus_agents
+    from blokus_agents.analysis import review_game
+    from blokus_agents.network import load_network
+
+    small = {"size": 6, "pieces": 3}
+    match = blokus_agents.play_match(["greedy", "random"], small, games=12, records="games")
+    tiny = {"variant": small, "width": 16, "depth": 2, "minibatch": 32, "eval_games": 2}
+    tiny |= {"device": "standin", "quiet": True, "symmetry": True, "weight_decay": 0.001}
+    playing = {"games": 4, "opponents": {"self": 1, "past": 1}}
+    for algorithm, own in {
+        "ppo": playing | {"reward": lambda before, after, _: after - before},
+        "lookahead": playing | {"network": "deep", "mobility": True, "soap_lr": 0.01},
+        "alphazero": playing | {"simulations": 4, "candidates": 2},
+        "imitation": {"records": "games", "round_size": 40},
+    }.items():
+        stand_in.operations.clear()
+        settings = tiny | own | {"algorithm": algorithm}
+        first = blokus_agents.train({}, algorithm, steps=1, **settings)
+        before = load_network(first).move_maps.weight
+        run = blokus_agents.train({}, algorithm, steps=first.steps + 1, resume=True, **settings)
+        assert torch.ops.aten.convolution_backward.default in stand_in.operations
+        assert not torch.equal(before, load_network(run).move_maps.weight)
+        assert run.score.games == 2
+    assert not torch.standin.state.any(), "the caller's generator was reseeded"
+
+    agents = ["ppo", "lookahead:6"]
+    here, there = (blokus_agents.play_match(agents, small, games=2, device=d) for d in ("cpu", "standin"))
+    assert there.to_dict()["devices"] == ["standin:0"] * 2
+    assert there.game(0).history == here.game(0).history
+    assert review_game(match.game(0), "ppo:4", device="standin").verdicts
+"""
+
+
+def test_every_algorithm_trains_evaluates_and_resumes_and_its_agents_play(run_python, tmp_path):
+    shutil.copy(Path(__file__).with_name("stand_in.py"), tmp_path)
+    run_python(ON_THE_STAND_IN)
+
+
+def test_a_loaded_network_of_ours_stays_on_the_cpu(tiny, tmp_path, monkeypatch):
+    run = train(tiny, tmp_path, quiet=True, steps=1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    for spec in (run, "pretrained@1:8"):
+        assert {network.device.type for network in load(spec).models.networks} == {"cpu"}
+
+
+def test_bfloat16_does_not_turn_itself_on_for_our_usual_trunks(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(trainer, "has_fast_bfloat16", lambda _: True)
+    seen = []
+
+    class Noting(PPO):
+        def learn(self, round):
+            seen.append(self.network.autocast)
+            return 1, {}
+
+    for trunk in ("light", "deep", "dense"):
+        train(tiny, tmp_path / trunk, quiet=True, algorithm=Noting, network=trunk, steps=1)
+    assert seen == [False, False, True]
+
+
+def test_a_run_on_the_cpu_seeds_no_gpu(tiny, tmp_path, monkeypatch):
+    seeds = []
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeds.append)
+    first = train(tiny, tmp_path / "first", quiet=True, network="deep", steps=1)
+    train(tiny, tmp_path / "grown", quiet=True, init=first, grow_init={"depth": 4}, steps=1)
+    assert not seeds
