@@ -13,10 +13,14 @@ _COLORS = {"B": 0, "W": 1, "1": 0, "2": 1, "3": 2, "4": 3}
 """The colour that each of SGF's move properties moves."""
 _MARKS = {"TE": ("!", "!!"), "BM": ("?", "??"), "IT": ("!?", "!?"), "DO": ("?!", "?!")}
 """SGF's verdicts on a move, plain and with emphasis."""
+_SET_UP = {"AB", "AW", "A1", "A2", "A3", "A4", "AE", "PL"}
 _WHOLE_TREE = 300
 """In a tree of more steps, only the variations that lead to the line are listed in full."""
 _MOST_ROWS = 1000
 _EXCERPT = 120
+
+Seats = Sequence[str | None]
+"""For each player, the name of an agent, or None for a person."""
 
 
 class Move(NamedTuple):
@@ -32,6 +36,8 @@ class _Step:
     node: Node
     """Without its children."""
     parent: int
+    seats: Seats | None
+    """Who was at the table when it was played here. The root has those whom the record names."""
     children: list[int] = field(default_factory=list)
 
     @property
@@ -49,20 +55,34 @@ class Line:
     """Nothing of the record is ever lost: a move that departs from it adds a variation.
 
     Each step of the tree has a number for good, by which the page names it. The root's is 0.
+
+    Args:
+        seats: The agents among the record's own players.
+
+    Attributes:
+        front: The step that play has reached, as opposed to one that is only looked at.
+        left: The last step of the line that was left to try a move, and that move's ply.
     """
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, seats: Seats) -> None:
         self.rules = record.rules
         self._steps: dict[int, _Step] = {}
+        self._endings: set[int] = set()
         self._count = 0
+        self.left: tuple[int, int] | None = None
         waiting = [(record.root, -1)]
         while waiting:
             node, parent = waiting.pop()
-            number = self._add(Node(node.properties), parent)
+            number = self._add(Node(node.properties), parent, seats if parent < 0 else None)
             waiting += [(child, number) for child in reversed(node.children)]
         self._given = self._count
         self._follow(0)
         self.ply = self.plies
+        self.front: int | None = self.step
+
+    @property
+    def step(self) -> int:
+        return self._path[self.ply]
 
     @property
     def plies(self) -> int:
@@ -78,9 +98,15 @@ class Line:
         """Whether it holds a move that the record did not."""
         return len(self._steps) > self._given
 
-    def _add(self, node: Node, parent: int) -> int:
+    def credited(self, seated: Seats) -> Seats:
+        """Whose game it is. Once it has been finished, taking a seat is not enough for that."""
+        if not any(ending in self._steps for ending in self._endings):
+            return seated
+        return next(filter(None, (self._steps[number].seats for number in reversed(self._path))))
+
+    def _add(self, node: Node, parent: int, seats: Seats | None) -> int:
         number, self._count = self._count, self._count + 1
-        self._steps[number] = _Step(node, parent)
+        self._steps[number] = _Step(node, parent, seats)
         if number:
             self._steps[parent].children.append(number)
         return number
@@ -110,6 +136,10 @@ class Line:
                 before.undo()
                 moves.append(Move(place, before, game.history[-1], random))
         self._path, self._games, self.moves, self.ply = path, games, moves, ply
+        if games[-1].is_over:
+            self._endings.add(path[-1])
+        if self.left and self.left[0] in path:
+            self.left = None
 
     def visit(self, number: int | None) -> None:
         """Go to any step of the tree. The line changes only if the step is not on it."""
@@ -120,19 +150,52 @@ class Line:
         else:
             self._follow(number)
 
-    def play(self, action: int) -> None:
-        """Go on by the tree's own step for a move, if it has one. An illegal move raises."""
-        after, here = self.game.copy(), self._path[self.ply]
+    def play(self, action: int, seats: Seats) -> None:
+        """Go on from the position at `ply`. An illegal move raises."""
+        self.visit(self._step_for(self.step, self.game, action, seats, {}))
+        if self.game.is_over:  # what began as a trial is now a game of its own
+            self.left = None
+
+    def attempt(self, number: int | None, action: int) -> None:
+        """Put another move in the place of one of the line's, as a variation."""
+        move = next((move for move in self.moves if self._path[move.ply] == number), None)
+        if move is None:
+            raise ValueError("the line on view has no such move")
+        step = self._steps[self._path[move.ply]]
+        set_up = {key: values for key, values in step.node.properties.items() if key in _SET_UP}
+        other = self._step_for(step.parent, move.before, action, step.seats, set_up)
+        if other not in self._path:
+            self.left = self.left or (self._path[-1], move.ply)
+        self.visit(other)
+
+    def come_back(self) -> None:
+        """Go to the move in whose place another was tried, on the line that was on view then."""
+        if self.left is None:
+            raise ValueError("no move is being tried")
+        end, ply = self.left
+        self._follow(end)
+        self.ply = ply
+
+    def _step_for(
+        self,
+        parent: int,
+        game: Game,
+        action: int,
+        seats: Seats | None,
+        set_up: dict[str, list[str]],
+    ) -> int:
+        """The tree's own step for a move, if it has one, or else a new one."""
+        after = game.copy()
         after.play(action)
-        waiting = list(self._steps[here].children)
+        waiting = list(self._steps[parent].children)
         for number in waiting:
             step = self._steps[number]
             if step.move == after.moves[-1]:
-                return self.visit(number)
+                return number
             if step.node.properties.keys() <= {"C", "N"}:  # a remark, before the move itself
                 waiting += step.children
         *_, node = Record.from_game(after).root.walk()
-        return self.visit(self._add(node, here))
+        return self._add(Node(set_up | node.properties), parent, seats)
 
     def take_back(self, ply: int) -> None:
         """Go back to a ply. Only moves that were played here, with nothing after them, go."""
@@ -149,7 +212,7 @@ class Line:
         return self._steps[self._path[self.ply - 1]].children if self.ply else []
 
     def remarks(self) -> dict[str, Any]:
-        here, siblings = self._path[self.ply], self.siblings()
+        here, siblings = self.step, self.siblings()
         rows = list(self._rows())
         middle = next(place for place, row in enumerate(rows) if row[0] == here)
         first = max(middle - _MOST_ROWS // 2, 0)
@@ -158,6 +221,7 @@ class Line:
             "ply": self.ply,
             "plies": self.plies,
             "step": here,
+            "trying": self.left is not None,
             "comment": self._steps[here].node.comment or "",
             "variations": len(siblings),
             "variation": siblings.index(here) if siblings else None,

@@ -18,6 +18,7 @@ _FIELDS = {
     "undo": (),
     "branch": (),
     "pause": (),
+    "back": (),
     "hint": ("revision",),
     "advance": ("revision",),
     "analyze": ("analyst",),
@@ -26,9 +27,10 @@ _FIELDS = {
     "go": ("ply",),
     "vary": ("variation",),
     "visit": ("step",),
+    "attempt": ("step", "action"),
     "seat": ("player", "seat"),
     "new": ("game", "seats"),
-    "load": ("data", "lenient"),
+    "load": ("data", "lenient", "name"),
     "reopen": ("game",),
 }
 """Each type of request is the method of `Table` with that name, and has these arguments."""
@@ -52,6 +54,7 @@ class _Request(pydantic.BaseModel, strict=True, extra="forbid"):
     seats: list[str | None] = []
     data: str = ""
     lenient: bool = False
+    name: str = "this file"
 
 
 def answer(table: Table, message: object) -> dict[str, Any]:

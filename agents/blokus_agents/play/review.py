@@ -3,7 +3,7 @@
 import logging
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -32,7 +32,7 @@ class Analysis:
         self.name, self._rules, self._source = name, rules, source
         self._busy = threading.Lock()
         self._verdicts: dict[tuple[bytes, int], Verdict | None] = {}
-        self._best: dict[bytes, list[dict[str, Any]]] = {}
+        self._best: dict[bytes, tuple[str | None, list[dict[str, Any]]]] = {}
 
     @cached_property
     def _reviewer(self) -> Reviewer:
@@ -66,7 +66,7 @@ class Analysis:
 
     def _rank(self, game: Game) -> None:
         best = self._reviewer.agent.analyze(game.copy(), top=BEST_MOVES)[:BEST_MOVES]
-        self._best[game.key] = [_described(game, candidate) for candidate in best]
+        self._best[game.key] = _order(best), [_described(game, candidate) for candidate in best]
 
     def report(self, line: Line) -> dict[str, Any]:
         """What is known so far of a line's moves, and of the position on view."""
@@ -83,6 +83,7 @@ class Analysis:
             for before, verdict in verdicts
             if verdict.number == line.ply + 1
         }
+        order, best = self._best.get(line.game.key, (None, []))
         return {
             "analyst": self.name,
             "spec": self._reviewer.name if self._verdicts or self._best else None,
@@ -104,8 +105,19 @@ class Analysis:
                 }
                 for before, verdict in verdicts
             ],
-            "best": [played.get(b["action"], b) for b in self._best.get(line.game.key, [])],
+            "best": [played.get(b["action"], b) for b in best],
+            "order": order,
         }
+
+
+def _order(best: Sequence[Candidate]) -> str | None:
+    """What an agent has ranked its moves by, going by the figures that it gives for them."""
+    searched = any(candidate.visits for candidate in best)
+    for figure in ("visits" if searched else "prior", "margin"):
+        values = [getattr(candidate, figure) for candidate in best]
+        if values == sorted(values, reverse=True):
+            return figure
+    return None
 
 
 def _described(game: Game, candidate: Candidate) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A position as the page shows it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,8 @@ from blokus_agents.play.spots import cells_for_page
 from blokus_env import Game
 
 
-def snapshot(
-    game: Game, seats: Sequence[str | None], names: Sequence[str | None]
-) -> dict[str, Any]:
-    """`seats` has each player's agent, or None for a person. `names` are those of a record."""
+def snapshot(game: Game, players: Sequence[Mapping[str, str | None]]) -> dict[str, Any]:
+    """Each of `players` has a `seat`, which is None for a person, and a `name` from a record."""
     rules, moves = game.rules, game.moves
     sides = rules.seating.player_sides
     bonuses = rules.seating.weights @ _bonuses(game)
@@ -31,8 +29,7 @@ def snapshot(
         "fitting": np.unique(game.legal_actions() // rules.geometry.size).tolist(),
         "players": [
             {
-                "name": names[player],
-                "seat": seats[player],
+                **players[player],
                 "colors": colors,
                 "team": sides[player] if rules.options["teams"] else None,
                 "score": float(game.scores[player]),

@@ -1,23 +1,22 @@
 """One game with its seats. The server has a table for each tab, and a widget has one."""
 
-import base64
 import copy
 import threading
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from blokus_agents.play.layout import MAX_RECORD_BYTES, colors_of, layout_of, own_colors
-from blokus_agents.play.line import Line
+from blokus_agents.play.layout import colors_of, layout_of, own_colors
+from blokus_agents.play.line import Line, Seats
 from blokus_agents.play.menu import labels, menu
 from blokus_agents.play.review import Analysis
 from blokus_agents.play.roster import Offer, Roster, Sitter
 from blokus_agents.play.snapshot import next_color, open_corners, snapshot
 from blokus_agents.play.spots import spots
+from blokus_agents.play.uploads import read_upload
 from blokus_env import Game, Rules
-from blokus_env.records import Record, read_record, write_record
+from blokus_env.records import Record, write_record
 from blokus_env.rules import checks
 
 Reply = dict[str, Any]
@@ -28,17 +27,27 @@ class _Match(NamedTuple):
     """A game and who plays it."""
 
     line: Line
-    seats: Sequence[str | None]
+    seats: Seats
     people: Sequence[str | None]
     """The names that the record has for the players, which hold while people have the seats."""
 
     @classmethod
-    def of(cls, record: Record, seats: Sequence[str | None]) -> Self:
+    def of(cls, record: Record, seats: Seats) -> Self:
         count = record.rules.num_players
         if len(seats) != count:
             raise ValueError(f"this game has {count} seats, not {len(seats)}")
         people = [None if n == seat else n for n, seat in zip(record.names, seats, strict=True)]
-        return cls(Line(record), seats, people)
+        named = [seat if n == seat else None for n, seat in zip(record.names, seats, strict=True)]
+        return cls(Line(record, named), seats, people)
+
+    def players(self, seats: Seats) -> list[dict[str, str | None]]:
+        pairs = zip(seats, self.people, strict=True)
+        return [{"seat": seat, "name": None if seat else name} for seat, name in pairs]
+
+    @property
+    def credited(self) -> list[dict[str, str | None]]:
+        """The players whom the result and a saved record name."""
+        return self.players(self.line.credited(self.seats))
 
 
 class Table:
@@ -54,7 +63,7 @@ class Table:
     _line: Line
 
     def __init__(
-        self, roster: Roster, record: Record, seats: Sequence[str | None], seed: int | None = None
+        self, roster: Roster, record: Record, seats: Seats, seed: int | None = None
     ) -> None:
         self._roster, self._first_rules = roster, record.rules
         seed = None if seed is None else checks.integer("seed", seed, 0)
@@ -94,8 +103,18 @@ class Table:
         return None if name is None else Sitter(name, self._roster.find(name, rules), self._seed())
 
     def _changed(self, playing_on: bool = False) -> None:
-        """Nobody moves from an earlier position, unless they have asked to play on from it."""
-        self._live = playing_on or self._line.ply == self._line.plies
+        """Looking at a position starts no agent, unless it is where play had got to.
+
+        A person can play at the end of any line, and elsewhere after asking to play on.
+        """
+        line = self._line
+        if playing_on:
+            line.front = line.step
+        harmless = line.game.is_over or self._mover(line.game) is None
+        self._live = playing_on or (
+            line.ply == line.plies and (harmless or line.step == line.front)
+        )
+        self._just_ended = False
         self._revision += 1
         self._thinking = threading.Lock()
 
@@ -133,13 +152,14 @@ class Table:
     @property
     def record(self) -> Record:
         with self._lock:
-            names = zip(self._names, self._people, strict=True)
-            return self._line.record([seat or person for seat, person in names])
+            return self._line.record([who["seat"] or who["name"] for who in self._match.credited])
 
     def copy_to(self, other: "Table") -> None:
-        """Give another table this game as it stands, to go on with by itself."""
+        """Give another table this game and those put aside, to go on with by itself."""
         with self._lock:
+            other._aside, other._games = copy.deepcopy(self._aside), self._games
             other._begin(copy.deepcopy(self._match), self._paused)
+            other._analyses, other._analysis = dict(self._analyses), self._analysis
             other._changed(self._live)
 
     def news(self, revision: int | None, layout_key: str | None) -> Reply:
@@ -149,12 +169,13 @@ class Table:
                 return {}
             line, seats, turn = self._line, self._names, self._turn()
             game, layout = line.game, layout_of(line.rules)
-            names = [None if seat else name for seat, name in zip(seats, self._people, strict=True)]
-            state = snapshot(game, seats, names) | line.remarks()
+            state = snapshot(game, self._match.players(seats)) | line.remarks()
             state |= {
                 "revision": self._revision,
                 "game": self._games,
                 "turn": turn,
+                "justEnded": self._just_ended,
+                "credited": self._match.credited,
                 "paused": self._paused,
                 "nextColor": next_color(game, seats) if turn else None,
                 "corners": open_corners(game) if turn == "person" else [],
@@ -163,7 +184,7 @@ class Table:
                 "analysts": self._roster.analysts(line.rules),
                 "aside": [
                     {"game": number, "title": layout_of(each.line.rules)["title"]}
-                    | {"plies": each.line.plies, "seats": each.seats}
+                    | {"plies": each.line.plies, "seats": each.line.credited(each.seats)}
                     for number, each in reversed(self._aside.items())
                 ],
             }
@@ -194,26 +215,18 @@ class Table:
             rules = games[checks.integer("game", game, 0, len(games) - 1)]
             self._begin(_Match.of(Record.from_game(Game(rules)), seats))
 
-    def load(self, data: str, lenient: bool) -> Reply:
-        """Open a record. The agents on offer that it names sit down again.
+    def load(self, data: str, lenient: bool, name: str) -> Reply:
+        """Open a record. The agents on offer that it names sit down again, and wait to be asked.
 
         One that can be read only in part is refused, with an offer of that, unless `lenient`.
         """
-        try:
-            content = base64.b64decode(data, validate=True)
-        except ValueError:
-            raise ValueError("an upload must be in base 64") from None
-        if len(content) > MAX_RECORD_BYTES:
-            raise ValueError(f"the record is too large: the limit is {MAX_RECORD_BYTES >> 10} KiB")
-        with warnings.catch_warnings():  # the page says what is left out
-            warnings.filterwarnings("ignore", module=__name__)
-            record = read_record(content, lenient=True)
-        if record.left_out and not lenient:
-            first, more = record.left_out[0], len(record.left_out) - 1
-            others = f" (and {more} more)" if more else ""
-            return {"error": f"this file opens only in part: {first}{others}", "partial": True}
+        record, shortfall = read_upload(data, name)
+        if shortfall and not lenient:
+            return {"error": shortfall, "partial": True}
         offered = self._roster.names(record.rules)
-        match = _Match.of(record, [name if name in offered else None for name in record.names])
+        match = _Match.of(record, [each if each in offered else None for each in record.names])
+        if None in match.seats:  # or else the pause holds them
+            match.line.front = None
         with self._lock:
             self._begin(match, paused=True)
         return {}
@@ -260,9 +273,10 @@ class Table:
             self._move(self._line.rules.actions.checked(action))
 
     def _move(self, action: int) -> None:
-        self._line.play(action)
+        self._line.play(action, self._names)
         self._changed(playing_on=True)
         if self._line.game.is_over:
+            self._just_ended = True
             self.close()
 
     def advance(self, revision: int | None) -> None:
@@ -327,6 +341,17 @@ class Table:
     def visit(self, step: int | None) -> None:
         with self._lock:
             self._line.visit(step)
+            self._changed()
+
+    def attempt(self, step: int | None, action: int | None) -> None:
+        """Try a move in the place of a step's, whoever has the seat. No agent replies to it."""
+        with self._lock:
+            self._line.attempt(step, self._line.rules.actions.checked(action))
+            self._changed()
+
+    def back(self) -> None:
+        with self._lock:
+            self._line.come_back()
             self._changed()
 
     def branch(self) -> None:

@@ -24,7 +24,7 @@ except ImportError as error:
     ) from error
 
 _STATIC = Path(__file__).with_name("static")
-_STYLES = ("theme.css", "layout.css", "panels.css", "board.css")
+_STYLES = ("theme.css", "layout.css", "panels.css", "review.css", "board.css")
 _SUFFIXES = (".blksgf", ".sgf", ".txt", ".log")
 """Text that ends in one of these is a file's name, and any other a variant's."""
 

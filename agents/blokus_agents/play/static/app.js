@@ -20,7 +20,7 @@ import { Tray } from "./tray.js";
 export class App {
   board = null;
   hinting = false;
-  /** A spot that is shown as a ghost, though nobody holds its piece. */
+  /** A ghost whose piece nobody holds. With a `verdict`, it is the better move, beside the one played. */
   suggestion = null;
   notices = new Notices();
   #queue = Promise.resolve();
@@ -47,7 +47,7 @@ export class App {
       turnView("Turn the view anticlockwise", "turnBack", "Shift V", -1),
       turnView("Turn the view clockwise", "turn", "V", 1),
     );
-    this.stage = html("div", { class: "stage" }, this.#surface, this.viewButtons, this.notices.element);
+    this.stage = html("div", { class: "stage" }, this.#surface, this.viewButtons, this.notices.errors);
     const header = html(
       "header",
       {},
@@ -58,6 +58,7 @@ export class App {
       this.reviewButton,
       button("Help", () => commands.help(), { picture: "help", key: "?", kind: "quiet" }),
       chooser,
+      this.notices.passing,
     );
     const below = [this.#status, this.tray, this.timeline, this.review].map((part) => part.element);
     // After a click on a tool, Enter must place the piece and not press the tool again.
@@ -65,6 +66,8 @@ export class App {
     this.main = html("main", { onclick }, header, this.scores.element, this.stage, below);
     this.element = html("div", { class: "blokus loading" }, this.main);
     listenToPointers(this.#surface, this);
+    // The status line stands in for the tray while a narrow window hides that.
+    new ResizeObserver(() => this.board && this.#status.show(this)).observe(this.tray.element);
   }
 
   /** Does a task after those before it, so that quick keys never overtake a reply. */
@@ -99,7 +102,7 @@ export class App {
   showResult(shown = true) {
     this.stage.querySelector(".result")?.remove();
     if (!shown) return;
-    this.notices.clear();
+    this.notices.clearPassing();
     this.stage.append(resultCard(this));
   }
 
@@ -138,11 +141,12 @@ export class App {
   /** Says what the change from the state before has brought about. */
   #announce(before, sameGame) {
     const { layout, state } = this.client;
-    this.notices.clearErrors();
-    this.showResult(sameGame && state.over && (!before.over || Boolean(this.stage.querySelector(".result"))));
-    if (!sameGame) this.notices.clear();
-    if (before && !sameGame && state.aside[0]?.game === before.game) {
-      this.notices.offer("The last game is kept, under New game.", "Go back", () => this.commands.reopen(before.game));
+    const ended = state.justEnded && !before?.over && !this.reviewing;
+    this.showResult(sameGame && state.over && (ended || Boolean(this.stage.querySelector(".result"))));
+    if (!sameGame) {
+      this.notices.clearPassing();
+      this.notices.clearErrors();
+      if (before && state.aside[0]?.game === before.game) this.notices.show("The last game is kept, under New game.");
     }
     if (!sameGame || state.over || state.ply !== before.ply + 1) return;
     layout.colors.forEach(({ name }, color) => {
@@ -154,7 +158,8 @@ export class App {
 
   #showHand() {
     if (!this.board) return;
-    this.board.showGhost(this.client.state.color, this.hand.spot ?? this.suggestion);
+    if (this.hand.spot) this.suggestion = null;
+    this.board.showGhost(this.suggestion?.verdict?.color ?? this.client.state.color, this.hand.spot ?? this.suggestion);
     this.#surface.classList.toggle("holding", Boolean(this.hand.spot));
     this.tray.showHeld();
     this.#status.show(this);

@@ -56,33 +56,64 @@ export function commandsFor(app) {
     });
   }
 
+  async function lookAt(ply) {
+    app.showResult(false);
+    if (ply !== client.state.ply) await go(ply);
+  }
+
   /** Shows a move of the analysis at its ply: in the hand, if a person could play it. */
   async function suggest(line, ply) {
-    if (ply !== client.state.ply) await go(ply);
+    await lookAt(ply);
     if (client.state.turn === "person") return hand.show(line);
     app.suggestion = { cells: line.cells };
   }
 
+  /** Shows a move that was played, together with the better one. */
+  async function compare(verdict) {
+    await lookAt(verdict.ply);
+    hand.drop();
+    app.suggestion = { cells: verdict.better.cells, verdict };
+  }
+
+  async function attempt({ ply, better }) {
+    await lookAt(ply);
+    await client.ask("attempt", { step: client.state.step, action: better.action });
+  }
+
+  function review(open) {
+    if (open) app.showResult(false);
+    else app.suggestion = null;
+    app.showReview(open);
+  }
+
   function analyze() {
-    app.showResult(false);
-    app.showReview(true);
+    review(true);
     app.review.analyze();
   }
 
+  function drop() {
+    hand.drop();
+    app.suggestion = null;
+    app.showResult(false);
+  }
+
   async function load(file) {
-    const data = await readRecord(file, client.layout.maxRecordBytes);
-    await client.ask("load", { data }).catch((error) => {
-      const anyway = () => app.run(() => client.ask("load", { data, lenient: true }));
-      app.notices.fail(error, error.cause?.partial && button("Open anyway", anyway));
-    });
+    const upload = { name: file.name };
+    try {
+      upload.data = await readRecord(file, client.layout.maxRecordBytes);
+      await client.ask("load", upload);
+    } catch (error) {
+      const anyway = () => app.run(() => client.ask("load", { ...upload, lenient: true }));
+      // The message starts with the file's name, which must not be given a capital.
+      app.notices.fail(error, error.cause?.partial && button("Open anyway", anyway), error.message);
+    }
   }
 
   const tasks = {
-    place, nextFit, go, arrow, suggest, analyze, load,
+    place, nextFit, go, arrow, suggest, compare, attempt, review, analyze, drop, load,
     pick: (piece) => hand.pick(piece),
     nextPiece: () => hand.cycle(1),
     previousPiece: () => hand.cycle(-1),
-    drop: () => (hand.drop(), (app.suggestion = null)),
     turn: (by = 1) => hand.turn("turn", by < 0),
     flip: (by = 1) => (client.layout.stacked ? topple([1, 0], by) : hand.turn("flip")),
     roll: (by = 1) => topple([0, 1], by),
@@ -96,7 +127,7 @@ export function commandsFor(app) {
     pause: () => client.ask("pause"),
     visit: (step) => client.ask("visit", { step }),
     reopen: (game) => client.ask("reopen", { game }),
-    review: (open) => app.showReview(open),
+    back: () => client.ask("back"),
     result: () => app.showResult(),
     seat: (player, seat) => client.ask("seat", { player, seat }),
     refresh: () => client.ask("state"),

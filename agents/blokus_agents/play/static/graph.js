@@ -4,14 +4,16 @@ import { capital, html, refill, svg } from "./elements.js";
 import { tint } from "./tiles.js";
 
 const SNAP_PIXELS = 12;
+const [SMALLEST_MARK, LARGEST_MARK] = [7, 18]; // in pixels
 
 export const signed = (points) => (Math.abs(points) < 0.05 ? "0.0" : `${points < 0 ? "−" : "+"}${Math.abs(points).toFixed(1)}`);
 
 export class Graph {
   #plot = html("div", { class: "plot", role: "img", onclick: (event) => this.#jump(event) });
   #caption = html("figcaption");
+  #legend = html("small", { class: "legend" });
   #marked = [];
-  element = html("figure", { class: "graph" }, this.#caption, this.#plot);
+  element = html("figure", { class: "graph" }, this.#caption, this.#plot, this.#legend);
 
   constructor(app) {
     this.app = app;
@@ -34,15 +36,20 @@ export class Graph {
           svg("polyline", { points: points(moves) }),
         ]
       : sides.map((_, player) => svg("polyline", { points: points(moves.filter((move) => move.player === player)), ...colorOf(player) }));
-    const dot = (move, kind) => html("i", { class: kind, "--x": `${x(move.ply)}%`, "--y": `${y(move)}%`, ...tint(layout, move.color) });
-    this.#marked = moves.filter((move) => move.worst);
+    // The largest come first, so that they hide none of the others.
+    this.#marked = moves.filter((move) => move.worst).toSorted((a, b) => b.loss - a.loss);
+    const losses = this.#marked.map((move) => move.loss);
+    const size = (loss) => ({ "--size": `${SMALLEST_MARK + ((LARGEST_MARK - SMALLEST_MARK) * loss) / losses[0]}px` });
+    const dot = (move) => html("i", { class: "worst", "--x": `${x(move.ply)}%`, "--y": `${y(move)}%`, ...size(move.loss), ...tint(layout, move.color) });
+    const sample = (loss) => html("span", {}, html("i", size(loss)), loss.toFixed(1));
+    refill(this.#legend, losses.length > 0 && [html("span", {}, "Worst moves, by points lost:"), ...[...new Set([losses.at(-1), losses[0]])].map(sample)]);
     refill(
       this.#plot,
       svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "--zero": `${zero}%` }, svg("path", { class: "zero", d: `M0 ${zero}H100` }), curves),
       html("small", {}, `+${top}`),
       html("small", {}, `−${bottom}`),
       html("i", { class: "cursor", "--x": `${x(state.ply)}%` }),
-      this.#marked.map((move) => dot(move, "worst")),
+      this.#marked.map(dot),
     );
 
     const here = moves.find((move) => move.ply === state.ply);

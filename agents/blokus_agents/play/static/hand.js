@@ -2,7 +2,7 @@
 //
 // The table lists every spot for an orientation with its verdict, so aiming needs no rules.
 
-const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
+import { distance } from "./tiles.js";
 
 export class Hand {
   color = null;
@@ -85,6 +85,13 @@ export class Hand {
   aimAt(point, pull = 0) {
     this.#snap(point, pull);
     this.aimed = Boolean(this.spot);
+  }
+
+  /** Chooses the nearest spot that fits and is `wanted`. False if there is none. */
+  aimAtFit(point, wanted) {
+    const fitting = this.#spots.filter((spot) => !spot.reason && wanted(spot));
+    this.#settle(fitting.toSorted((a, b) => distance(a.at, point) - distance(b.at, point))[0]);
+    return fitting.length > 0;
   }
 
   #snap(point, pull = 0) {

@@ -13,13 +13,16 @@ export function listenToPointers(surface, app) {
   const holding = () => hand.orientation !== null;
   const fingerPull = () => (app.client.layout.stacked ? 0 : FINGER_PULL);
 
-  /** A tap on a ghost that has been aimed, and fits, places it. Any other only moves it. */
+  /** A tap on a ghost that fits aims it, and the next places it. Any other takes it there, to fit if it can. */
   function tap(point, touched) {
-    const before = hand.spot;
-    const onGhost = Boolean(touched) && touched === before;
-    if (onGhost && hand.aimed && !before.reason) return void app.commands.place();
-    hand.aimAt(point, fingerPull());
-    if (hand.spot === before && !onGhost) hand.aimAt(point); // the pull must not hold it there
+    const { spot: before, aimed } = hand;
+    if (touched && touched === before && !before.reason) {
+      if (aimed) app.commands.place();
+      return void (hand.aimed = true);
+    }
+    const covering = (target) => hand.aimAtFit(point, (spot) => app.board.covers(spot, target));
+    if (![point, ...app.board.dotsNear(point, FINGER_PULL)].some(covering)) hand.aimAt(point, fingerPull());
+    if (aimed && hand.spot === before) hand.aimAt(point); // the pull must not hold it there
   }
 
   /** A click places the ghost only where it was seen, which keys or the wheel may have changed. */

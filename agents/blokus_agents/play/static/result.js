@@ -1,7 +1,7 @@
 // The result, on a card over the board.
 
 import { button, html } from "./elements.js";
-import { playerName, scoreText } from "./scores.js";
+import { credited, playerName, scoreText } from "./scores.js";
 import { badge } from "./tiles.js";
 
 function title(layout, player) {
@@ -9,14 +9,15 @@ function title(layout, player) {
   return player.seat === null ? name : `${name} (${player.seat})`;
 }
 
-export function verdict(layout, { players }) {
+export function verdict(layout, state) {
+  const players = credited(state);
   const winners = players.filter((player) => player.winner);
   const people = players.filter((player) => player.seat === null);
   const sides = new Set(winners.map((player, k) => player.team ?? k));
   const names = winners.map((player) => title(layout, player)).join(" and ");
   if (winners.length === players.length) return "A draw";
   if (sides.size > 1) return `${names} share the win`;
-  if (people.length === 1 && people[0].winner) return winners.length > 1 ? "Your team wins!" : "You win!";
+  if (people.length === 1 && people[0].winner && people[0].name === null) return winners.length > 1 ? "Your team wins!" : "You win!";
   return `${names} ${winners.length > 1 ? "win" : "wins"}`;
 }
 
@@ -29,7 +30,7 @@ export function resultCard(app) {
       "li",
       { class: player.winner ? "winner" : "" },
       html("span", { class: "who" }, player.colors.map((color) => badge(layout, color)), html("b", {}, title(layout, player))),
-      html("small", {}, left ? `${left} left` : "all placed", bonus && html("br"), bonus),
+      html("small", {}, left ? `${left} ${left === 1 ? "piece" : "pieces"} left` : "all placed", bonus && html("br"), bonus),
       html("span", { class: "score" }, scoreText(player.score)),
     );
   };
@@ -42,8 +43,12 @@ export function resultCard(app) {
     { class: "result", "aria-label": "Result" },
     html("small", {}, "Game over"),
     html("h2", {}, verdict(layout, state)),
-    html("ol", {}, state.players.toSorted((a, b) => b.score - a.score).map(row)),
-    html("p", {}, html("small", {}, layout.scoring.join(" "))),
+    html(
+      "div",
+      { class: "scored" },
+      html("ol", {}, credited(state).toSorted((a, b) => b.score - a.score).map(row)),
+      html("p", {}, html("small", {}, layout.scoring.join(" "))),
+    ),
     html(
       "div",
       { class: "buttons" },

@@ -1,30 +1,29 @@
 // The panel in which a game is looked over: an agent's analysis, and the record's moves.
 
+import { Advice } from "./advice.js";
 import { button, capital, html, refill, say, select } from "./elements.js";
-import { Graph, signed } from "./graph.js";
+import { Graph } from "./graph.js";
 import { MoveList } from "./move-list.js";
-import { badge } from "./tiles.js";
+import { Summary } from "./summary.js";
 
 export class Review {
   #analyst = null;
   #running = false;
   #asking = false;
   #game = null;
-  #listed = null;
   #chooser = html("span");
   #progress = html("progress", { "aria-label": "Moves analysed" });
   #words = html("small", { class: "progress" });
   #switch = html("span");
   #failure = html("p", { class: "failure", role: "alert" });
-  #advice = html("div", { class: "advice" });
   #comment = html("p", { class: "comment", tabindex: 0 });
 
   constructor(app) {
     this.app = app;
-    this.graph = new Graph(app);
+    this.findings = [new Summary(app), new Graph(app), new Advice(app)];
     this.moves = new MoveList(app);
     const bar = html("div", { class: "bar" }, this.#chooser, html("div", {}, this.#words, this.#progress), this.#switch);
-    const parts = [bar, this.#failure, this.graph.element, this.#advice, this.moves.element, this.#comment];
+    const parts = [bar, this.#failure, this.findings.map((part) => part.element), this.moves.element, this.#comment];
     this.element = html("section", { class: "review", "aria-label": "Review" }, parts);
   }
 
@@ -39,6 +38,7 @@ export class Review {
 
   analyze(running = true) {
     this.#running = running;
+    this.app.showResult(false);
     say(this.#failure, "");
     this.show();
   }
@@ -78,10 +78,9 @@ export class Review {
     if (state.game !== this.#game) this.#begin(client);
     const analysis = this.#analysis;
     this.#showProgress(analysis);
-    this.graph.element.hidden = this.#advice.hidden = !analysis;
-    if (analysis) {
-      this.graph.show(layout, state, analysis);
-      this.#showAdvice(layout, state, analysis);
+    for (const part of this.findings) {
+      part.element.hidden = !analysis;
+      if (analysis) part.show(layout, state, analysis);
     }
     say(this.#comment, state.comment);
     this.moves.show(layout, state, analysis?.moves ?? []);
@@ -96,36 +95,12 @@ export class Review {
       return analysis.analyst === null ? `By ${analysis.spec}` : "Complete";
     };
     say(this.#words, words());
-    this.#progress.hidden = !this.#running || Boolean(analysis?.spec && !unfinished);
+    // A complete analysis keeps up with the position on view, but has nothing left to stop.
+    const complete = analysis && !unfinished && Boolean(analysis.spec || !analysis.waiting);
+    this.#progress.hidden = !this.#running || Boolean(complete);
     if (unfinished) this.#progress.value = analysis.judged / analysis.total;
     else this.#progress.removeAttribute("value");
-    const [label, kind] = this.#running ? ["Stop", ""] : ["Analyse", "primary"];
-    if (this.#switch.textContent !== label) refill(this.#switch, button(label, () => this.analyze(!this.#running), { kind }));
-  }
-
-  /** What the latest move cost, and the best moves from here. A click shows one on the board. */
-  #showAdvice(layout, state, { moves, best }) {
-    const { commands } = this.app;
-    const latest = moves.find((move) => move.ply === state.ply);
-    const key = JSON.stringify([state.revision, latest, best]);
-    if (key === this.#listed) return;
-    this.#listed = key;
-    const row = (line) => {
-      const effort = line.visits ? `${line.visits} visits` : `${Math.round(100 * line.prior)}%`;
-      const title = [`Prior ${(100 * line.prior).toFixed(1)}%`, line.then.length && `then ${line.then.join("; ")}`].filter(Boolean).join(", ");
-      const move = html("span", { class: "move" }, line.move);
-      const words = [badge(layout, state.color), move, html("small", {}, line.played ? "played" : effort), html("b", {}, signed(line.margin))];
-      return html("li", {}, html("button", { type: "button", title, onclick: () => commands.suggest(line, state.ply) }, words));
-    };
-    const better =
-      latest?.better &&
-      html(
-        "button",
-        { type: "button", class: "better", title: "Show the better move", onclick: () => commands.suggest(latest.better, state.ply - 1) },
-        html("b", {}, `Move ${state.ply} lost ${latest.loss.toFixed(1)}`),
-        html("span", { class: "move" }, `Better: ${latest.better.move}`),
-      );
-    const heading = state.player === null ? "" : `Best moves for ${layout.colors[state.color].name}`;
-    refill(this.#advice, better || html("p", { class: "better" }, latest && html("small", {}, `Move ${state.ply} lost next to nothing`)), html("small", {}, heading), html("ol", { class: "best", "aria-label": "Best moves" }, best.map(row)));
+    const [label, kind] = this.#running ? [complete ? "" : "Stop", ""] : ["Analyse", "primary"];
+    if (this.#switch.textContent !== label) refill(this.#switch, label && button(label, () => this.analyze(!this.#running), { kind }));
   }
 }

@@ -11,6 +11,9 @@ export const seatChoices = (agents) => [null, ...agents].map((seat) => [seat, se
 export const playerName = (layout, { name, colors: [first, second] }) =>
   name ?? (second === undefined ? capital(layout.colors[first].name) : `Player ${first + 1}`);
 
+/** The players as the result names them. Who takes a seat after the end has not played the game. */
+export const credited = (state) => state.players.map((player, number) => ({ ...player, ...state.credited[number] }));
+
 export const scoreText = (score) => String(score).replace("-", "−");
 
 /** The cards last as long as the game, because a list closes if it is replaced while it is open. */

@@ -2,9 +2,11 @@
 
 import { Camera, added, turned } from "./cubes.js";
 import { html, svg } from "./elements.js";
-import { bounds, ghostKind, inside, path, pointIn, shrunk, square, tiles } from "./tiles.js";
+import { tags } from "./tags.js";
+import { bounds, ghostKind, inside, path, pointIn, rim, shrunk, square, tiles } from "./tiles.js";
 
 const TURN_MS = 280;
+const WIDE = 1.2; // a view in depth that is wider than this for its height is larger above the plan than beside it
 
 export class StackedBoard {
   quarters = 0;
@@ -25,7 +27,18 @@ export class StackedBoard {
     this.depth = svg("svg", { class: "picture", "aria-hidden": "true" });
     this.plan = svg("svg", { class: "picture", viewBox: `${-half} ${-half} ${2 * half} ${2 * half}`, "aria-hidden": "true" });
     const caption = html("figcaption", {}, "From above, with free levels");
-    this.element = html("div", { class: "stacked", "--span": 4 * half }, this.depth, html("figure", {}, this.plan, caption));
+    const [, , width, height] = this.#extent(new Camera(0, this.middle));
+    const shape = width > WIDE * height ? "stacked wide" : "stacked";
+    this.element = html("div", { class: shape, "--span": 4 * half }, this.depth, html("figure", {}, this.plan, caption));
+  }
+
+  /** The box round the ground and all that could be built on it. */
+  #extent(camera) {
+    return bounds(this.columns.flatMap(({ row, column, limit }) => [-1, limit - 1].flatMap((level) => camera.outline([level, row, column]))), 0.45);
+  }
+
+  get #latest() {
+    return this.#cubes.filter(({ kind }) => kind === "latest");
   }
 
   show(state) {
@@ -66,14 +79,18 @@ export class StackedBoard {
     const ghost = (spot?.cells ?? []).map((cube) => ({ color, cube, kind: ghostKind(spot) }));
     const ground = this.columns.map(({ row, column }) => ({ cube: [-1, row, column] }));
     const floor = ground.map(({ cube }) => camera.outline(cube));
-    const faces = (cubes) =>
-      camera.backToFront(cubes).flatMap(({ cube }) => camera.near.map((face) => ({ cube, outline: camera.outline(cube, face) })));
+    const faces = (cubes) => {
+      const filled = new Set(cubes.map(({ cube }) => String(cube)));
+      const bare = (cube) => camera.near.filter((face) => !filled.has(String(added(cube, face.normal))));
+      return camera.backToFront(cubes).flatMap(({ cube }) => bare(cube).map((face) => ({ cube, outline: camera.outline(cube, face) })));
+    };
     this.#targets = [...ground.map(({ cube }, k) => ({ cube, outline: floor[k] })), ...faces(this.#cubes)].reverse();
-    // The ghost's edges are drawn again on top, so that it shows behind a tall stack.
+    // The edges of the latest move and the ghost are drawn again on top, so that they show behind a tall stack.
     this.#ghostFaces = faces(ghost).reverse();
     const edges = this.#ghostFaces.map(({ outline }) => outline);
-    const roofs = this.columns.flatMap(({ row, column, limit }) => camera.outline([limit - 1, row, column]));
-    this.depth.setAttribute("viewBox", bounds([...floor.flat(), ...roofs], 0.45).join(" "));
+    const played = faces(this.#latest).map(({ outline }) => outline);
+    const box = this.#extent(camera);
+    this.depth.setAttribute("viewBox", box.join(" "));
     this.depth.replaceChildren(
       svg("path", { class: "walls", d: path(this.#walls(camera)) }),
       svg("path", { class: "plinth", d: path(floor), transform: "translate(0 .14)" }),
@@ -82,7 +99,9 @@ export class StackedBoard {
       ...camera
         .backToFront([...this.#cubes, ...ghost])
         .map((each) => camera.block(this.layout, each.color, each.cube, each.kind)),
+      svg("path", { class: "x-ray latest", d: path(played) }),
       svg("path", { class: `x-ray ${spot?.reason ? "refused" : ""}`, d: path(edges) }),
+      ...(spot?.verdict ? tags(played, edges, box) : []),
     );
   }
 
@@ -104,12 +123,13 @@ export class StackedBoard {
     for (const top of this.#cubes.toSorted((a, b) => a.cube[0] - b.cube[0])) tops.set(String(top.cube.slice(1)), top);
     const cells = this.columns.map(({ row, column }) => cell(row, column));
     const { color, spot } = this.#ghost;
-    const shadow = new Map(spot?.cells.map(([, row, column]) => [`${row},${column}`, cell(row, column)]));
+    const shadow = (cubes) => [...new Map(cubes.map(([, row, column]) => [`${row},${column}`, cell(row, column)])).values()];
     this.plan.replaceChildren(
       svg("path", { class: "grid", d: path(cells) }),
       svg("path", { class: "wells", d: path(cells.map((outline) => shrunk(outline, 0.92))) }),
       ...[...tops.values()].map((top) => tiles(this.layout, top.color, [cell(top.cube[1], top.cube[2])])),
-      ...(spot ? [tiles(this.layout, color, [...shadow.values()], ghostKind(spot))] : []),
+      svg("g", { class: "latest" }, ["halo", "rim"].map((line) => svg("path", { class: line, d: rim(shadow(this.#latest.map(({ cube }) => cube))) }))),
+      ...(spot ? [tiles(this.layout, color, shadow(spot.cells), ghostKind(spot))] : []),
       ...this.columns.map(({ row, column, limit }) => {
         const free = limit - 1 - (tops.get(`${row},${column}`)?.cube[0] ?? -1);
         const label = text("room", [column + 0.5, row + 0.5], free ? String(free) : "");
@@ -132,7 +152,15 @@ export class StackedBoard {
 
   onGhost(event) {
     if (!this.plan.contains(event.target)) return this.#ghostFaces.some(({ outline }) => inside(pointIn(this.depth, event), outline));
-    return this.#ghostFaces.some(({ cube: [, row, column] }) => inside(this.locate(event), square(column, row)));
+    return Boolean(this.#ghost.spot) && this.covers(this.#ghost.spot, this.locate(event));
+  }
+
+  covers(spot, point) {
+    return spot.cells.some(([, row, column]) => inside(point, square(column, row)));
+  }
+
+  dotsNear() {
+    return [];
   }
 
   sketch(color, orientation, quarters = this.quarters) {

@@ -1,14 +1,18 @@
 // One line on what is happening, and the verdict on the ghost.
 
+import { lossWords } from "./advice.js";
 import { button, capital, html, refill, say } from "./elements.js";
 import { verdict } from "./result.js";
 import { playerName } from "./scores.js";
 
 /** [mood, headline, detail, and optionally a button's label and action]. */
-function wording({ client, hand, hinting, commands, tray }) {
+function wording({ client, hand, hinting, commands, tray, suggestion }) {
   const { layout, state } = client;
   const color = layout.colors[state.color]?.name;
   const latest = state.latest ? `${capital(layout.colors[state.latest.color].name)} played ${state.latest.move}` : "";
+  const trayHidden = !tray.element.offsetParent; // by the review, on a small screen
+  const compared = trayHidden && suggestion?.verdict;
+  if (compared) return ["", lossWords(compared), `Better: ${compared.better.move}`, "Try it", () => commands.attempt(compared)];
   if (state.over) return ["", verdict(layout, state), latest, "Result", () => commands.result()];
   if (state.turn === null) {
     return ["", `Move ${state.ply} of ${state.plies}`, latest || "The start", "Play from here", () => commands.branch()];
@@ -23,7 +27,6 @@ function wording({ client, hand, hinting, commands, tray }) {
   }
   if (hinting) return ["busy", "Looking for a good move", ""];
   if (hand.spot?.reason) return ["refused", "Does not fit", capital(hand.spot.reason)];
-  const trayHidden = !tray.element.offsetParent; // by the review, on a small screen
   if (hand.spot) return ["fits", "Fits", hand.spot.move, ...(trayHidden ? ["Place", () => commands.place()] : [])];
   const shared = mover.colors.includes(state.color) ? "" : `, placed by ${playerName(layout, mover)}`;
   const headline = people === 1 ? `Your move, with ${color}` : `${capital(color)} to move${shared}`;
@@ -35,6 +38,7 @@ export class Status {
   #headline = html("b");
   #detail = html("span");
   #offer = html("div");
+  #action = null;
   element = html("div", { class: "status" }, html("p", { role: "status" }, this.#headline, this.#detail), this.#offer);
 
   show(app) {
@@ -42,6 +46,7 @@ export class Status {
     this.element.dataset.mood = mood;
     say(this.#headline, headline);
     say(this.#detail, detail);
-    if (this.#offer.textContent !== label) refill(this.#offer, label && button(label, action));
+    this.#action = action;
+    if (this.#offer.textContent !== label) refill(this.#offer, label && button(label, () => this.#action()));
   }
 }

@@ -7,6 +7,8 @@ const round = (value) => Math.round(value * 1000) / 1000;
 export const center = (points) =>
   [0, 1].map((axis) => points.reduce((sum, point) => sum + point[axis], 0) / points.length);
 
+export const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
+
 export const path = (outlines) =>
   outlines.map((outline) => `M${outline.map((point) => point.map(round)).join("L")}Z`).join("");
 
@@ -73,7 +75,7 @@ export const badge = (layout, color) =>
     tiles(layout, color, [square(0, 0)]),
   );
 
-export const ghostKind = (spot) => (spot.reason ? "ghost refused" : "ghost fits");
+export const ghostKind = (spot) => (spot.reason ? "ghost refused" : spot.verdict ? "ghost fits instead" : "ghost fits");
 
 /** Where a pointer event lies in a picture's own coordinates. */
 export function pointIn(picture, event) {

@@ -1,4 +1,4 @@
-// Undo and hint, and stepping through the moves.
+// Stepping through the moves.
 
 import { button, html, say } from "./elements.js";
 
@@ -9,8 +9,6 @@ export class Timeline {
     this.app = app;
     const { commands } = app;
     const step = (label, picture, key, action) => button(label, action, { picture, key, kind: "quiet", bare: true });
-    this.undo = button("Undo", () => commands.undo(), { picture: "undo", key: "U" });
-    this.hint = button("Hint", () => commands.hint(), { picture: "hint", key: "H" });
     this.back = [
       step("First move", "first", "Home", () => commands.first()),
       step("Previous move", "previous", "←", () => commands.step(-1)),
@@ -20,12 +18,7 @@ export class Timeline {
       step("Last move", "last", "End", () => commands.last()),
     ];
     this.slider = html("input", { type: "range", min: 0, "aria-label": "Move", oninput: () => this.#scrub() });
-    this.element = html(
-      "section",
-      { class: "timeline", "aria-label": "Moves" },
-      html("div", { class: "buttons" }, this.undo, this.hint),
-      html("div", { class: "steps" }, this.back, this.slider, this.forward, this.#count),
-    );
+    this.element = html("section", { class: "timeline", "aria-label": "Moves" }, this.back, this.slider, this.forward, this.#count);
   }
 
   /** Follows the slider with one request at a time. */
@@ -40,8 +33,6 @@ export class Timeline {
   }
 
   show(state) {
-    this.undo.disabled = !state.canUndo;
-    this.hint.disabled = state.turn !== "person";
     for (const step of this.back) step.disabled = state.ply === 0;
     for (const step of this.forward) step.disabled = state.ply === state.plies;
     this.slider.max = state.plies;

@@ -1,4 +1,4 @@
-// The pieces of one colour, and the tools for the piece that is held.
+// The pieces of one colour, the tools for the piece that is held, and Undo and Hint.
 
 import { button, capital, html, refill, svg } from "./elements.js";
 import { badge, bounds } from "./tiles.js";
@@ -17,6 +17,8 @@ export class Tray {
   #pieces = html("div", { class: "pieces", role: "toolbar", onkeydown: (event) => this.#rove(event) });
   #preview = html("div", { class: "preview" });
   #tools = html("div", { class: "tools" });
+  #undo = button("Undo", () => this.app.commands.undo(), { picture: "undo", key: "U" });
+  #hint = button("Hint", () => this.app.commands.hint(), { picture: "hint", key: "H" });
   #previewed = null;
   element = html(
     "section",
@@ -24,6 +26,7 @@ export class Tray {
     html("div", { class: "holder" }, this.#preview, this.#tools),
     this.#pieces,
     this.#tabs,
+    html("div", { class: "aids" }, this.#undo, this.#hint),
   );
 
   constructor(app) {
@@ -91,7 +94,8 @@ export class Tray {
     const { hand, board, client } = this.app;
     const holding = hand.piece !== null;
     for (const tool of this.turners) tool.disabled = !holding;
-    this.finder.disabled = client.state.turn !== "person";
+    this.#undo.disabled = !client.state.canUndo;
+    this.finder.disabled = this.#hint.disabled = client.state.turn !== "person";
     this.placer.disabled = !hand.spot || Boolean(hand.spot.reason);
     const key = `${hand.orientation} ${board.quarters}`;
     if (key === this.#previewed) return;
