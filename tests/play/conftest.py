@@ -10,9 +10,11 @@ import subprocess
 import sys
 import time
 import types
+from functools import partial
 
 import pytest
 
+from blokus_agents import load
 from blokus_agents.play.layout import layout_of
 from blokus_agents.play.messages import answer
 from blokus_agents.play.roster import Roster
@@ -53,6 +55,16 @@ class Gated:
         self.act(game)
         actions = [*game.legal_actions()[::-1][:top].tolist(), *include]
         return [Line(a, 0.25, 7, game.notation(a).count(",") + 1, (a,)) for a in actions]
+
+
+class Sizer(Gated):
+    """The same for any game, with no gate."""
+
+    def supports(self, rules):
+        return True
+
+    def act(self, game):
+        return game.legal_actions()[0]
 
 
 class Broken:
@@ -105,6 +117,19 @@ def sit():
 
 
 @pytest.fixture(scope="session")
+def played_out():
+    """Gives a game that the agent "random" has finished."""
+
+    def played_out(*arguments, **options):
+        game, agent = Game(*arguments, **options), load("random", 0)
+        while not game.is_over:
+            game.play(agent.act(game))
+        return game
+
+    return played_out
+
+
+@pytest.fixture(scope="session")
 def require():
     def require(present, what):
         if not present:
@@ -115,12 +140,18 @@ def require():
 
 
 @pytest.fixture(scope="session")
-def blokus_play():
+def agents_in():
+    """Writes the module `mine` in a folder."""
+    return lambda folder: (folder / "mine.py").write_text(AGENTS)
+
+
+@pytest.fixture(scope="session")
+def blokus_play(agents_in):
     """Runs the command in a folder that has some agents, and gives its process and address."""
 
     @contextlib.contextmanager
     def run(folder, *arguments):
-        (folder / "mine.py").write_text(AGENTS)
+        agents_in(folder)
         command = [sys.executable, "-m", "blokus_agents", "play", "--port", "0", *arguments]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
             try:
@@ -132,22 +163,38 @@ def blokus_play():
 
 
 @pytest.fixture(scope="session")
-def browser(require):
+def playwright(require):
     require(importlib.util.find_spec("playwright"), "playwright")
-    require(shutil.which("chromium"), "chromium")
-    from playwright.sync_api import expect, sync_playwright
+    from playwright.sync_api import sync_playwright
 
-    expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        chromium = shutil.which("chromium")
-        with playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS) as browser:
-            yield browser
+        yield playwright
 
 
 @pytest.fixture(scope="session")
-def expect(browser):
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="session")
+def browser(playwright, require, downloads, request):
+    """Chromium, unless a test is parametrized for "firefox"."""
+    if getattr(request, "param", "chromium") == "chromium":
+        require(path := shutil.which("chromium"), "chromium")
+        launch = partial(playwright.chromium.launch, args=CHROMIUM_FLAGS)
+    else:
+        require(path := shutil.which("firefox-esr") or shutil.which("firefox"), "firefox")
+        # This channel drives an ordinary Firefox by WebDriver BiDi, not Playwright's own build.
+        launch = partial(playwright.firefox.launch, channel="moz-firefox")
+    with launch(executable_path=path, downloads_path=downloads) as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
+def expect(playwright):
     from playwright.sync_api import expect
 
+    expect.set_options(timeout=PATIENCE_MS)
     return expect
 
 
@@ -171,11 +218,19 @@ TO_SCREEN = """(picture, [x, y]) => {
 }"""
 
 
+def wait_until(condition, page):
+    deadline = time.monotonic() + PATIENCE_MS / 1000
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        page.wait_for_timeout(50)
+    return result
+
+
 class Player:
     """Uses the page as a person does, and asks the server what really happened."""
 
-    def __init__(self, page, address, expect):
-        self.page, self.address, self.expect = page, address, expect
+    def __init__(self, page, address, expect, downloads):
+        self.page, self.address, self.expect, self.downloads = page, address, expect, downloads
         self.status = page.get_by_role("status")
 
     def ask(self, kind, **fields):
@@ -193,9 +248,9 @@ class Player:
         yield
         self.expect(board).not_to_have_attribute("data-game", before)
 
-    def upload(self, content):
+    def upload(self, content, name="game.blksgf"):
         content = content.encode() if isinstance(content, str) else content
-        file = {"name": "game.blksgf", "mimeType": "text/plain", "buffer": content}
+        file = {"name": name, "mimeType": "text/plain", "buffer": content}
         self.page.locator("input[type=file]").set_input_files(file)
 
     def load(self, content):
@@ -203,9 +258,17 @@ class Player:
             self.upload(content)
 
     def save(self):
-        with self.page.expect_download() as download:
-            self.press("Save")
-        return download.value.path().read_text("utf-8")
+        """Watches the folder, because Playwright misses Firefox's news of a download."""
+        earlier = set(self.downloads.iterdir())
+
+        def saved():
+            new = set(self.downloads.iterdir()) - earlier
+            done = (path for path in new if path.suffix not in (".part", ".crdownload"))
+            with contextlib.suppress(FileNotFoundError):  # an empty file holds the place at first
+                return "".join(path.read_text("utf-8") for path in done)
+
+        self.press("Save")
+        return wait_until(saved, self.page)
 
     def keys(self, *keys):
         for key in keys:
@@ -226,6 +289,10 @@ class Player:
 
     def wait_for(self, ply, of=None):
         self.expect(self.page.locator(".count")).to_have_text(f"{ply} / {of or ply}")
+
+    def analyze(self):
+        self.choose("Who analyses", "Sizer")
+        self.expect(self.page.locator(".progress")).to_have_text("Complete")
 
     def take(self, game, action, turn):
         """Picks an action's piece, turns it with `turn(name)`, and gives the point to aim at."""
@@ -272,7 +339,7 @@ class Player:
 @pytest.fixture(scope="session")
 def server(blokus_play, tmp_path_factory):
     folder = tmp_path_factory.mktemp("play")
-    agents = ["Beginner", "Gated=py:mine:Gated", "Broken=py:mine:Broken"]
+    agents = ["Beginner", "Gated=py:mine:Gated", "Broken=py:mine:Broken", "Sizer=py:mine:Sizer"]
     options = ["--variant", "duo", "--seed", "1", "--hint", "greedy"]
     with blokus_play(folder, *agents, *options) as (_, address):
         yield address, folder
@@ -285,18 +352,12 @@ def gate(server):
     thinking.unlink(missing_ok=True)
     go.unlink(missing_ok=True)
 
-    def wait(page):
-        deadline = time.monotonic() + PATIENCE_MS / 1000
-        while not thinking.exists():
-            assert time.monotonic() < deadline
-            page.wait_for_timeout(50)
-
-    yield types.SimpleNamespace(wait=wait, open=go.touch)
+    yield types.SimpleNamespace(wait=partial(wait_until, thinking.exists), open=go.touch)
     go.touch()
 
 
 @pytest.fixture
-def visit(new_page, server, expect):
+def visit(new_page, server, expect, downloads):
     faults, requested = [], []
 
     def visit(address=server[0], *, window=(1280, 800), phone=None):
@@ -307,7 +368,7 @@ def visit(new_page, server, expect):
         page.on("request", lambda request: requested.append((request.url, home)))
         page.goto(address)
         expect(page.locator(".count")).not_to_be_empty()
-        return Player(page, home, expect)
+        return Player(page, home, expect, downloads)
 
     yield visit
     assert not faults

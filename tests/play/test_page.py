@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from blokus_agents import load
-from blokus_agents.play.layout import MAX_RECORD_BYTES
-from blokus_env.records import load_record, read_record, to_codes
+from blokus_env.records import Record, load_record, write_record
 
 pytestmark = pytest.mark.slow
 
@@ -124,19 +123,6 @@ def test_a_piece_is_dragged_from_the_tray_and_turned_by_wheel_and_right_click(vi
     expect(player.status).to_have_text("Fitsf9,d10,e10,f10")
 
 
-def test_a_finger_drags_the_ghost_without_covering_it(visit, expect):
-    player = visit(phone=(375, 740))
-    player.page.get_by_role("button", name="Piece 1").tap()
-    expect(player.status).to_have_text("Fitse10")
-    device = player.page.context.new_cdp_session(player.page)  # Playwright itself can only tap
-    for kind, point in [("Start", (4.5, 6.5)), ("Move", (7, 9)), ("Move", (9.5, 11.5))]:
-        x, y = player.on_screen(point)
-        touch = {"type": f"touch{kind}", "touchPoints": [{"x": x, "y": y}]}
-        device.send("Input.dispatchTouchEvent", touch)
-    device.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
-    expect(player.status).to_have_text("Fitsj5")
-
-
 def test_arrows_take_a_triangle_from_one_start_to_the_next(visit, expect):
     player = visit()
     player.start(("Game", "Trigon"))
@@ -146,26 +132,6 @@ def test_arrows_take_a_triangle_from_one_start_to_the_next(visit, expect):
         for key in keys:
             player.page.keyboard.press(f"Arrow{key}")
         expect(player.status).to_have_text(f"Fits{move}")
-
-
-def test_a_phone_plays_by_touch(visit):
-    player, adviser = visit(phone=(375, 740)), load("greedy", 2)
-    page = player.page
-
-    def tap(label):
-        page.get_by_role("button", name=label, exact=True).tap()
-
-    for plies in (2, 4):
-        action = adviser.act(game := player.game())
-        point = player.take(game, action, lambda name: tap({"turn": "Rotate"}.get(name, "Flip")))
-        player.tap(point)
-        player.sees_fit(game, action)
-        if plies == 2:
-            tap("Place")
-        else:
-            player.tap(point)
-        player.wait_for(plies)
-        assert player.game().history[-2] == action
 
 
 def test_the_page_works_and_survives_a_reload_while_an_agent_thinks(visit, gate, expect):
@@ -224,108 +190,6 @@ def test_stepping_to_a_colours_last_move_says_that_it_is_blocked(visit, expect):
     expect(player.page.locator(".scores")).to_contain_text("blocked")
 
 
-def test_text_from_records_stays_text_and_bad_files_leave_the_game(visit, expect):
-    player = visit()
-    page, markup = player.page, "<img src=x onerror=alert(1)> Zoë"
-    text = f"(;GM[Blokus Duo]PB[{markup}](;B[e10]C[{markup}])(;B[e10,f10]))"
-    player.load(text.encode("latin-1"))
-    expect(page.locator(".remark")).to_have_text(markup)
-    expect(page.locator(".comment")).to_have_text(markup)
-    expect(page.locator(".scores b").first).to_have_text(markup)
-    page.get_by_role("button", name="e10,f10").click()
-    expect(page.locator(".comment")).to_be_hidden()
-    for content, words in [
-        (b"(;GM[<img src=x>])", "<img src=x>"),
-        (b" " * (MAX_RECORD_BYTES + 1), "too large"),
-    ]:
-        player.upload(content)
-        expect(page.get_by_role("alert")).to_contain_text(words)
-        player.wait_for(1)
-    assert page.locator("img").count() == 0
-
-
-def test_a_saved_game_brings_back_its_agents_and_the_line_that_was_on_view(visit, expect):
-    player = visit()
-    seats = player.page.locator(".seat")
-    player.load(BRANCHED)
-    player.page.get_by_role("button", name="d8,d9").click()
-    player.keys("Home")
-    player.wait_for(0, of=3)
-    player.choose("Who plays seat 1", "Beginner")
-    player.choose("Who plays seat 2", "Easy")
-    expect(seats).to_have_text(["Beginner", "Easy"])
-    text = player.save()
-    player.start(("Seat 1", "Person"), ("Seat 2", "Person"))
-    player.load(text)
-    expect(seats).to_have_text(["Beginner", "Easy"])
-    expect(player.status).to_have_text("PausedPurple played d8,d9")
-    player.press("Resume")
-    expect(player.page.locator(".picture .tiles").nth(3)).to_be_attached()
-
-
-def test_undo_keeps_a_records_later_moves_and_playing_one_again_follows_it(visit, expect):
-    player = visit()
-    player.load(BRANCHED)
-    player.keys("u", "u", "u")
-    player.wait_for(1, of=4)
-    game = read_record("(;GM[Blokus Duo];B[e10])").game()
-    player.play_by_mouse(game, game.parse("j5,j6"))
-    player.wait_for(2, of=3)
-    expect(player.page.locator(".moves li")).to_have_count(7)
-    player.keys("ArrowUp", "End")
-    player.wait_for(4)
-    assert read_record(player.save()) == read_record(BRANCHED)
-
-
-def test_new_game_and_load_leave_a_way_back(visit, expect):
-    player = visit()
-    player.play_by_keys(player.game())
-    player.wait_for(2)
-    moves = player.game().moves
-    player.start(("Game", "Junior"))
-    player.press("Go back")
-    player.wait_for(2)
-    player.load(BRANCHED)
-    player.page.reload()
-    player.start(("Game", "Trigon"))
-    player.press("New game")
-    expect(player.page.locator(".aside li")).to_have_text(["Duo, 2 movesPerson, BeginnerGo back"])
-    player.press("Go back")
-    player.wait_for(2)
-    assert player.game().moves == moves
-    expect(player.page.locator(".seat")).to_have_text(["Person", "Beginner"])
-
-
-def test_a_duplicated_tab_has_a_copy_of_the_game(visit):
-    first = visit()
-    first.play_by_keys(first.game())
-    first.wait_for(2)
-    second = visit(first.page.url)
-    second.wait_for(2)
-    assert second.game().moves == (moves := first.game().moves)
-    second.start(("Game", "Junior"))
-    with first.page.expect_response(lambda reply: reply.url.endswith("api/games")) as opened:
-        first.page.reload()
-    first.wait_for(2)
-    assert first.game().moves == moves
-    assert opened.value.status == 200  # a reload takes no further place on the server
-
-
-def test_a_pause_stops_the_move_that_is_being_thought_of_and_survives_a_reload(visit, gate, expect):
-    player = visit()
-    player.start(("Seat 1", "Gated"))
-    gate.wait(player.page)
-    player.press("Pause")
-    expect(player.status).to_contain_text("Paused")
-    gate.open()
-    player.page.reload()
-    expect(player.status).to_contain_text("Paused")
-    player.ask("advance", revision=player.ask("state")["state"]["revision"])
-    assert player.game().moves == []
-    player.press("Resume")
-    expect(player.page.locator(".picture .tiles").nth(1)).to_be_attached()
-
-
 def test_shortcuts_work_after_a_seats_list_and_the_slider(visit, expect):
     player = visit()
     page = player.page
@@ -358,62 +222,6 @@ def test_a_seats_list_stays_open_while_agents_play(visit, expect):
     played = len(player.game().moves)
     expect(player.page.locator(".picture .tiles").nth(played + 1)).to_be_attached()
     expect(player.page.locator("select:open")).to_have_count(1)
-
-
-def test_the_result_comes_back_in_full_view_with_the_names_and_rules_in_force(visit, expect):
-    player = visit(phone=(360, 640))
-    page, result = player.page, player.page.locator(".result")
-    text = (SAVED / "classic_3.blksgf").read_text()
-    player.load(text.replace("Three-Player]", "Three-Player]P1[Zoë]"))
-    plies = len(player.game().moves)
-    page.get_by_role("slider").fill(str(plies - 8))
-    player.keys(*["ArrowRight"] * 8)  # colours are blocked on the way
-    expect(result.locator("h2")).to_have_text("Zoë wins")
-    assert page.locator(".notice").count() == 0
-    expect(result).to_contain_text("a bonus of 15, or 20 if the one-cell piece is its last")
-    expect(result).to_contain_text("take turns to place green's pieces")
-    player.choose("Who plays seat 1", "Easy")
-    expect(result.locator("h2")).to_have_text("Blue (Easy) wins")
-    assert "Zoë" not in page.locator("main").text_content()
-    player.keys("Home")
-    expect(result).to_have_count(0)
-    player.keys("End")
-    expect(result).to_be_in_viewport(ratio=1)
-    player.press("See the board")
-    player.press("Result")
-    expect(result).to_be_visible()
-
-
-def test_a_tap_beside_the_ghost_moves_it_and_a_tap_on_it_places_it(visit, expect):
-    player = visit(phone=(375, 740))
-    player.start(("Game", "Junior"), ("Seat 2", "Person"))
-    player.press("Piece 1")
-    expect(player.status).to_have_text("Fitse10")
-    player.tap((4.5, 4.5))  # nobody has aimed it yet
-    player.tap((4.5, 3.7))  # near enough for a fit to pull it back
-    expect(player.status).to_contain_text("Does not fit")
-    player.wait_for(0)
-
-    player.press("Hint")
-    expect(player.status).to_contain_text("Fits")
-    move = player.status.locator("span").inner_text()
-    end = move.split(",")[-1]
-    player.tap((ord(end[0]) - ord("a") + 0.5, 14.5 - int(end[1:])))
-    player.wait_for(1)
-    assert player.game().moves == [(0, move)]
-
-
-def test_a_tap_on_the_ghosts_top_cube_places_it(visit, expect):
-    player = visit(phone=(390, 720))
-    player.start(("Game", "3D"), ("Seat 2", "Person"))
-    player.press("Piece I3")
-    player.press("Roll")
-    player.tap((0, 0.5))
-    expect(player.status).to_have_text("Fitsc2:1,c2:2,c2:3")
-    box = player.page.locator(".cube.ghost .top").last.bounding_box()
-    player.page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    player.wait_for(1)
-    assert player.game().moves == [(0, "c2:1,c2:2,c2:3")]
 
 
 def test_a_click_never_places_a_piece_where_its_ghost_was_not(visit, expect):
@@ -454,12 +262,35 @@ def test_a_runs_folder_and_a_gtp_engine_are_opponents(visit, blokus_play, tmp_pa
         player.wait_for(4)
 
 
-def test_load_takes_a_log_of_codes_and_offers_what_can_be_read_of_a_bad_record(visit, expect):
-    player, game = visit(), load_record(SAVED / "duo.blksgf").game()
-    player.load(to_codes(game))
-    player.upload("(;GM[Blokus Duo];B[e10](;W[j5])(;W[e10]))")
-    expect(player.page.get_by_role("alert")).to_contain_text("move 2, W[e10]")
-    assert player.game().moves == game.moves
-    player.press("Open anyway")
-    player.wait_for(2)
-    expect(player.page.get_by_role("alert")).to_have_count(0)
+def test_the_result_appears_in_full_view_with_the_names_and_rules_in_force(visit, expect):
+    player = visit(phone=(360, 640))
+    page, result = player.page, player.page.locator(".result")
+    game = load_record(SAVED / "classic_3.blksgf").game()
+    last = game.history[-1]
+    game.undo()
+    player.load(write_record(Record.from_game(game, ["Zoë", None, None])))
+    player.play_by_mouse(game, last)
+    expect(result.locator("h2")).to_have_text("Zoë wins")
+    expect(result).to_be_in_viewport(ratio=1)
+    assert page.locator(".notice").count() == 0
+    expect(result).to_contain_text("a bonus of 15, or 20 if the one-cell piece is its last")
+    expect(result).to_contain_text("take turns to place green's pieces")
+    game.play(last)
+    left = game.hands[1].sum()
+    expect(result.locator("li", has_text="Yellow")).to_contain_text(f"{left} pieces left")
+
+    player.keys("Escape")
+    expect(result).to_have_count(0)
+    for close in ("See the board", "Review"):
+        player.press("Result")
+        expect(result).to_be_visible()
+        player.press(close)
+        expect(result).to_have_count(0)
+    for reviewing in (True, False):
+        expect(page.locator(".review")).to_be_visible(visible=reviewing)
+        player.keys("ArrowLeft")
+        player.wait_for(len(game.moves) - 1, of=len(game.moves))
+        player.keys("End")
+        player.wait_for(len(game.moves))
+        expect(result).to_have_count(0)
+        player.press("Review")

@@ -11,7 +11,8 @@ from blokus_agents.analysis import review_game
 from blokus_agents.lines import Line
 from blokus_agents.play.messages import answer_later
 from blokus_env import Game, custom
-from blokus_env.records import Record, write_record
+from blokus_env.records import Record, read_record, write_record
+from blokus_env.render import PALETTE
 
 # Pieces of 5, 5, 1, 4, 5 and 2 cells, and one of 3 in a variation.
 GAME = (
@@ -108,6 +109,48 @@ def test_a_failed_analysis_is_reported_and_the_game_goes_on(fault, words, sit):
     assert visitor.state["ply"] == 1
 
 
+@pytest.mark.parametrize(
+    ("figures", "order"),
+    [
+        ([(0.1, 9, 1), (0.5, 3, 2)], "visits"),
+        ([(0.1, 3, 2), (0.5, 9, 1)], "margin"),
+        ([(0.5, 0, 1), (0.1, 0, 2)], "prior"),
+        ([(0.1, 0, 1), (0.5, 0, 2)], None),
+    ],
+)
+def test_the_best_moves_come_with_what_they_are_ordered_by(figures, order, sit):
+    visitor = sit(own={"Mine": (agent := Sizer())})
+    actions = visitor.table.game.legal_actions().tolist()
+    lines = [Line(a, *each, (a,)) for a, each in zip(actions, figures, strict=False)]
+    agent.analyze = lambda game, **_: lines
+    assert finished(visitor)["order"] == order
+
+
+def test_a_move_is_tried_once_whoever_has_the_seat_and_there_is_a_way_back(sit):
+    visitor = sit()
+    visitor.load(text := GAME.replace("Duo]", "Duo]PB[Easy]PW[Easy]"))
+    visitor.ask("branch")
+    visitor.ask("go", ply=4)
+    step, before = visitor.state["step"], visitor.state
+    assert "illegal" in visitor.send("attempt", step=step, action=0)["error"]
+    assert visitor.state == before
+    for _ in range(2):
+        visitor.ask("attempt", step=step, action=visitor.table.game.parse("m3"))
+        assert [visitor.state[key] for key in ("plies", "turn", "trying")] == [4, None, True]
+        assert visitor.table.game.moves[-1] == (1, "m3")
+        visitor.ask("back")
+        assert [visitor.state[key] for key in ("step", "plies", "trying")] == [step, 6, False]
+    assert len(list(visitor.saved().root.walk())) == len(list(read_record(text).root.walk())) + 1
+
+
+def test_a_move_is_tried_after_the_set_up_that_its_step_makes(sit):
+    visitor = sit()
+    visitor.load("(;GM[Blokus Duo];AB[a1]B[b2,c2])")
+    visitor.ask("attempt", step=1, action=visitor.table.game.parse("b2,b3"))
+    game = visitor.saved().game()
+    assert (game.setup, game.moves) == ([(0, "a1")], [(0, "b2,b3")])
+
+
 @pytest.mark.slow
 def test_the_default_analyst_is_that_of_the_review_command(sit):
     visitor = sit(Game(custom(5, pieces=2)))
@@ -125,25 +168,38 @@ def test_the_panel_finds_the_worst_move_and_shows_a_better_one(visit, gate, expe
     player.choose("Who analyses", "Gated")
     gate.wait(page)
     expect(page.get_by_role("progressbar")).to_be_visible()
+    expect(stop := page.get_by_role("button", name="Stop")).to_be_visible()
     player.play_by_keys(player.game())  # while the search is stuck
     player.wait_for(7)
     player.press("Undo")
     player.wait_for(6)
     gate.open()
     expect(page.locator(".progress")).to_have_text("Complete")
+    expect(stop).to_have_count(0)
+    expect(page.locator(".summary h2")).to_have_text("Purple's worst: move 3, lost 4.0")
     expect(page.locator(".loss.worst")).to_have_text(["−4.0", "−1.0", "−3.0"])
     expect(page.locator(".graph figcaption")).to_have_text("Purple's expected margin−2.0")
 
     plot = page.locator(".plot").bounding_box()
     page.mouse.click(plot["x"] + plot["width"] / 6, plot["y"] + plot["height"] / 2)
     player.wait_for(1, of=6)
-    mark = page.locator(".plot .worst").first.bounding_box()
-    page.mouse.click(mark["x"], mark["y"])
+    expect(page.locator(".best li")).to_have_count(3)  # after which the graph is not drawn again
+    marks = [mark.bounding_box() for mark in page.locator(".plot .worst").all()]
+    assert marks[0]["width"] > marks[1]["width"] > marks[2]["width"]
+    page.mouse.click(marks[0]["x"] + 2, marks[0]["y"] + 2)
     player.wait_for(3, of=6)
     expect(page.locator(".moves [aria-current]")).to_have_text("3f8−4.0")
-    page.get_by_role("button", name="Move 3 lost 4.0").click()
-    player.wait_for(2, of=6)
-    expect(page.locator(".ghost")).to_have_count(1)
+    expect(page.locator(".legend")).to_have_text("Worst moves, by points lost:1.04.0")
+
+    page.get_by_role("button", name="Better").filter(has_text="+5.0").click()
+    expect(page.locator(".tag")).to_have_text(["Played", "Better"])
+    expect(page.locator(".judged h3")).to_have_text("Move 3 lost 4.0")
+    expect(page.locator(".judged .played")).to_have_text("Playedf8+1.0")
+    player.wait_for(3, of=6)
+    expect(page.locator(".ghost")).to_have_css("--color", PALETTE["purple"].fill)
+    player.keys("ArrowLeft")
+    expect(page.locator(".tag")).to_have_count(0)
+    expect(page.locator(".heading")).to_contain_text("Best moves for purple, by visits")
     expect(page.locator(".best b")).to_have_text(["+5.0"] * 3)
 
     page.reload()
@@ -158,3 +214,49 @@ def test_the_panel_finds_the_worst_move_and_shows_a_better_one(visit, gate, expe
 
     player.choose("Who analyses", "Broken")
     expect(page.get_by_role("alert")).to_have_text("The analysis failed: <b>out of ideas</b>")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("screen", "label"), [({}, "Try the better move"), ({"phone": (390, 720)}, "Try it")]
+)
+def test_an_agents_worst_move_is_one_click_away_and_another_tries_the_better_one(
+    screen, label, visit, expect
+):
+    player = visit(**screen)
+    page = player.page
+    player.load(GAME.replace("Duo]", "Duo]PB[Easy]PW[<i>Zoë</i>]"))
+    player.analyze()
+    expect(page.locator(".summary h2")).to_have_text("<i>Zoë</i>'s worst: move 6, lost 3.0")
+    player.press("Purple's move 3, lost 4.0")
+    player.wait_for(3, of=6)
+    expect(page.locator(".tag")).to_have_text(["Played", "Better"])
+    better = page.locator(".judged .better .move").inner_text()
+    expect(page.get_by_role("button", name=label)).to_be_in_viewport(ratio=1)
+    player.press(label)
+    player.wait_for(3)
+    assert player.game().moves[2:] == [(0, better)]
+    player.press("Back to the game")
+    player.wait_for(3, of=6)
+    expect(page.locator(".moves li.branches .move")).to_have_text(["f8,g8,h8", better])
+
+
+@pytest.mark.slow
+def test_in_3d_the_move_on_view_is_outlined_over_all_cubes_and_from_above(
+    visit, played_out, expect
+):
+    player, game = visit(), played_out("3d", board="corner")
+    page = player.page
+    player.load(write_record(game))
+    for _ in range(4):
+        outline = page.locator(".cube:last-of-type ~ .x-ray.latest").bounding_box()
+        for cube in page.locator(".cube.latest").all():
+            box = cube.bounding_box()
+            for start, length in [("x", "width"), ("y", "height")]:
+                assert 0 < box[start] + box[length] / 2 - outline[start] < outline[length]
+        player.press("Turn the view clockwise")
+    expect(page.locator(".cube.latest")).to_have_count(game.moves[-1][1].count(",") + 1)
+    expect(page.locator("figure .latest .rim")).to_be_visible()
+    player.analyze()
+    page.locator(".summary button").first.click()
+    expect(page.locator(".tag")).to_have_text(["Played", "Better"])

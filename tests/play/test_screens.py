@@ -1,8 +1,11 @@
 """The page fits the screens that people have."""
 
 import itertools
+import re
 
 import pytest
+
+from blokus_env.records import Record, write_record
 
 pytestmark = pytest.mark.slow
 
@@ -62,14 +65,14 @@ def test_on_phones_the_board_the_tools_and_the_tray_are_in_view_and_nothing_over
         player.start(*choices)
         for size in [(390, 720), (360, 640), (320, 568), (667, 375)]:
             resize(page, *size)
-            assert not out_of_view(page, ".picture, .tools button, .pieces button, .player")
+            assert not out_of_view(page, ".picture, :is(.tools, .aids, .pieces) button, .player")
             assert min(box["width"] for box in boxes(page, ".picture")) >= 150
             assert not overlapping(
                 boxes(page, "main :is(button, select, input, .picture:not(.stacked *))")
             )
-            assert not page.locator(".seat, .who, .who b, .tools button, .tray").evaluate_all(
-                OVERFLOWING
-            )
+            assert not page.locator(
+                ".seat, .who, .who b, .tools button, .aids button, .tray"
+            ).evaluate_all(OVERFLOWING)
             assert page.locator(".blokus").evaluate("(page) => page.scrollWidth") == size[0]
             assert min(box["height"] for box in boxes(page, ".player select")) >= 44
 
@@ -98,4 +101,44 @@ def test_on_a_phone_trigons_letters_can_be_read_and_help_is_for_fingers(visit, e
         True,
     ]
     expect(dialog).to_contain_text("One player has blue and red, the other yellow and green.")
+    expect(dialog.locator("td", has_text=re.compile("^(Undo|Hint)"))).to_have_count(2)
     assert not {"mouse", "click", "Shift", "Enter"} & set(dialog.inner_text().split())
+
+
+def test_on_phones_a_four_player_review_and_result_are_in_view(visit, played_out):
+    player = visit(phone=(390, 720))
+    page, sizes = player.page, [(390, 720), (360, 640), (320, 568), (667, 375), (568, 320)]
+    player.load(write_record(Record.from_game(played_out("classic"), [None, *["Beginner"] * 3])))
+    player.analyze()
+    assert page.locator(".summary button").count() == 12
+    for size in sizes:
+        resize(page, *size)
+        assert not out_of_view(page, ".picture, .summary :is(h2, button)")
+        assert not page.locator(".summary button, .legend, .advice p").evaluate_all(OVERFLOWING)
+    player.press("Result")
+    for size in sizes:
+        resize(page, *size)
+        assert not out_of_view(page, ".result :is(h2, li, button)")
+        card, again = boxes(page, ".result, .result .primary")
+        assert again["bottom"] <= card["bottom"]
+
+
+@pytest.mark.parametrize("variant", ["trigon", "3d"])
+def test_the_status_line_has_room_for_the_longest_move(variant, visit, played_out, expect):
+    player, game = visit(), played_out(variant)
+    ply, (_, move) = max(enumerate(game.moves[:-1], 1), key=lambda each: len(each[1][1]))
+    player.load(write_record(game))
+    player.page.get_by_role("slider").fill(str(ply))
+    expect(player.status).to_contain_text(move)
+    for size in [(1280, 800), (1024, 640), (360, 640)]:
+        resize(player.page, *size)
+        assert not player.page.locator(".status, .status p *").evaluate_all(OVERFLOWING)
+        assert not overlapping(boxes(player.page, ".status :is(p > *, button)"))
+
+
+def test_on_a_phone_the_pyramid_takes_the_whole_width(visit):
+    player = visit(phone=(390, 720))
+    player.start(("Game", "3D"), ("Board", "Pyramid"))
+    (surface,), (ground, plan) = boxes(player.page, ".surface"), boxes(player.page, ".grid")
+    assert ground["width"] > 0.85 * surface["width"]
+    assert plan["width"] >= 140

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import sys
 import threading
 from pathlib import Path
@@ -14,7 +15,7 @@ from blokus_agents.play.layout import MAX_RECORD_BYTES
 from blokus_agents.play.menu import menu
 from blokus_agents.play.messages import answer, answer_later
 from blokus_env import Game, custom, get_rules
-from blokus_env.records import load_record, read_record
+from blokus_env.records import Record, load_record, read_record
 
 SAVED = Path(__file__).parents[1] / "data" / "saved"
 BRANCHED = "(;GM[Blokus Duo]PB[Zoë]C[top](;B[e10]C[main];W[j5])(;B[e10,f10]XY[kept]))"
@@ -109,6 +110,8 @@ def test_a_hint_is_legal_and_changes_nothing(sit):
         ("visit", {"step": 1}, "no such move"),
         ("analyze", {"analyst": "Easy"}, "cannot analyse"),
         ("analyze", {"analyst": "py:os:getcwd"}, "cannot analyse"),
+        ("attempt", {"step": 0, "action": 60}, "no such move"),
+        ("back", {}, "no move is being tried"),
         ("reopen", {"game": 1}, "no such game"),
         ("seat", {"player": 2}, "from 0 to 1"),
         ("seat", {"player": 1, "seat": "greedy"}, "not on offer"),
@@ -336,6 +339,72 @@ def test_a_name_from_a_record_holds_only_while_a_person_has_the_seat(sit):
         visitor.ask("seat", player=player, seat=seat)
         assert [each["name"] for each in visitor.state["players"]] == shown
         assert visitor.saved().names == written
+
+
+def test_only_coming_back_to_where_play_had_got_to_lets_an_agent_move(sit):
+    visitor = sit()
+    visitor.load("(;GM[Blokus Duo]PW[Beginner](;B[e10])(;B[e10,f10]))")
+    for kind, fields, turn in [
+        ("state", {}, None),
+        ("branch", {}, "agent"),
+        ("vary", {"variation": 1}, None),
+        ("go", {"ply": 0}, None),
+        ("go", {"ply": 1}, None),
+        ("seat", {"player": 1, "seat": "Easy"}, None),
+        ("visit", {"step": 1}, "agent"),
+    ]:
+        visitor.ask(kind, **fields)
+        assert visitor.state["turn"] == turn, kind
+
+
+def test_a_finished_game_is_credited_to_those_who_played_it(sit):
+    visitor = sit(custom(5, pieces=3))
+    while not visitor.state["over"]:
+        visitor.move()
+    assert visitor.state["justEnded"]
+    end = visitor.state["step"]
+    visitor.ask("go", ply=1)
+    other = int(visitor.table.game.legal_actions()[0])
+    visitor.ask("seat", player=1, seat="Easy")
+    visitor.ask("go", ply=2)
+    visitor.ask("attempt", step=visitor.state["step"], action=other)
+    assert visitor.state["trying"]
+    assert visitor.saved().names == [None, "Beginner"]
+    visitor.move()
+    assert visitor.saved().names == [None, "Easy"]
+    while not visitor.state["over"]:
+        visitor.move()
+    assert not visitor.state["trying"]
+    visitor.ask("visit", step=end)
+    assert not visitor.state["justEnded"]
+    assert visitor.saved().names == [None, "Beginner"]
+
+
+def test_seats_that_are_given_for_a_finished_record_do_not_rename_its_players(played_out):
+    record = Record.from_game(played_out(custom(5, pieces=3)), ["Zoë", "Easy"])
+    seated = table.Table(roster.Roster({}, hint="greedy"), record, ["Hard", None])
+    assert seated.record.names == ["Zoë", "Easy"]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", "is empty$"),
+        (b"<svg></svg>", "is not a Blokus record$"),
+        (b"\x89PNG\x02(;\xfe\x03\xd7[\x01", "is not a Blokus record$"),
+        (b"\x89PNG\x02\n11a0\n\x03", "is not a Blokus record$"),
+        (b"(;GM[Nexos])", "cannot be opened: .*Nexos"),
+        (b"(;GM[Blokus Duo]C[\x01(;GM[Blokus\\]];B[a1])", "opens only in part: .*B.a1"),
+        (BRANCHED * 3, "holds 3 games, and only the first can be opened$"),
+        ((BRANCHED * 2).encode("utf-16"), "holds 2 games, and only the first can be opened$"),
+        ("(;GM[Blokus Duo];B[a1])" + BRANCHED, "holds 2 games, .*in part: .*B.a1"),
+        (BRANCHED[:-1] + BRANCHED, "holds 2 games, .*in part: "),
+    ],
+    ids=range(10),
+)
+def test_a_file_that_does_not_open_whole_is_named_with_the_reason(content, words, sit):
+    error = sit().send("load", data=upload(content), name="my file")["error"]
+    assert re.match(f"my file {words}", error)
 
 
 def test_a_pause_drops_the_move_that_is_being_thought_of(sit):

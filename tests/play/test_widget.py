@@ -19,7 +19,8 @@ board = BoardWidget("duo", ["person", "greedy"], hint="greedy")
 board"""
 CHECK = """\
 print("history of", len(board.game.history))
-BoardWidget(board.game, [None, "mcts:20"], hint="greedy")"""
+BoardWidget(board.game, [None, "py:mine:Sizer"], hint="greedy")"""
+SMALL_MOVES = b"(;GM[Blokus Duo]C[For review];B[e10];W[j5,j6])"
 
 
 def seats_of(widget):
@@ -79,7 +80,7 @@ def test_a_script_that_makes_a_widget_exits(run_python):
 
 
 @pytest.fixture
-def lab(require, tmp_path):
+def lab(require, agents_in, tmp_path):
     """The address of a notebook in a JupyterLab that has none of the user's settings."""
     require(importlib.util.find_spec("jupyterlab"), "jupyterlab")
     blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
@@ -90,6 +91,7 @@ def lab(require, tmp_path):
         "nbformat_minor": 4,
     }
     (tmp_path / "board.ipynb").write_text(json.dumps(notebook))
+    agents_in(tmp_path)
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     environment = os.environ | dict.fromkeys(folders, str(home := tmp_path / "home"))
     command = [
@@ -142,10 +144,24 @@ def test_the_widget_plays_and_steps_in_jupyterlab(lab, new_page, expect):
     expect(replay.locator(".count")).to_have_text("2 / 4")
     expect(replay.locator(".picture .tiles")).to_have_count(2)
     replay.get_by_role("button", name="Review").click()
-    replay.get_by_role("combobox", name="Who analyses").select_option(label="mcts:20")
+    replay.get_by_role("combobox", name="Who analyses").select_option(label="py:mine:Sizer")
     expect(replay.locator(".progress")).to_have_text("Complete")
     expect(replay.locator(".best li")).to_have_count(3)
     replay.locator(".moves li").nth(3).click()
     expect(replay.locator(".count")).to_have_text("3 / 4")
-    replay.locator("input[type=file]").set_input_files(download.value.path())
+    chooser = replay.locator("input[type=file]")
+    chooser.set_input_files({"name": "pic.png", "mimeType": "image/png", "buffer": b"\x89PNG\x01"})
+    expect(replay.get_by_role("alert")).to_contain_text("pic.png is not a Blokus record")
+    chooser.set_input_files(download.value.path())
     expect(replay.locator(".count")).to_have_text("4 / 4")
+
+    chooser.set_input_files({"name": "small", "mimeType": "text/plain", "buffer": SMALL_MOVES})
+    replay.get_by_role("combobox", name="Who analyses").select_option(label="py:mine:Sizer")
+    expect(replay.locator(".summary h2")).to_have_text("Purple's worst: move 1, lost 4.0")
+    expect(replay.locator(".summary ol")).to_have_css("display", "grid")
+    replay.get_by_role("button", name="Purple's move 1, lost 4.0").click()
+    expect(replay.locator(".tag")).to_have_text(["Played", "Better"])
+    replay.get_by_role("button", name="Try the better move").click()
+    expect(replay.locator(".count")).to_have_text("1 / 1")
+    replay.get_by_role("button", name="Back to the game").click()
+    expect(replay.locator(".count")).to_have_text("1 / 2")
