@@ -65,7 +65,8 @@ def test_on_phones_the_board_the_tools_and_the_tray_are_in_view_and_nothing_over
         player.start(*choices)
         for size in [(390, 720), (360, 640), (320, 568), (667, 375)]:
             resize(page, *size)
-            assert not out_of_view(page, ".picture, :is(.tools, .aids, .pieces) button, .player")
+            assert not out_of_view(page, ".picture, .tools button, .pieces button, .player")
+            assert not out_of_view(page, "[aria-label=Undo], [aria-label=Hint]")
             assert min(box["width"] for box in boxes(page, ".picture")) >= 150
             assert not overlapping(
                 boxes(page, "main :is(button, select, input, .picture:not(.stacked *))")

@@ -115,8 +115,8 @@ def test_a_tap_on_the_end_of_a_piece_that_fits_keeps_it_there_and_another_places
     player.start(("Game", "Classic"), ("Seat 2", "Person"))
     player.press("Piece I5")
     cells = ghost(player, game)
-    player.tap(middle(game, cells[0]))
-    player.tap(middle(game, cells[-1]))
+    player.tap(middle(game, max(cells)))  # the end that is away from the corner
+    player.tap(middle(game, min(cells)))
     player.wait_for(1)
     assert sorted(game.rules.covers[player.game().history[0]]) == sorted(cells)
 
