@@ -1,8 +1,8 @@
 """Runs the same workloads in this checkout and in an earlier commit, and compares their speed.
 
-A benchmark that uses this takes `--baseline COMMIT`, `--avx2`, `--rounds` and `--seconds`. Each
-version has one long-lived process, which imports the benchmark's own file, so that file's imports
-must exist in both. The versions take turns in each round, and times are processor time.
+A benchmark that uses this takes `--baseline COMMIT`, `--torch`, `--avx2`, `--rounds` and `--seconds`.
+Each version has one long-lived process, which imports the benchmark's own file, so that file's
+imports must exist in both. The versions take turns in each round, and times are processor time.
 """
 
 import argparse
@@ -47,6 +47,7 @@ def parse(parser: argparse.ArgumentParser, rounds: int, seconds: float) -> argpa
         metavar="COMMIT",
         help="compare with this commit, or with a folder that holds one and keeps its kernels",
     )
+    parser.add_argument("--torch", action="store_true", help="compare with the kernels turned off")
     parser.add_argument("--avx2", action="store_true", help="hold Numba and torch to AVX2")
     parser.add_argument("--rounds", type=int, default=rounds)
     parser.add_argument("--seconds", type=float, default=seconds, help="for a path in a round")
@@ -72,12 +73,12 @@ def exported(commit: str) -> Iterator[Path]:
 
 
 @contextmanager
-def process_in(root: Path) -> Iterator[ProcessPoolExecutor]:
+def process_in(root: Path, kernels: bool = True) -> Iterator[ProcessPoolExecutor]:
     """A process on one thread whose packages come from `root`."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         with (
             mock.patch.object(sys, "path", [str(root), str(root / "agents"), *sys.path]),
-            mock.patch.dict(os.environ, OMP_NUM_THREADS="1"),
+            mock.patch.dict(os.environ, OMP_NUM_THREADS="1", BLOKUS_KERNELS=str(int(kernels))),
         ):
             found = process.submit(_imported_from).result()
         if found != root:
@@ -110,12 +111,12 @@ def compare(workloads: Mapping[str, Workload], arguments: argparse.Namespace) ->
     """Print each workload's median rate and, given a baseline, its median ratio and range."""
     table = Table("Path", "A second", box=None)
     with ExitStack() as stack:
-        roots = [ROOT]
-        if arguments.baseline:
-            roots.append(stack.enter_context(exported(arguments.baseline)))
-            for heading in (arguments.baseline, "Ratio", "Range"):
+        processes = [stack.enter_context(process_in(ROOT))]
+        if peer := arguments.baseline or (arguments.torch and "Plain torch"):
+            root = stack.enter_context(exported(peer)) if arguments.baseline else ROOT
+            processes.append(stack.enter_context(process_in(root, kernels=not arguments.torch)))
+            for heading in (peer, "Ratio", "Range"):
                 table.add_column(heading)
-        processes = [stack.enter_context(process_in(root)) for root in roots]
         for name, workload in workloads.items():
             rates: dict[ProcessPoolExecutor, list[float]] = {process: [] for process in processes}
             for process in processes:
@@ -124,7 +125,7 @@ def compare(workloads: Mapping[str, Workload], arguments: argparse.Namespace) ->
                 for process in reversed(processes) if turn % 2 else processes:
                     rates[process].append(process.submit(_rate, name, arguments.seconds).result())
             cells = [f"{statistics.median(own):,.0f}" for own in rates.values()]
-            if arguments.baseline:
+            if peer:
                 ratios = [now / then for now, then in zip(*rates.values(), strict=True)]
                 cells += [f"{statistics.median(ratios):.2f}"]
                 cells += [f"{min(ratios):.2f}-{max(ratios):.2f}"]

@@ -47,6 +47,9 @@ AGENTS = {
     "small-v1": ("random", "greedy", "heuristic"),
     "duo-v1": ("random", "greedy", "heuristic", "pretrained@1", "pretrained@1:400"),
     **dict.fromkeys(("classic2-v1", "classic4-v1", "trigon4-v1"), ("pretrained@1",)),
+    **dict.fromkeys(
+        ("small4-v1", "teams-v1", "boards-v1"), ("random", "greedy", "heuristic", "pretrained@2")
+    ),
 }
 LEVELS = {
     "duo-v1": {
@@ -236,9 +239,8 @@ def agents_table(out: Path) -> str:
     rows = []
     for name, specs in AGENTS.items():
         for spec in specs:
-            result = benchmark(spec, name, out=out / spec.replace(":", "_"), device="cpu").tasks[
-                name
-            ]
+            folder = out / spec.replace(":", "_")
+            result = benchmark(spec, name, out=folder, device="cpu", any_board=True).tasks[name]
             row = [f"`{name}`", f"`{spec}`", interval(result.score.to_dict(), ".1%")]
             for key, style in (("best_moves", ".0%"), ("points_lost", ".2f")):
                 row.append(interval(result.endgames[key], style) if result.endgames else "")

@@ -6,7 +6,6 @@ Each figure is of a whole short run, with its start, logs and checkpoint, and no
 """
 
 import argparse
-import json
 import os
 import resource
 import statistics
@@ -22,23 +21,9 @@ import numpy as np
 
 from blokus_agents import train
 
-_BOTH = {
-    "version": 1,
-    "algorithm": "ppo",
-    "minibatch": 128,
-    "symmetry": True,
-    "entropy_target": 1.5,
-}
-_BOTH |= {"threads": 1, "eval_games": 0, "device": "cpu"}
-# Whatever bears on speed in the first release's duo_ppo and classic_long, which stay the measure.
-RUNS: dict[str, dict[str, Any]] = {
-    "duo_ppo": {"variant": "duo", "network": "light", "width": 32, "depth": 6, "games": 32}
-    | {"lr": 0.005, "muon_lr": 0.03, "opening_moves": 3, "steps": 4000},
-    "classic_long": {"variant": "classic", "players": 2, "start": "fixed", "games": 16}
-    | {"network": "deep", "width": 48, "depth": 12, "mobility": True, "move_features": 16}
-    | {"lr": 0.004, "muon_lr": 0.035, "weight_decay": 0.0002, "ownership_lambda": 0.85}
-    | {"opening_moves": 4, "steps": 1500},
-}
+_BOTH: dict[str, Any] = {"threads": 1, "eval_games": 0, "device": "cpu", "quiet": True}
+RUNS = {"duo_quick": 3000, "classic_long": 1000}
+"""By config, the steps of a short run."""
 
 
 def logged(run: Path) -> Any:
@@ -49,10 +34,7 @@ def logged(run: Path) -> Any:
 def short_run(name: str) -> baseline.Work:
     def work() -> int:
         with tempfile.TemporaryDirectory() as folder:
-            config = Path(folder, "config.yaml")
-            config.write_text(json.dumps(_BOTH | RUNS[name]))
-            train(config, Path(folder, "run"), quiet=True)
-            return int(logged(Path(folder, "run"))["steps"][-1])
+            return train(name, folder, steps=RUNS[name], **_BOTH).steps
 
     return work
 

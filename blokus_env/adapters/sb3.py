@@ -71,6 +71,10 @@ class BlokusVecEnv(VecEnv):
         """Change the `opponent` in every game, from its next move on."""
         self._env.set_opponent(opponent)
 
+    def set_partner(self, partner: Opponent | None) -> None:
+        """Change the `partner` in every game, from its next move on."""
+        self._env.set_partner(partner)
+
     def action_masks(self) -> NDArray[np.int8]:
         """(games, actions), with 1 for each legal action."""
         return self._env.action_masks()
@@ -119,7 +123,7 @@ class BlokusVecEnv(VecEnv):
         return self._chosen(self._env.get_attr(attr_name), indices)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Set `attr_name`, which must be "opponent", to `value`. `indices` must be all games."""
+        """Set `attr_name`, "opponent" or "partner", to `value`. `indices` must be all games."""
         self._require_all(indices)
         self._env.set_attr(attr_name, value)
 

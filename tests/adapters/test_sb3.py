@@ -191,3 +191,21 @@ def test_weights_and_a_time_limit_work_as_in_dummy_vec_env(small):
             assert not (other["TimeLimit.truncated"] and info["is_success"])
             seen.add((info["opponents"].max(), other["TimeLimit.truncated"]))
     assert len(seen) == 4
+
+
+def test_a_partner_takes_the_team_mates_seat():
+    class Mate:
+        def __init__(self):
+            self.players = set()
+
+        def act(self, game):
+            self.players.add(game.player)
+            return game.legal_actions()[0]
+
+    first, second = Mate(), Mate()
+    env = BlokusVecEnv(2, "classic", teams=True, partner=first, seat=1)
+    env.reset()
+    for _ in range(2):
+        env.step(np.argmax(env.env_method("action_masks"), 1))
+        env.env_method("set_partner", second)
+    assert first.players == second.players == {3}

@@ -260,3 +260,12 @@ def test_in_3d_the_move_on_view_is_outlined_over_all_cubes_and_from_above(
     player.analyze()
     page.locator(".summary button").first.click()
     expect(page.locator(".tag")).to_have_text(["Played", "Better"])
+
+
+def test_an_analyst_that_values_outcomes_says_so(sit):
+    analyst = Sizer()
+    analyst.win_points = 10
+    for own, values in ((Sizer(), "margin"), (analyst, "outcome")):
+        visitor = sit(own={"Mine": own})
+        visitor.load(GAME)
+        assert finished(visitor)["values"] == values

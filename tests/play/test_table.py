@@ -226,6 +226,12 @@ def test_every_level_moves_with_and_without_a_shipped_network(level, variant, si
     assert visitor.state["ply"] == 1
 
 
+def test_the_network_level_takes_the_shipped_weights_to_a_custom_game_that_they_fit():
+    level = roster.Roster({}, threads=2).offers["Network"]
+    games = (Game(f"custom:size=9:colors={colors}").rules for colors in (2, 3))
+    assert [level.supply(rules).name for rules in games] == ["pretrained:1s", "mcts:2s"]
+
+
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.blksgf")), ids=lambda path: path.stem)
 def test_stepping_shows_each_position_of_a_saved_game(path, sit):
     visitor = sit()

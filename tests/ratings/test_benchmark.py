@@ -12,6 +12,7 @@ from blokus_agents.network import Network, NetworkSettings, save_network
 from blokus_agents.ratings import TASKS, benchmarking
 from blokus_agents.ratings.scores import mean_of
 from blokus_agents.search import HeuristicAgent
+from blokus_agents.training import Algorithm
 from blokus_env.records import load_record
 
 SMALL, DUO = "small-v1", "duo-v1"
@@ -260,6 +261,22 @@ def test_a_best_response_starts_from_the_shipped_network_and_faces_copies(blokus
 def test_no_best_response_is_trained_to_an_agent_that_forfeits():
     result = benchmark(Illegal(), SMALL, exploit=100)
     assert result.tasks[SMALL].exploit is None
+    assert result.notes == ["No best response was trained where it forfeits: small-v1."]
+
+
+@pytest.mark.parametrize("resigns", [True, False], ids=["Forfeit", "an illegal move"])
+def test_a_forfeit_in_the_training_alone_costs_no_score(resigns, monkeypatch):
+    class Tiring:
+        def act(self, game):
+            if training and resigns:
+                raise Forfeit("tired")
+            return 0 if training else game.legal_actions()[-1]
+
+    training, begin = [], Algorithm.begin_games
+    monkeypatch.setattr(Algorithm, "begin_games", lambda *a: training.append(1) or begin(*a))
+    result = benchmark(Tiring(), SMALL, exploit=100)
+    assert training
+    assert result.tasks[SMALL].score.value > 0
     assert result.notes == ["No best response was trained where it forfeits: small-v1."]
 
 

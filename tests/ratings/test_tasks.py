@@ -18,13 +18,15 @@ import numpy as np
 import pytest
 import torch
 
-from blokus_agents import benchmark, load, play_match
+from blokus_agents import benchmark, load, play_match, train
 from blokus_agents.network import Network, NetworkSettings, files, open_models
 from blokus_agents.network.agent import GENERATIONS, _shipped
 from blokus_agents.ratings import TASKS
+from blokus_agents.ratings.tasks import Task
 from blokus_agents.search import heuristic, mcts
 from blokus_agents.search.forest import TreeSettings
 from blokus_agents.search.guided import SearchAgent
+from blokus_agents.training import load_config
 from blokus_env import Game
 
 ROOT = Path(__file__).parents[2]
@@ -49,11 +51,17 @@ def definition(task):
     schedule = {}
     for name, games in task.games.items():
         match = play_match(
-            EXACT, task.rules, games=games, seed=task.match_seed(name), opening=task.opening
+            EXACT,
+            task.table(name).rules,
+            games=games,
+            seed=task.match_seed(name),
+            opening=task.opening,
         )
         schedule[name] = digest([match.game(index).history for index in range(match.num_games)])
     endgames = [(game.history, list(margins.items())) for game, margins in task.endgames()]
-    return {**dataclasses.asdict(task), "schedule": schedule, "endgames": digest(endgames)}
+    fixed = {**dataclasses.asdict(task), "schedule": schedule, "endgames": digest(endgames)}
+    tables = [(rules.options, *seats) for rules, *seats in map(task.table, task.games)]
+    return fixed if type(task) is Task else fixed | {"tables": digest(tables)}
 
 
 def answers(task, name, game):
@@ -71,7 +79,7 @@ def answers(task, name, game):
 def record(task, name):
     """Games of an opponent against itself, with more moves the quicker it is."""
     wanted, games = 400 if name == "heuristic" else 25 if name.endswith(":400") else 60, []
-    chance = np.random.default_rng(task.match_seed(name))
+    chance = np.random.default_rng(task.first_seed + task.opponents.index(name))
     while sum(len(actions) - task.opening for actions in games) < wanted:
         game = Game(task.rules)
         for _ in range(task.opening):
@@ -105,7 +113,7 @@ def test_a_task_is_as_it_was_released(name):
 
 @pytest.mark.parametrize(
     ("name", "opponent"),
-    [(name, o) for name, task in TASKS.items() for o in task.games if o not in EXACT],
+    [(name, o) for name, task in TASKS.items() for o in task.opponents if o not in EXACT],
 )
 def test_an_opponent_plays_its_recorded_games(name, opponent):
     assert plays_as_recorded(TASKS[name], opponent)
@@ -174,6 +182,43 @@ def test_duo_tells_the_built_in_agents_apart():
     assert all(weaker.high < stronger.low for weaker, stronger in itertools.pairwise(scores))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("task", ["small4-v1", "boards-v1"])
+def test_a_task_tells_the_untrained_agents_apart(task):
+    scores = [benchmark(spec, task).tasks[task].score for spec in (*EXACT, "heuristic")]
+    assert all(weaker.high < stronger.low for weaker, stronger in itertools.pairwise(scores))
+
+
+@pytest.mark.parametrize(
+    ("task", "table", "after_the_agent"),
+    [
+        ("small4-v1", "greedy, random, heuristic", ["greedy", "random", "heuristic"]),
+        ("teams-v1", "with heuristic against greedy", ["greedy", "heuristic", "greedy"]),
+    ],
+)
+def test_the_agent_takes_every_seat_of_a_table(task, table, after_the_agent, monkeypatch):
+    assert table in TASKS[task].games
+    monkeypatch.setitem(TASKS, task, dataclasses.replace(TASKS[task], games={table: 8}))
+    match = benchmark("mcts:1", task).tasks[task].matches[table]
+    lineups = np.reshape([row["agent"] for row in match.rows()], (8, 4))
+    for game, lineup in enumerate(lineups):
+        assert np.roll(lineup, -game).tolist() == ["mcts:1", *after_the_agent]
+
+
+def test_boards_scores_weights_on_boards_that_are_not_for_training(monkeypatch, tmp_path):
+    task = TASKS["boards-v1"]
+    monkeypatch.setitem(
+        TASKS, task.name, dataclasses.replace(task, games=dict.fromkeys(list(task.games)[:4], 2))
+    )
+    run = train({**task.options, "mix": task.mix, "games": 1, "eval_games": 0}, tmp_path, steps=1)
+    matches = benchmark(run, task.name).tasks[task.name].matches
+    scored = {match.rules.geometry.shape for match in matches.values()}
+    trained = {rules.geometry.shape for rules in load_config(tmp_path / "config.yaml").all_rules()}
+    assert (len(scored), len(trained), scored & trained) == (4, 4, set())
+    with pytest.raises(ValueError, match=r"cannot play boards-v1.*any_board=True"):
+        benchmark(load(run), task.name)
+
+
 def test_no_two_matches_share_a_seed():
     seeds = [
         t.match_seed(o, seed) for t in TASKS.values() for o in [*t.games, None] for seed in (0, 1)
@@ -216,7 +261,7 @@ def test_the_script_makes_the_shipped_endgames(script, name):
 if __name__ == "__main__":
     for task in TASKS.values():
         if task.name not in RECORDED:
-            played = {name: record(task, name) for name in task.games if name not in EXACT}
+            played = {name: record(task, name) for name in task.opponents if name not in EXACT}
             RECORDED[task.name] = {"definition": definition(task), "played": played}
     lines = (f"{json.dumps(name)}: {json.dumps(own)}" for name, own in RECORDED.items())
     FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8", newline="\n")

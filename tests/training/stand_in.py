@@ -67,6 +67,8 @@ class OnDevice(torch.Tensor):
 
     @classmethod
     def __torch_dispatch__(cls, operation, types, arguments=(), keywords=None):
+        if operation.overloadpacket is aten.to:  # as inference mode leaves it
+            return operation.decompose(*arguments, **(keywords or {}))
         return run(operation, *arguments, **(keywords or {}))
 
 

@@ -87,6 +87,10 @@ def test_every_algorithm_and_hook_works_and_resumes_on_two_ranks(
         "alphazero": tiny | {"algorithm": "alphazero", "simulations": 8},
         "lookahead": tiny | {"algorithm": "lookahead", "soap_lr": 0.02},
         "imitation": {key: value for key, value in tiny.items() if key != "games"} | imitation,
+        "tables": tiny
+        | {"variant": {"size": 8, "pieces": 3, "colors": 4}, "teams": True, "opponent_draw": "seat"}
+        | {"opponents": {"past": 1, "greedy": 1, "random": 0}, "partners": {"heuristic": 1}}
+        | {"mix": [{"variant": {"size": 7, "pieces": 3, "colors": 4}}], "games": 24},
         "init": tiny | {"variant": {"size": 8, "pieces": 4}, "init": "hooks/whole"},
     }
     for settings in configs.values():

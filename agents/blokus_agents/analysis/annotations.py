@@ -15,7 +15,7 @@ _OURS = "BLOKUSREVIEW"
 """What a review added to a node: `by=AGENT`, and any of `V=...`, `BM=1` and `line=MOVES`."""
 _VARIATION_LENGTH = 6  # further on, a line rests on a visit or two
 _JUDGEMENTS = ("BM", "DO", "IT", "TE")  # SGF allows a move only one
-_SET_UP = ("AB", "AW", "A1", "A2", "A3", "A4", "AE", "PL")
+SET_UP = ("AB", "AW", "A1", "A2", "A3", "A4", "AE", "PL")
 _MOVES = frozenset("BW1234")
 _UNITS = {
     "margin": "Margins are the mover's, in points.",
@@ -94,9 +94,7 @@ def _branch(move: Move, actions: Iterable[int]) -> Node | None:
         first.items() <= n.properties.items() for n in move.parent.children
     ):
         return None
-    first |= {
-        name: list(values) for name, values in move.node.properties.items() if name in _SET_UP
-    }
+    first |= {name: list(values) for name, values in move.node.properties.items() if name in SET_UP}
     for above, node in zip([move.parent, *nodes], nodes, strict=False):
         above.children.append(node)
     return nodes[0]
@@ -135,7 +133,7 @@ def _erase(record: Record, moves: Sequence[Move]) -> None:
             child
             for child in node.children[1:]
             if not (line := claims.get(id(child), {}).get("line"))
-            or not child.properties.keys() <= {*_MOVES, *_SET_UP}
+            or not child.properties.keys() <= {*_MOVES, *SET_UP}
             or _bare_line(child) != line.split()
         ]
 

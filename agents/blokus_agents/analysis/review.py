@@ -116,6 +116,14 @@ class Reviewer:
         if taken:
             taken[0].leave(taken[1])
 
+    def analyze(self, game: Game, **keywords: Any) -> list[Line]:
+        """The agent's lines in `game`, where a player is to move, with its `**keywords`."""
+        if self._built:
+            self._leave()
+            self._seat = Seat(Supply(self.agent, self.name, reuse=True), 0), game.copy()
+            self._seat[0].begin(game.player or 0)
+        return list(self.agent.analyze(game.copy(), **keywords))
+
     def judge(self, game: Game, action: SupportsIndex) -> Verdict | None:
         """The verdict on a move, or None if it is a neutral colour's.
 
@@ -126,11 +134,7 @@ class Reviewer:
         game.copy().play(action)
         if game.color is None or game.player is None:
             return None
-        if self._built:
-            self._leave()
-            self._seat = Seat(Supply(self.agent, self.name, reuse=True), 0), game.copy()
-            self._seat[0].begin(game.player)
-        lines = self.agent.analyze(game.copy(), top=1, include=[int(action)])
+        lines = self.analyze(game, top=1, include=[int(action)])
         played = next((line for line in lines if line.action == int(action)), None)
         if played is None:
             raise ValueError(f"{self.name}'s analyze left out the move that `include` asked for")

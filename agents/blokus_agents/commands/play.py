@@ -38,10 +38,14 @@ def command(
     hint: Annotated[str, typer.Option(help="The agent that gives hints.")] = "mcts:0.3s",
     seed: Annotated[int | None, typer.Option(min=0, help="For the agents.")] = None,
     max_games: Annotated[int, typer.Option(min=1, help="How many tabs can have a game.")] = 100,
+    device: options.Device = "auto",
+    any_board: options.AnyBoard = False,
+    threads: options.AllThreads = None,
 ) -> None:
     """Play in the browser, against people or agents."""
     import webbrowser
 
+    from blokus_agents.cores import usable_cores
     from blokus_agents.play import server
     from blokus_agents.play.menu import menu
     from blokus_agents.play.roster import DEFAULT_LEVEL, LEVELS, Roster
@@ -55,7 +59,9 @@ def command(
     rules = get_rules(**given)
     own = _named(specs or [])
     first = next(iter(own), None)
-    roster = Roster({n: s for n, s in own.items() if n != s or s not in LEVELS}, hint)
+    offered = {n: s for n, s in own.items() if n != s or s not in LEVELS}
+    threads = usable_cores() if threads is None else threads
+    roster = Roster(offered, hint, device=device, any_board=any_board, threads=threads)
     if first is not None:
         # The options that were left open go the way that lets the opponent play.
         if variant is None:

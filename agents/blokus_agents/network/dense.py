@@ -67,7 +67,7 @@ class Dense(nn.Module):
                 f"expected observations (n, *{self.rules.observation_shape}) and masks (n, "
                 f"{self.rules.num_actions}), not {tuple(observation.shape)} and {tuple(mask.shape)}"
             )
-        positions = TensorPositions(observation, mask != 0, *mask.nonzero().unbind(1))
+        positions = TensorPositions(observation, legal := mask != 0, *legal.nonzero().unbind(1))
         with nullcontext() if torch.compiler.is_compiling() else using_kernels(False):
             output = self.model(positions)
         logits = positions.spread(output.log_probs, torch.finfo(output.log_probs.dtype).min)

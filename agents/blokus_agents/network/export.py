@@ -69,7 +69,7 @@ def _traced(dense: torch.nn.Module, rules: Rules) -> Any:
     program = torch.export.export(dense, example, dynamic_shapes=shapes, strict=False)
     names: dict[str, Any] = {"input_names": INPUTS, "output_names": OUTPUTS}
     exported = torch.onnx.export(
-        program, dynamic_shapes=shapes, dynamo=True, verbose=False, **names
+        program, dynamic_shapes=shapes, dynamo=True, optimize=False, verbose=False, **names
     )
     assert exported is not None
     model = exported.model_proto

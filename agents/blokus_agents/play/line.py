@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from blokus_agents.analysis.annotations import SET_UP
 from blokus_env import Game
 from blokus_env.records import Node, Record
 
@@ -13,7 +14,6 @@ _COLORS = {"B": 0, "W": 1, "1": 0, "2": 1, "3": 2, "4": 3}
 """The colour that each of SGF's move properties moves."""
 _MARKS = {"TE": ("!", "!!"), "BM": ("?", "??"), "IT": ("!?", "!?"), "DO": ("?!", "?!")}
 """SGF's verdicts on a move, plain and with emphasis."""
-_SET_UP = {"AB", "AW", "A1", "A2", "A3", "A4", "AE", "PL"}
 _WHOLE_TREE = 300
 """In a tree of more steps, only the variations that lead to the line are listed in full."""
 _MOST_ROWS = 1000
@@ -162,7 +162,7 @@ class Line:
         if move is None:
             raise ValueError("the line on view has no such move")
         step = self._steps[self._path[move.ply]]
-        set_up = {key: values for key, values in step.node.properties.items() if key in _SET_UP}
+        set_up = {key: values for key, values in step.node.properties.items() if key in SET_UP}
         other = self._step_for(step.parent, move.before, action, step.seats, set_up)
         if other not in self._path:
             self.left = self.left or (self._path[-1], move.ply)

@@ -3,6 +3,7 @@
 import logging
 import math
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -26,17 +27,22 @@ class Analysis:
     Args:
         name: As the roster has it, or None for the default reviewer.
         source: A spec or an agent, or None for the same.
+        **settings: For the `Reviewer`.
     """
 
-    def __init__(self, rules: Rules, name: str | None, source: str | Agent | None) -> None:
-        self.name, self._rules, self._source = name, rules, source
+    def __init__(
+        self, rules: Rules, name: str | None, source: str | Agent | None, **settings: Any
+    ) -> None:
+        self.name, self._rules, self._source, self._settings = name, rules, source, settings
         self._busy = threading.Lock()
         self._verdicts: dict[tuple[bytes, int], Verdict | None] = {}
         self._best: dict[bytes, tuple[str | None, list[dict[str, Any]]]] = {}
 
     @cached_property
     def _reviewer(self) -> Reviewer:
-        return Reviewer(self._rules, self._source)
+        reviewer = Reviewer(self._rules, self._source, **self._settings)
+        weakref.finalize(self, reviewer.close)  # several tabs may share an analysis
+        return reviewer
 
     def next_search(self, line: Line, fleeting: bool) -> Callable[[], None] | None:
         """The search to run next. The position on view comes first, unless it is `fleeting`."""
@@ -65,7 +71,7 @@ class Analysis:
         self._verdicts[game.key, action] = verdict
 
     def _rank(self, game: Game) -> None:
-        best = self._reviewer.agent.analyze(game.copy(), top=BEST_MOVES)[:BEST_MOVES]
+        best = self._reviewer.analyze(game, top=BEST_MOVES)[:BEST_MOVES]
         self._best[game.key] = _order(best), [_described(game, candidate) for candidate in best]
 
     def report(self, line: Line) -> dict[str, Any]:
@@ -87,6 +93,7 @@ class Analysis:
         return {
             "analyst": self.name,
             "spec": self._reviewer.name if self._verdicts or self._best else None,
+            "values": self._reviewer.values if self._verdicts else "margin",
             "judged": len(judged),
             "total": len(line.moves),
             "waiting": self.next_search(line, False) is not None,

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 from blokus_agents.specs import load
 from blokus_env import Game, Rules
@@ -27,17 +28,22 @@ PERSON = "person"
 
 
 class Offer:
-    """A level, a spec or an agent, from which each seat of each game gets its agent."""
+    """A level, a spec or an agent, from which each seat of each game gets its agent.
 
-    def __init__(self, source: str | Agent) -> None:
+    `settings` are keywords of `load`. A level takes the shipped networks to any game that they fit.
+    """
+
+    def __init__(self, source: str | Agent, **settings: Any) -> None:
         if not isinstance(source, str | Agent) or isinstance(source, type):
             raise ValueError(f"{source!r} is neither a spec nor an agent with a method act(game)")
         self._source = source
+        is_level = isinstance(source, str) and source in LEVELS
+        self._load = partial(load, **settings | ({"any_board": True} if is_level else {}))
         self._sample: Agent | None = None
         if not isinstance(source, str):
             self._sample = source
         elif source not in LEVELS:
-            self._sample = load(source)  # a bad spec fails now, and not in the middle of a game
+            self._sample = self._load(source)  # a bad spec fails now, and not in mid-game
         self._asking = threading.Lock()
         self._verdicts: dict[Rules, bool] = {}
 
@@ -61,22 +67,29 @@ class Offer:
         if not isinstance(source, str):
             return Supply(source, type(source).__name__)
         if self._sample is not None:
-            return Supply(self._sample, source, partial(load, source))
-        samples = ((load(spec), spec) for spec in LEVELS[source])
+            return Supply(self._sample, source, partial(self._load, source))
+        samples = ((self._load(spec), spec) for spec in LEVELS[source])
         sample, spec = next(pair for pair in samples if supports(pair[0], rules))
-        return Supply(sample, spec, partial(load, spec))
+        return Supply(sample, spec, partial(self._load, spec))
 
 
 class Roster:
-    """The user's own agents by name, then the levels, and the agent that gives hints."""
+    """The user's own agents by name, then the levels, and the agent that gives hints.
 
-    def __init__(self, own: Mapping[str, str | Agent], hint: str | Agent = DEFAULT_HINT) -> None:
+    Attributes:
+        settings: Keywords of `load`, for every spec.
+    """
+
+    def __init__(
+        self, own: Mapping[str, str | Agent], hint: str | Agent = DEFAULT_HINT, **settings: Any
+    ) -> None:
+        self.settings = settings
         for name in own:
             if name.lower() == PERSON or name in LEVELS:
                 raise ValueError(f"the name {name!r} is taken; give the agent another")
         sources = {**own, **{level: level for level in LEVELS}}
-        self.offers = {name: Offer(source) for name, source in sources.items()}
-        self._hint = Offer(hint)
+        self.offers = {name: Offer(source, **settings) for name, source in sources.items()}
+        self._hint = Offer(hint, **settings)
 
     def names(self, rules: Rules) -> list[str]:
         """Those that can play a game."""

@@ -309,7 +309,7 @@ class Table:
                 raise ValueError(f"agent {analyst[:80]!r} cannot analyse this game")
             if analyst not in self._analyses:
                 source = None if analyst is None else self._roster.offers[analyst].analyst
-                self._analyses[analyst] = Analysis(rules, analyst, source)
+                self._analyses[analyst] = Analysis(rules, analyst, source, **self._roster.settings)
             self._analysis = self._analyses[analyst]
             fleeting = self._turn() == "agent" and not self._paused
             search = self._analysis.next_search(self._line, fleeting)

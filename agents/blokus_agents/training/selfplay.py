@@ -11,6 +11,7 @@ from torch import Tensor
 
 from blokus_agents import factories
 from blokus_agents.network import Model, Output, PolicyAgent, Positions, margins
+from blokus_agents.network.cpu.inference import Twin, twin_of
 from blokus_agents.network.cpu.threads import kernel_threads
 from blokus_agents.network.evaluator import infer, values_of
 from blokus_agents.network.model import WIN_POINTS
@@ -218,12 +219,15 @@ def roll_out(
 ) -> Batch:
     """See `Algorithm.play`."""
     rules, games = round.rules, Games(round, config, league, begin)
+    # One compiled call leaves less to a single thread. It rounds otherwise than `forward`, with
+    # which one thread stays, so that there a seed keeps giving the weights that it always gave.
+    twin = twin_of(network) if policy is None and kernel_threads() > 1 else None
     plies, paid, rows = [], [], 0
     latest = np.full(config.games, -1)  # each game's last row so far
     for turn in games.turns():
         paid.append((latest.copy(), games.step.rewards))
         if len(turn):
-            plies.append(_move(network, games, turn, policy))
+            plies.append(_move(network, games, turn, policy, twin))
             latest[turn], rows = rows + np.arange(len(turn)), rows + len(turn)
     if not plies:  # random openings left the learner no move at all
         return roll_out(network, round, config, league, begin, policy, ownership_lambda)
@@ -249,12 +253,11 @@ def roll_out(
 
 
 @torch.inference_mode()
-def _move(network: Model, games: Games, turn: Rows, policy: Policy | None) -> _Ply:
+def _move(
+    network: Model, games: Games, turn: Rows, policy: Policy | None, twin: Twin | None
+) -> _Ply:
     batch, symmetry = games.observe(turn)
-    # One compiled call leaves less to a single thread. It rounds otherwise than `forward`, with
-    # which one thread stays, so that there a seed keeps giving the weights that it always gave.
-    in_one_call = policy is None and kernel_threads() > 1
-    by_cell = _by_inference(network, batch) if in_one_call else _by_forward(network, batch, policy)
+    by_cell = _by_twin(twin, batch) if twin else _by_forward(network, batch, policy)
     batch.games, batch.choices = turn, games.sample(turn, batch.positions, batch.policy)
     if not by_cell:
         shape = (*batch.positions.observations.shape[:3], batch.rules.num_colors)
@@ -264,9 +267,9 @@ def _move(network: Model, games: Games, turn: Rows, policy: Policy | None) -> _P
     return _Ply(batch, symmetry, by_cell[1].contiguous().cpu().numpy())
 
 
-def _by_inference(network: Model, batch: Batch) -> list[Tensor]:
+def _by_twin(twin: Twin, batch: Batch) -> list[Tensor]:
     """Give the batch its `policy`, `values` and `to_come`. Returns any ownership and open cells."""
-    batch.policy, batch.to_come, *by_cell = infer(network, batch.positions, cells=True)
+    batch.policy, batch.to_come, *by_cell = twin(batch.positions, True, kernel_threads())
     batch.values = values_of(batch.rules, batch.positions, batch.to_come)
     return [torch.from_numpy(cells) for cells in by_cell]
 

@@ -6,6 +6,8 @@ import { tint } from "./tiles.js";
 const SNAP_PIXELS = 12;
 const [SMALLEST_MARK, LARGEST_MARK] = [7, 18]; // in pixels
 
+/** What a loss is counted in. Some networks value a game by its outcome, and not by its margin. */
+export const lost = (values) => (values === "outcome" ? "outcome lost (a win is 10)" : "points lost");
 export const signed = (points) => (Math.abs(points) < 0.05 ? "0.0" : `${points < 0 ? "−" : "+"}${Math.abs(points).toFixed(1)}`);
 
 export class Graph {
@@ -20,7 +22,7 @@ export class Graph {
   }
 
   /** Two sides share one curve, which is the first side's. Otherwise each player has one. */
-  show(layout, state, { moves, sides }) {
+  show(layout, state, { moves, sides, values }) {
     const twoSided = Math.max(...sides) === 1;
     const value = ({ player, margin }) => (twoSided && sides[player] ? -margin : margin);
     const [top, bottom] = [1, -1].map((sign) => 5 * Math.ceil(Math.max(5, ...moves.map((move) => sign * value(move))) / 5));
@@ -42,7 +44,7 @@ export class Graph {
     const size = (loss) => ({ "--size": `${SMALLEST_MARK + ((LARGEST_MARK - SMALLEST_MARK) * loss) / losses[0]}px` });
     const dot = (move) => html("i", { class: "worst", "--x": `${x(move.ply)}%`, "--y": `${y(move)}%`, ...size(move.loss), ...tint(layout, move.color) });
     const sample = (loss) => html("span", {}, html("i", size(loss)), loss.toFixed(1));
-    refill(this.#legend, losses.length > 0 && [html("span", {}, "Worst moves, by points lost:"), ...[...new Set([losses.at(-1), losses[0]])].map(sample)]);
+    refill(this.#legend, losses.length > 0 && [html("span", {}, `Worst moves, by ${lost(values)}:`), ...[...new Set([losses.at(-1), losses[0]])].map(sample)]);
     refill(
       this.#plot,
       svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "--zero": `${zero}%` }, svg("path", { class: "zero", d: `M0 ${zero}H100` }), curves),
@@ -55,7 +57,7 @@ export class Graph {
     const here = moves.find((move) => move.ply === state.ply);
     const whose = twoSided ? state.players.flatMap(({ colors }, player) => (sides[player] ? [] : colors)) : here ? [here.color] : [];
     const names = whose.map((color) => layout.colors[color].name).join(" and ");
-    refill(this.#caption, html("small", {}, names ? `${capital(names)}'s expected margin` : "Expected margins"), here && html("b", {}, signed(value(here))));
+    refill(this.#caption, html("small", {}, names ? `${capital(names)}'s expected ${values}` : `Expected ${values}s`), here && html("b", {}, signed(value(here))));
     this.#plot.setAttribute("aria-label", `Expected margin by move. The worst moves: ${this.#marked.map((move) => move.ply).join(", ") || "none"}`);
   }
 

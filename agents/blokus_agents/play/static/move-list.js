@@ -67,7 +67,7 @@ export class MoveList {
         move && badge(layout, color),
         html("span", { class: "move", title: move }, move ?? (ply ? "Note" : "The start")),
         mark && html("b", { class: "verdict", "data-mark": mark, title: `${MARKS[mark]} move` }, mark),
-        html("small", { class: "loss", title: "Points lost" }),
+        html("small", { class: "loss", title: "Lost by this move" }),
         folded && html("small", { title: "This variation goes on" }, "…"),
         comment && html("small", { class: "remark" }, comment),
       ),

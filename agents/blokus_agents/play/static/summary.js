@@ -1,6 +1,7 @@
 // What an analysis comes to: the worst move, and a button for each player's worst moves.
 
 import { button, html, refill } from "./elements.js";
+import { lost } from "./graph.js";
 import { credited, playerName } from "./scores.js";
 import { badge } from "./tiles.js";
 
@@ -12,14 +13,14 @@ export class Summary {
     this.app = app;
   }
 
-  show(layout, state, { moves, judged, total }) {
+  show(layout, state, { moves, judged, total, values }) {
     const { commands } = this.app;
     const players = credited(state);
     const worst = moves.filter((move) => move.worst).toSorted((a, b) => b.loss - a.loss);
     const unfinished = judged < total;
     const onView = worst.find((move) => move.ply === state.ply);
     // Buttons that are as they were stay in place, so that a click lands during the analysis.
-    const key = JSON.stringify([state.game, state.trying, players.map((player) => [player.name, player.seat]), worst, onView, unfinished]);
+    const key = JSON.stringify([state.game, state.trying, players.map((player) => [player.name, player.seat]), worst, onView, unfinished, values]);
     if (key === this.#shown) return;
     this.#shown = key;
 
@@ -44,7 +45,7 @@ export class Summary {
     const soFar = unfinished ? " so far" : "";
     const answer = [
       html("h2", {}, first ? `${whose(first)} worst${soFar}: ${cost(first)}` : `No clear mistake${soFar}`),
-      html("small", {}, "Each player's worst moves, and points lost"),
+      html("small", {}, `Each player's worst moves, and ${lost(values)}`),
     ];
     const back = button("Back to the game", () => commands.back(), { picture: "undo", kind: "back" });
     refill(this.element, state.trying ? back : answer, html("ol", {}, players.map(row)));

@@ -29,6 +29,7 @@ WIDTH = 48
 OUTCOMES = 6
 """A neutral colour's turn is stood in for by this many random ones."""
 NONE = -1
+_ONE = np.uint64(1)
 _CERTAIN = 1e-3  # the `win_spread` of a finished game
 WAITING, CHOICE, CHANCE, END = range(4)
 
@@ -219,17 +220,18 @@ def gather(
 
 @inner
 def _keep_best(node: Record, ranks: Array, start: int, stop: int) -> None:
-    """Leave in `node.action` the indices of the highest ranks, in falling order."""
-    width = 0
+    """Leave the highest ranks in `node.prior`, in falling order, and their indices in `action`."""
+    width, best, indices = 0, node.prior, node.action
     for index in range(start, stop):
-        if width == WIDTH and ranks[index] <= ranks[node.action[WIDTH - 1]]:
+        rank = ranks[index]
+        if width == WIDTH and rank <= best[WIDTH - 1]:
             continue
+        k = np.uint64(min(width, WIDTH - 1))
         width = min(width + 1, WIDTH)
-        k = width - 1
-        while k and ranks[node.action[k - 1]] < ranks[index]:
-            node.action[k] = node.action[k - 1]
-            k -= 1
-        node.action[k] = index
+        while k and best[k - _ONE] < rank:  # unsigned, or each step would test for a wrap-around
+            best[k], indices[k] = best[k - _ONE], indices[k - _ONE]
+            k -= _ONE
+        best[k], indices[k] = rank, index
     node.width = width
 
 
