@@ -4,6 +4,9 @@ Numba's own `cache=True` goes stale when a callee in another file changes, ignor
 `NUMBA_BOUNDSCHECK`, fails on import when nothing is writable, and can be corrupted by two
 processes at once. So each (source, bounds checks, signature, processor) gets files of its own,
 through Numba's private caching interface. If that has changed, kernels compile without a cache.
+
+Private options and methods of Numba's dispatcher make kernels quicker to compile and to call. If
+one of those has gone, every kernel is a plain `numba.njit` function.
 """
 
 import contextlib
@@ -12,6 +15,7 @@ import hashlib
 import inspect
 import pickle
 import sys
+import warnings
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +24,8 @@ from typing import Any, TypeVar, cast
 import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
+_PRIVATE_OPTIONS = ("_nrt", "no_cfunc_wrapper", "no_cpython_wrapper")
+_PRIVATE_MEMBERS = ("_cache", "_compile_for_args", "_insert", "get_call_template")
 
 if numba.config.DISABLE_JIT:
     raise ImportError("blokus_env's kernels only run compiled; unset NUMBA_DISABLE_JIT")
@@ -97,10 +103,29 @@ def _cache_class() -> Any:
     return Cache
 
 
+@functools.cache
+def _knows_dispatcher() -> bool:
+    """Whether Numba still has every private name that is used here."""
+    dispatcher: Any = numba.njit(lambda: None)
+    try:
+        _overriding(dispatcher, *_PRIVATE_MEMBERS)
+        _overriding(dispatcher.targetdescr.options, *_PRIVATE_OPTIONS)
+    except AttributeError as error:
+        warnings.warn(
+            f"blokus_env does not know Numba {numba.__version__} ({error}), so its kernels compile "
+            "in every process, and run more slowly. Install an older Numba or a newer blokus-env",
+            stacklevel=1,
+        )
+        return False
+    return True
+
+
 def _compile(function: F, nogil: bool = True, **options: Any) -> F:
-    dispatcher = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
+    options = dict(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options)
+    if not _knows_dispatcher():
+        public = {name: value for name, value in options.items() if name not in _PRIVATE_OPTIONS}
+        return cast(F, numba.njit(**public)(function))
+    dispatcher = numba.njit(**options)(function)
     try:
         dispatcher._cache = _cache_class()(function)
     except Exception:  # nowhere is writable, or Numba has changed: compile in every process
@@ -120,12 +145,12 @@ def kernel(function: F, **options: Any) -> F:
             more than many kernels do. Pass it its outputs, and see `on_stack`.
         **options: For `numba.njit`.
     """
-    return _compile(function, _nrt=False, **options)
+    return _compile(function, **options)
 
 
 def atomic_kernel(function: F) -> F:
     """Like `kernel`, but it keeps the GIL, so that no other thread sees its work half done."""
-    return _compile(function, nogil=False, _nrt=False)
+    return _compile(function, nogil=False)
 
 
 def inner(function: F, **options: Any) -> F:
@@ -135,7 +160,9 @@ def inner(function: F, **options: Any) -> F:
         function: Every integer argument is widened to int64, so that it is compiled once.
         **options: For `numba.njit`.
     """
-    dispatcher: Any = _compile(function, _nrt=False, no_cpython_wrapper=True, **options)
+    dispatcher: Any = _compile(function, no_cpython_wrapper=True, **options)
+    if not _knows_dispatcher():
+        return cast(F, dispatcher)
     resolve = dispatcher.get_call_template
 
     def resolve_widened(arguments: Any, keywords: Any) -> Any:

@@ -1,6 +1,7 @@
 """The traps of Numba's cache, on a scratch package with a copy of the real compiler module."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -112,6 +113,18 @@ def test_kernels_compile_without_a_cache_if_numbas_private_classes_change(packag
     (package / "__init__.py").write_text(f"{imports}\n{change}\n")
     assert run(package) == (["10"], 1)
     assert not list(package.rglob("*.nbc"))
+
+
+@pytest.mark.parametrize("name", [*compiler._PRIVATE_MEMBERS, *compiler._PRIVATE_OPTIONS])
+def test_kernels_are_plain_if_numbas_dispatcher_loses_a_private_name(package, name):
+    # Part of the dispatcher is in C, so it is our side that takes another name.
+    source = package / "compiler.py"
+    source.write_text(re.sub(rf"\b{name}\b", "renamed", source.read_text()))
+    with (package / "caller.py").open("a") as caller:
+        caller.write("print(factor())")  # which would crash if it had no wrapper and no refusal
+    output, errors = start(package).communicate(timeout=900)
+    assert output.split() == ["2", "10"], errors
+    assert len(re.findall(r"does not know Numba .*'renamed'", errors)) == 1
 
 
 def test_processes_that_start_at_once_leave_a_whole_cache(package):
