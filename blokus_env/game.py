@@ -259,9 +259,13 @@ class Game:
         """The action that covers the cells in `move`, legal or not. ValueError if none does."""
         return self.rules.actions.parse(move)
 
-    def describe(self) -> str:
-        """Plain text from which a person or a language model can choose a move."""
-        return position.describe(self)
+    def describe(self, moves: str = "some") -> str:
+        """Plain text from which a person or a language model can choose a move.
+
+        Args:
+            moves: Which legal moves it lists: "some" (up to three a piece), "all" or "none".
+        """
+        return position.describe(self, moves)
 
     def playouts(self, games: int, seed: int | None = None, threads: int = 1) -> Playouts:
         """Play uniformly random games from here.

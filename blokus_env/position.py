@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blokus_env.engine.layout import EMPTY, OFF_BOARD
-from blokus_env.rules import Rules
+from blokus_env.rules import Rules, checks
 from blokus_env.rules.lattice import Cell
 
 _EXAMPLES_PER_PIECE = 3
@@ -88,9 +88,9 @@ def _open_starts(position: Position, color: int) -> str:
     return ", ".join(rules.geometry.cell_name(cell) for cell in cells if board[cell] == EMPTY)
 
 
-def describe(position: Position) -> str:
+def describe(position: Position, moves: str) -> str:
     """Plain text from which a person or a language model can choose a move."""
-    rules = position.rules
+    rules, moves = position.rules, checks.one_of("moves", moves, ("some", "all", "none"))
     lines = [f"Blokus ({rules.variant}).", *_rules_in_brief(rules), "", *_diagram(position), ""]
     for color, name in enumerate(rules.color_names):
         hand = np.repeat(rules.piece_names, position.hands[color]).tolist()
@@ -100,7 +100,7 @@ def describe(position: Position) -> str:
             f"{position.color_scores[color]}; in hand: {' '.join(hand) or 'nothing'}"
             + (f"; start cells: {starts}" if starts else "")
         )
-    return "\n".join([*lines, "", *_choices(position)])
+    return "\n".join([*lines, "", *_choices(position, moves)])
 
 
 def _role(rules: Rules, color: int) -> str:
@@ -158,7 +158,7 @@ def _diagram(position: Position) -> list[str]:
     return lines
 
 
-def _choices(position: Position) -> list[str]:
+def _choices(position: Position, moves: str) -> list[str]:
     rules = position.rules
     if position.color is None:
         return ["The game is over."]
@@ -166,11 +166,14 @@ def _choices(position: Position) -> list[str]:
     pieces = rules.actions.shape_piece[legal // rules.geometry.size]
     lines = [
         f"{rules.color_names[position.color]} to move, with {len(legal)} legal moves. A move is "
-        "the cells that it covers. Some for each piece:"
+        "the cells that it covers."
     ]
+    if moves == "none":
+        return lines
+    lines[0] += " Some for each piece:" if moves == "some" else " All of them, by piece:"
     for piece in np.unique(pieces)[::-1]:
         own = legal[pieces == piece]
-        shown = own[np.unique(np.linspace(0, len(own) - 1, _EXAMPLES_PER_PIECE).astype(int))]
-        moves = "  ".join(rules.actions.notation(action) for action in shown)
-        lines.append(f"  {rules.piece_names[piece]} ({len(own)}): {moves}")
+        spread = np.unique(np.linspace(0, len(own) - 1, _EXAMPLES_PER_PIECE).astype(int))
+        shown = "  ".join(map(rules.actions.notation, own if moves == "all" else own[spread]))
+        lines.append(f"  {rules.piece_names[piece]} ({len(own)}): {shown}")
     return lines

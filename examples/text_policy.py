@@ -1,7 +1,8 @@
 """A policy that plays through text, as a language model would.
 
 It is shown `game.describe()`, answers in notation, and is told why a move was illegal. To try a
-real model, pass `TextPolicy` a function that sends it the messages and returns its reply.
+real model, pass `TextPolicy` a function that sends it the messages and returns its reply. A model
+tends to copy a move that it is shown, so measure one with `moves="all"` or `moves="none"`.
 
     python examples/text_policy.py
     blokus arena py:examples.text_policy:make greedy --variant duo
@@ -25,12 +26,15 @@ ANSWER = re.compile(rf"move\W*({CELL}(?:[, ]+{CELL})*)", re.IGNORECASE)
 class TextPolicy:
     """An agent for any function from a conversation to the next reply."""
 
-    def __init__(self, model: Callable[[Messages], str], attempts: int = 5) -> None:
+    def __init__(
+        self, model: Callable[[Messages], str], attempts: int = 5, moves: str = "some"
+    ) -> None:
         self.model = model
         self.attempts = attempts
+        self.moves = moves
 
     def act(self, game: Game) -> int:
-        messages = [{"role": "user", "content": f"{game.describe()}\n\n{INSTRUCTIONS}"}]
+        messages = [{"role": "user", "content": f"{game.describe(self.moves)}\n\n{INSTRUCTIONS}"}]
         for _ in range(self.attempts):
             reply = self.model(messages)
             try:

@@ -28,6 +28,14 @@ def test_the_model_sees_the_description_and_is_told_what_was_wrong(example):
     assert game.history == []
 
 
+@pytest.mark.parametrize("moves", ["all", "none"])
+def test_the_model_is_shown_the_chosen_moves(example, moves):
+    game, heard = Game("duo"), []
+    policy = example.TextPolicy(lambda messages: heard.extend(messages) or "Move: e10", moves=moves)
+    policy.act(game)
+    assert heard[0]["content"].startswith(f"{game.describe(moves)}\n\n")
+
+
 def test_a_model_that_never_finds_a_move_forfeits(example):
     result = play_match([example.TextPolicy(lambda _: "Move: a1"), "random"], "duo", games=2)
     assert [forfeit["reason"] for forfeit in result.forfeits] == ["no legal move in 5 attempts"] * 2

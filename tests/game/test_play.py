@@ -170,6 +170,7 @@ def test_arrays_are_read_only_or_the_callers():
         ("playouts", [-1], "games must be an integer of at least 0"),
         ("playouts", [1, -1], "seed must be"),
         ("playouts", [1, 0, 0], "threads must be"),
+        ("describe", [60], "moves=60 is not allowed; choose from 'some', 'all', 'none'"),
     ],
 )
 def test_bad_arguments_are_named(method, arguments, message):
@@ -184,6 +185,18 @@ def test_a_description_offers_legal_moves_of_every_playable_piece(any_rules, ran
     assert sum(int(count) for count, _ in offers) == len(game.legal_actions())
     assert all(game.action_mask()[game.parse(m)] for _, moves in offers for m in moves.split())
     assert games[-1].describe().endswith("The game is over.")
+
+
+@pytest.mark.parametrize("name", ["duo", "trigon-4", "3d-tower-2"])
+def test_a_description_lists_all_the_legal_moves_or_none(name, named_rules, random_positions):
+    game = random_positions(named_rules(name))[4]
+    some, every, none = game.describe(), game.describe(moves="all"), game.describe(moves="none")
+    listed = " ".join(re.findall(r"^  \S+ \(\d+\): (.*)$", every, re.MULTILINE)).split()
+    assert sorted(map(game.parse, listed)) == game.legal_actions().tolist()
+    assert len(none) < len(some) < len(every)
+    assert none.endswith("A move is the cells that it covers.")
+    assert some.startswith(none)
+    assert every.startswith(none)
 
 
 def test_a_description_has_the_board_the_open_starts_and_the_bonus():
