@@ -17,7 +17,12 @@ if TYPE_CHECKING:
         territory_map,
     )
     from blokus_agents.analysis.review import Review, Reviewer, Verdict, review_game
-    from blokus_agents.analysis.runs import checkpoints, compare_runs, plot_learning_curves
+    from blokus_agents.analysis.runs import (
+        checkpoints,
+        compare_runs,
+        load_runs,
+        plot_learning_curves,
+    )
     from blokus_agents.analysis.seats import play_seats, plot_seats, seat_advantages, seat_changes
 
 __all__ = [
@@ -26,6 +31,7 @@ __all__ = [
     "Verdict",
     "checkpoints",
     "compare_runs",
+    "load_runs",
     "play_seats",
     "plot_learning_curves",
     "plot_mask",
@@ -45,7 +51,7 @@ __all__ = [
 
 _IMPORTED_ON_USE = {
     "review": ("Review", "Reviewer", "Verdict", "review_game"),
-    "runs": ("checkpoints", "compare_runs", "plot_learning_curves"),
+    "runs": ("checkpoints", "compare_runs", "load_runs", "plot_learning_curves"),
     "seats": ("play_seats", "plot_seats", "seat_advantages", "seat_changes"),
 }
 
