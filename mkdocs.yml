@@ -15,6 +15,7 @@ nav:
   - Train with your library:
       - RL libraries: libraries.md
       - The environment: environment.md
+      - JAX: jax.md
       - Rules and variants: rules.md
   - Evaluate:
       - Matches and ratings: evaluation.md

@@ -13,7 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LIBRARIES = ["pyspiel", "ray", "tianshou", "torchrl"]
+LIBRARIES = ["jax", "minari", "onnxruntime", "optuna", "pyspiel", "ray", "tianshou", "torchrl"]
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
 

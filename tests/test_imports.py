@@ -1,6 +1,11 @@
+import importlib
+import sys
+
+import pytest
+
 import blokus_env
 
-HEAVY = {"torch", "PIL", "matplotlib", "pygame", "pandas", "blokus_agents"}
+HEAVY = {"torch", "PIL", "matplotlib", "pygame", "pandas", "jax", "blokus_agents"}
 
 
 def test_importing_and_stepping_load_no_torch_and_no_drawing_library(run_python):
@@ -19,6 +24,14 @@ def test_importing_and_stepping_load_no_torch_and_no_drawing_library(run_python)
     loaded = set(result.stdout.split())
     assert "blokus_env.game" in loaded
     assert not loaded & HEAVY
+
+
+def test_a_missing_jax_names_its_extra(monkeypatch):
+    for name in [name for name in sys.modules if name.startswith(("jax.", "blokus_env.jax"))]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "jax", None)
+    with pytest.raises(ModuleNotFoundError, match=r'pip install "\.\[jax\]"'):
+        importlib.import_module("blokus_env.jax")
 
 
 def test_every_exported_name_exists():

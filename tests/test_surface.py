@@ -51,9 +51,15 @@ OTHER_NAMES = [
     "blokus_env.__version__",
     "blokus_env.adapters.network.BoardNetwork",
 ]
-# Adapters whose library `make test` does not install. They are held to the list where it is.
-ADAPTERS = {"openspiel": "pyspiel", "rllib": "ray", "tianshou": "tianshou", "torchrl": "torchrl"}
-ABSENT = [name for name, library in ADAPTERS.items() if not importlib.util.find_spec(library)]
+# Modules whose library `make test` does not install. They are held to the list where it is.
+OPTIONAL = {
+    "blokus_env.adapters.openspiel": "pyspiel",
+    "blokus_env.adapters.rllib": "ray",
+    "blokus_env.adapters.tianshou": "tianshou",
+    "blokus_env.adapters.torchrl": "torchrl",
+    "blokus_env.jax": "jax",
+}
+ABSENT = [name for name, library in OPTIONAL.items() if not importlib.util.find_spec(library)]
 ALGORITHMS = {
     "ppo": {},
     "lookahead": {},
@@ -74,6 +80,8 @@ def shown(default):
 def arguments(name, function):
     parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
     for place, p in enumerate(parameters):
+        if p.kind == p.KEYWORD_ONLY and p.name.startswith("_"):
+            continue
         kinds = {p.VAR_POSITIONAL: "*", p.VAR_KEYWORD: "**", p.KEYWORD_ONLY: p.name}
         how = kinds.get(p.kind, f"{place}" if p.kind == p.POSITIONAL_ONLY else f"{place}: {p.name}")
         yield f"{name}({how}{'' if p.default is p.empty else f'={shown(p.default)}'})"
@@ -104,7 +112,7 @@ def members(name, cls):
 
 def names():
     modules = [package + part for package, parts in MODULES.items() for part in parts]
-    modules += [f"blokus_env.adapters.{name}" for name in ADAPTERS if name not in ABSENT]
+    modules += [name for name in OPTIONAL if name not in ABSENT]
     paths = [f"{m}.{name}" for m in modules for name in importlib.import_module(m).__all__]
     described = {}
     for path in [*sorted(paths, key=lambda p: (p.count("."), p.islower())), *OTHER_NAMES]:
@@ -151,7 +159,7 @@ def listed():
 
 def test_the_public_interface_is_the_listed_one():
     found = surface()
-    unchecked = tuple(f"blokus_env.adapters.{name}." for name in ABSENT)
+    unchecked = tuple(f"{name}." for name in ABSENT)
     released = {line for line in listed() if not line.startswith(unchecked)}
     assert sorted(released - found) == [], "these were released, and must keep working"
     assert sorted(found - listed()) == [], f"if these are meant to be public, run {__file__}"

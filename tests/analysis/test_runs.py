@@ -79,7 +79,7 @@ def test_a_run_that_stopped_early_is_shown_and_warned_of(run_with):
 
 @pytest.mark.filterwarnings("error")
 def test_runs_that_ended_as_planned_are_not_warned_of(run_with):
-    by_steps = [run_with(f"s{steps}", {steps: 0}, "steps: 3000") for steps in (3004, 3200)]
+    by_steps = [run_with(f"s{steps}", {steps: 0}, "steps: 3000") for steps in (3004, 5000)]
     by_clock = run_with("c", {500: 0}, "{steps: 9000, minutes: 1}")
     table = analysis.compare_runs({"steps": by_steps, "clock": by_clock})
     assert table.min_steps.tolist() == [3004, 500]

@@ -118,10 +118,10 @@ def compare_runs(
     rows = {}
     for name, runs in _folders(groups).items():
         steps, last = np.array([np.array(_curve(run, metric, "steps"))[:, -1] for run in runs]).T
-        for run, reached in zip(runs, steps, strict=True):
-            settings = _settings(run)
-            planned = 0 if settings.get("minutes") else settings.get("steps") or 0
-            if reached < _SHORT * (expected := max(steps.max(), planned)):
+        planned = [_planned_steps(run) for run in runs]
+        longest = np.fmin(steps, planned).max()  # without what a last round adds beyond the limit
+        for run, reached, expected in zip(runs, steps, np.fmax(longest, planned), strict=True):
+            if reached < _SHORT * expected:
                 warnings.warn(
                     f"{run} last measured {metric} at {reached:,.0f} steps of {expected:,.0f}, and "
                     f"still counts in {name!r}; finish that run, or leave it out",
@@ -202,6 +202,12 @@ def _settings(run: Path) -> dict[str, Any]:
 
     config = RunFiles(run).config
     return read_settings(config) if config.exists() else {}
+
+
+def _planned_steps(run: Path) -> float:
+    """NaN if the clock could end the run."""
+    settings = _settings(run)
+    return math.nan if settings.get("minutes") else float(settings.get("steps") or math.nan)
 
 
 def _curve(run: Path, metric: str, x: str) -> Curve:

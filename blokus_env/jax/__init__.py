@@ -1,0 +1,12 @@
+"""Every flat game as pure JAX functions, with Pgx's conventions. It needs the extra `jax`."""
+
+try:
+    from blokus_env.jax.env import Env, State, make
+except ImportError as error:
+    raise type(error)(
+        f"blokus_env.jax needs the extra blokus-env[jax] ({error}). "
+        'In a clone of the project, run: pip install ".[jax]"',
+        name=error.name,
+    ) from error
+
+__all__ = ["Env", "State", "make"]
