@@ -27,7 +27,8 @@ GAMES = runpy.run_path(str(TESTS / "conftest.py"))["GAMES"] | {
     # The players are soon blocked, so the neutral colour moves several times in a row.
     "crowded": {"variant": custom(7, pieces=3, colors=4), "players": 3, "fourth_color": "neutral"},
 }
-FLAT = [name for name, options in GAMES.items() if options["variant"] != "3d"]
+# The reference games have the published boards with fixed starts.
+FLAT = [name for name in GAMES if not name.startswith("3d") and not name.endswith("fixed")]
 WIDTH = 40
 
 
