@@ -25,7 +25,9 @@ nav:
   - Experiment:
       - Training: training.md
       - Extending the trainer: extending.md
+      - Other players and boards: populations.md
       - Search: search.md
+      - Exporting a policy: export.md
       - Notebooks: notebooks.md
   - Games:
       - Playing on a board: play.md

@@ -1,6 +1,6 @@
 """Runs the same workloads in this checkout and in an earlier commit, and compares their speed.
 
-A benchmark that uses this takes `--baseline COMMIT`, `--torch`, `--avx2`, `--rounds` and `--seconds`.
+A benchmark that uses this takes `--baseline`, `--torch`, `--avx2`, `--rounds` and `--seconds`.
 Each version has one long-lived process, which imports the benchmark's own file, so that file's
 imports must exist in both. The versions take turns in each round, and times are processor time.
 """

@@ -19,6 +19,11 @@ def v1(tmp_path):
     return shutil.copytree(Path(__file__).parent / "data/formats/v1", tmp_path / "v1")
 
 
+@pytest.fixture
+def v2(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "data/formats/v2", tmp_path / "v2")
+
+
 @pytest.mark.parametrize(
     ("run", "log_probs", "value"),
     [
@@ -47,6 +52,21 @@ def test_a_match_resumes_with_its_games(v1):
     result = blokus_agents.play_match(["greedy", "random"], SMALL, games=4, out=v1 / "match")
     assert result.num_games == 4
     assert (v1 / "match/games.jsonl").read_text().startswith(before)
+
+
+@pytest.mark.parametrize("name", ["league", "lookahead", "alphazero"])
+def test_a_run_of_the_second_release_resumes(v2, name):
+    before = (v2 / name / "metrics.csv").read_text()
+    run = blokus_agents.train(v2 / name / "config.yaml", resume=True, quiet=True, steps=200)
+    assert run.steps >= 200
+    assert (v2 / name / "metrics.csv").read_text().startswith(before)
+
+
+def test_a_match_of_the_second_release_resumes(v2):
+    before = (v2 / "match/games.jsonl").read_text()
+    blokus_agents.play_match(["greedy", "heuristic"], SMALL, games=4, opening=1, out=v2 / "match")
+    after = (v2 / "match/games.jsonl").read_text()
+    assert (after.startswith(before), after.count("\n")) == (True, 5)
 
 
 def test_a_pickled_batch_and_game_carry_on(v1):

@@ -91,7 +91,10 @@ def test_weights_say_where_their_module_was_looked_for(tmp_path, monkeypatch):
     (run / "sent_along.py").write_text("from blokus_agents.network import Network as Own")
     network = Network(get_rules("custom:size=5:pieces=3"), NetworkSettings(width=8, depth=1))
     network.settings = network.settings.model_copy(update={"model": "py:sent_along:Own"})
-    save_network(network, run / "weights.safetensors")
+    with monkeypatch.context() as sender:
+        sender.syspath_prepend(run)
+        save_network(network, run / "weights.safetensors")
+    del sys.modules["sent_along"]
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     with pytest.raises(ValueError, match="add it to PYTHONPATH") as caught:

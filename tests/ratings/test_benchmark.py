@@ -7,6 +7,7 @@ import pytest
 import blokus_agents
 from blokus_agents import Forfeit, benchmark
 from blokus_agents.arena.intervals import share_interval
+from blokus_agents.arena.match import play_pairings
 from blokus_agents.commands import main
 from blokus_agents.network import Network, NetworkSettings, save_network
 from blokus_agents.ratings import TASKS, benchmarking
@@ -212,11 +213,11 @@ def test_weights_that_change_between_matches_are_refused(tmp_path, monkeypatch):
     weights = save_untrained(tmp_path / "own.safetensors", SMALL)
 
     def play_and_train_on(*arguments, **settings):
-        result = blokus_agents.play_match(*arguments, **settings)
+        result = play_pairings(*arguments, **settings)
         save_untrained(weights, SMALL)
         return result
 
-    monkeypatch.setattr(benchmarking, "play_match", play_and_train_on)
+    monkeypatch.setattr(benchmarking, "play_pairings", play_and_train_on)
     with pytest.raises(ValueError, match="changed during the benchmark"):
         benchmark(weights, SMALL)
 

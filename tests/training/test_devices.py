@@ -39,7 +39,8 @@ ON_THE_STAND_IN = """
     assert not torch.standin.state.any(), "the caller's generator was reseeded"
 
     agents = ["ppo", "lookahead:6"]
-    here, there = (blokus_agents.play_match(agents, small, games=2, device=d) for d in ("cpu", "standin"))
+    here = blokus_agents.play_match(agents, small, games=2)
+    there = blokus_agents.play_match(agents, small, games=2, device="standin")
     assert there.to_dict()["devices"] == ["standin:0"] * 2
     assert there.game(0).history == here.game(0).history
     assert review_game(match.game(0), "ppo:4", device="standin").verdicts

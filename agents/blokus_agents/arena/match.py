@@ -79,7 +79,7 @@ def play_match(
     members = _members(agents, rules)
     entrants, listed = distinct(
         enter(members or agents, **settings, any_board=any_board, threads=threads)
-    )  # type: ignore[arg-type]
+    )
     pairing = (schedule.team_lineups if members else schedule.lineups)(rules, listed, fixed_seats)
     plan = Plan(games, seed, opening, workers, out, records, progress)
     teams = [list(listed[:2]), list(listed[2:])] if members else None

@@ -38,7 +38,7 @@ class TensorPositions(NamedTuple):
     def moves_by_piece(self, rules: Rules) -> Tensor:
         by_shape = self.mask.float().unflatten(1, (-1, rules.geometry.size)).sum(2)
         pieces = np.eye(len(rules.pieces), dtype=np.float32)[rules.actions.shape_piece]
-        return by_shape @ torch.as_tensor(pieces, device=by_shape.device)
+        return torch.matmul(by_shape, torch.as_tensor(pieces, device=by_shape.device))
 
 
 class Dense(nn.Module):
@@ -67,7 +67,8 @@ class Dense(nn.Module):
                 f"expected observations (n, *{self.rules.observation_shape}) and masks (n, "
                 f"{self.rules.num_actions}), not {tuple(observation.shape)} and {tuple(mask.shape)}"
             )
-        positions = TensorPositions(observation, legal := mask != 0, *legal.nonzero().unbind(1))
+        legal = mask != 0
+        positions = TensorPositions(observation, legal, *legal.nonzero().unbind(1))
         with nullcontext() if torch.compiler.is_compiling() else using_kernels(False):
             output = self.model(positions)
         logits = positions.spread(output.log_probs, torch.finfo(output.log_probs.dtype).min)
@@ -84,7 +85,9 @@ class Dense(nn.Module):
     def _scores(self, planes: Tensor, facts: Tensor) -> Tensor:
         """(n, colours). A colour's `facts` are its hand, and then four flags."""
         colors, levels = self.rules.num_colors, self.rules.geometry.levels
-        held = planes[..., : 3 * colors * levels].unflatten(3, (colors, 3, levels))[..., 0, :]
+        held: Tensor = planes[..., : 3 * colors * levels].unflatten(3, (colors, 3, levels))[
+            ..., 0, :
+        ]
         left = facts[..., :-4].sum(2)
         if self.rules.geometry.stacked:
             return showing(held).sum((1, 2)) - left

@@ -18,5 +18,5 @@ def seed_torch(seed: int, device: torch.device = CPU) -> None:
 def own_randomness(device: torch.device = CPU) -> AbstractContextManager[None]:
     """Whatever is drawn or seeded within, on the CPU and on `device`, is undone afterwards."""
     if device.type == "cpu":
-        return torch.random.fork_rng(devices=[])  # type: ignore[no-any-return]
-    return torch.random.fork_rng([device], device_type=device.type)  # type: ignore[no-any-return]
+        return torch.random.fork_rng(devices=[])
+    return torch.random.fork_rng([device], device_type=device.type)

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -38,7 +38,8 @@ class Offer:
             raise ValueError(f"{source!r} is neither a spec nor an agent with a method act(game)")
         self._source = source
         is_level = isinstance(source, str) and source in LEVELS
-        self._load = partial(load, **settings | ({"any_board": True} if is_level else {}))
+        settings |= {"any_board": True} if is_level else {}
+        self._load: Callable[..., Agent] = lambda *given: load(*given, **settings)
         self._sample: Agent | None = None
         if not isinstance(source, str):
             self._sample = source

@@ -235,7 +235,7 @@ class Replay:
             tensors = tensors | {"actions": tensors["logs"] // 4}
         if tensors:
             unknown = torch.full((len(tensors["actions"]), self.rules.num_players), LEARNER)
-            tensors = {"seats": unknown} | tensors  # before release 0.3, they were not kept
+            tensors = {"seats": unknown} | tensors  # version 2 has none
             self._kept = Finished(*saved(Finished._fields)), Targets(*saved(Targets._fields))
 
 

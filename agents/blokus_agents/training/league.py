@@ -216,7 +216,7 @@ class League:
         self.pool = [self._copy() for _ in range(int(tensors.get("pool_size", 0)))]
         for number, past in enumerate(self.pool):
             load_tensors(past, section(tensors, f"pool.{number}"))
-        if "league" not in tensors:  # before release 0.3, the league was the config's
+        if "league" not in tensors:  # up to version 2 of the checkpoint, it is the config's
             return
         stored = json.loads(tensors["league"].numpy().tobytes())
         self.admit()

@@ -100,7 +100,7 @@ class Optimizer:
     def __init__(self, network: nn.Module, config: Config, ranks: Ranks) -> None:
         self._network, self._config, self._ranks = network, config, ranks
         self._all = list(network.parameters())
-        # Checkpoints number the states, and before release 0.3 frozen parameters had none.
+        # Checkpoints number the states, and up to version 2 a frozen parameter has none.
         ordered = sorted(self._all, key=lambda p: not p.requires_grad)
         soaped, others = (ordered, []) if config.soap_lr else ([], ordered)
         self._soap = {p: _Soap(p, _mixes(network, p)) for p in soaped if p.numel()}
@@ -125,7 +125,7 @@ class Optimizer:
         self._rate = (config.soap_lr or config.lr) * share
         self._adam.param_groups[0]["lr"] = config.lr * share
         with torch.no_grad():
-            if config.weight_decay and (weights := [p for p in moving if p.ndim > 1]):
+            if config.weight_decay and (weights := tuple(p for p in moving if p.ndim > 1)):
                 torch._foreach_mul_(weights, 1 - config.weight_decay * share)
             self._adam.step()
             for parameter in moving:

@@ -129,7 +129,7 @@ class Stack(torch.autograd.Function):
         ctx.save_for_backward(planes, weights, biases, *sources)
         features = planes.new_empty(*planes.shape[:3], biases.shape[2])
         tensors = planes.flatten(1), features.flatten(1), weights, biases.flatten(1)
-        arrays = [_array(tensor) for tensor in tensors]
+        arrays: Any = [_array(tensor) for tensor in tensors]
 
         def work(counter: Counter) -> None:
             stack.forward(counter, *arrays, layout, *trunk_scratch(layout, 2))  # type: ignore[call-arg]
@@ -146,10 +146,8 @@ class Stack(torch.autograd.Function):
         squares = weights[first:].view(-1, width, width).mT
         transposed = torch.cat([weights[:first], squares.flatten()])
         tensors = planes.flatten(1), d_features.flatten(1), weights, transposed, biases.flatten(1)
-        arrays, bounds = (
-            [_array(tensor) for tensor in tensors],
-            chunk_bounds(len(planes), ctx.threads),
-        )
+        arrays: Any = [_array(tensor) for tensor in tensors]
+        bounds = chunk_bounds(len(planes), ctx.threads)
         gradients = zeros(len(bounds) - 1, len(weights) + STRIP * width)
         d_biases = zeros(len(biases), math.prod(biases.shape[1:]))
 

@@ -41,7 +41,7 @@ register(nn.Conv2d, nn.Linear, nn.ModuleList, nn.ReLU, nn.Sequential)
 class Plan(NamedTuple):
     """What a module was when it was built, apart from the values of its tensors."""
 
-    kind: type
+    kind: type[nn.Module]
     attributes: dict[str, Any]
     """Such as a stride, and its empty tables of hooks, whatever torch calls them."""
     shapes: dict[str, torch.Size | None]
@@ -103,7 +103,7 @@ def _is_plain_call() -> bool:
     return not (
         torch.compiler.is_compiling()
         or switched_off()
-        or torch.jit.is_tracing()  # type: ignore[attr-defined]
+        or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
         or getattr(torch._C, "_are_functorch_transforms_active", lambda: True)()
         or getattr(torch._C, "_len_torch_dispatch_stack", lambda: 1)()
         or getattr(forward_ad, "_current_level", 0) >= 0
@@ -132,7 +132,7 @@ def needs_torch(*gradients: Tensor) -> bool:
 
 def _as_built(module: Any, plan: Plan | None, tensors: list[Tensor]) -> bool:
     """`tensors` gets its parameters."""
-    if plan is None or type(module) is not plan.kind:
+    if plan is None or plan.kind is not type(module):
         return False
     same = plan.attributes.items() <= vars(module).items() and _shapes(module) == plan.shapes
     if not (same and _has_own_methods(module, plan.kind)):

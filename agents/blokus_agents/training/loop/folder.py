@@ -14,7 +14,7 @@ from blokus_agents.training.loop.config import Config
 from blokus_agents.training.loop.config_files import config_text
 from blokus_env.atomic import remove_leftovers, write_atomically
 
-FORMAT, VERSION = "a blokus checkpoint", 2
+FORMAT, VERSION = "a blokus checkpoint", 3
 
 
 class Checkpoint(NamedTuple):

@@ -17,6 +17,7 @@ from blokus_env.atomic import write_atomically
 
 COUNTERS = ("round", "steps", "seconds")
 EVALUATION = ("win_rate", "margin")
+_SINCE_0_3 = {"explained_variance", "learning_rate", "gradient_norm"}
 Row = dict[str, float]
 
 
@@ -40,12 +41,15 @@ class MetricsLog:
 
     def __init__(self, files: RunFiles, steps: int) -> None:
         """Carries on from `steps`, dropping what was logged after that."""
-        self._files, self._columns = files, [*COUNTERS, *EVALUATION]
-        self._rewrite([row for row in read_metrics(files.path) if row["steps"] <= steps])
+        rows = [row for row in read_metrics(files.path) if row["steps"] <= steps]
+        self._files = files
+        self._columns = list(dict.fromkeys([*COUNTERS, *EVALUATION, *(rows[0] if rows else ())]))
+        self._rewrite(rows)
+        self._left_out = _SINCE_0_3 if rows and "gradient_norm" not in self._columns else set()
+        """An earlier release's table keeps its lines, so only TensorBoard gets these."""
         self._board = SummaryWriter(str(files.tensorboard), purge_step=steps + 1)
 
     def _rewrite(self, rows: list[Row]) -> None:
-        self._columns = list(dict.fromkeys([*self._columns, *(n for row in rows for n in row)]))
         table = _as_csv([self._columns, *map(self._cells, rows)])
         write_atomically(self._files.metrics, table.encode())
 
@@ -56,7 +60,8 @@ class MetricsLog:
         return [text(name, row.get(name, math.nan)) for name in self._columns]
 
     def write(self, row: Row) -> None:
-        if row.keys() - set(self._columns):
+        if new := [name for name in row if name not in {*self._columns, *self._left_out}]:
+            self._columns += new
             self._rewrite([*read_metrics(self._files.path), row])
         else:
             try:
