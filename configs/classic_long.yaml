@@ -1,5 +1,5 @@
-# The run behind the shipped Classic network: self-play PPO for an hour and a half of one core.
-# Four rounds in five have two players, and the fifth has four.
+# The run behind the first generation's Classic network: self-play PPO for an hour and a half of
+# one core. Four rounds in five have two players, and the fifth has four.
 # docs/training.md explains every setting.
 version: 1
 algorithm: ppo

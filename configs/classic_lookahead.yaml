@@ -1,5 +1,5 @@
 # The run behind the second generation's Classic network for two sides: the first's, grown and
-# trained by lookahead. One round in seven is of teams. docs/training.md explains every setting.
+# trained by lookahead. One round in eight is of teams. docs/training.md explains every setting.
 version: 1
 algorithm: lookahead
 variant: classic

@@ -1,5 +1,5 @@
-# The run behind the second generation's Classic network: more self-play PPO from the first's.
-# Four rounds in seven have four players, two have two, and one has three.
+# The run behind the second generation's Classic network for three or four sides: more self-play PPO
+# from the first's. Five rounds in eight have four players, two have two, and one has three.
 # docs/training.md explains every setting.
 version: 1
 algorithm: ppo

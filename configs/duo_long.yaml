@@ -1,4 +1,4 @@
-# The run behind the shipped Duo network: self-play PPO for about an hour of one core.
+# The run behind the first generation's Duo network: self-play PPO for over an hour of one core.
 # docs/training.md explains every setting.
 version: 1
 algorithm: ppo

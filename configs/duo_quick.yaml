@@ -1,4 +1,4 @@
-# Self-play PPO on Blokus Duo, tuned for a few minutes of one core. `make train` runs it.
+# Self-play PPO on Blokus Duo, tuned for a few minutes of a CPU. `make train` runs it.
 # Unlike duo_ppo, it learns mostly from its own predictions of territory, which vary less.
 # docs/training.md explains every setting.
 version: 1

@@ -133,11 +133,13 @@ class Journal:
         if found.get("versions") != expected["versions"]:
             changed = _difference("versions", found.get("versions"), expected["versions"])
             self.notes.append(f"The match began with other software: {changed}.")
-        if (devices := found.get("devices")) and not set(devices) <= set(expected["devices"]):
-            began = ", ".join(sorted(set(filter(None, devices))))
+        devices = found["devices"] if isinstance(found.get("devices"), list) else []
+        if began := ", ".join({str(own) for own in devices if own not in expected["devices"]}):
             self.notes.append(f"The match began with its networks on other devices: {began}.")
-        if found.get("table") and expected.get("table") and found["agents"] != expected["agents"]:
-            found = self._widened(found, expected)
+        tables = found.get("table") and expected.get("table")
+        if tables and found.get("agents") != expected["agents"]:
+            with contextlib.suppress(LookupError, TypeError):  # a damaged header is refused below
+                found = self._widened(found, expected)
         for key in _MUST_AGREE:
             if found.get(key) != expected.get(key):
                 raise ValueError(
@@ -151,7 +153,7 @@ class Journal:
         """A table's header, with its agents in today's order and any new ones among them."""
         numbers = {agent["name"]: number for number, agent in enumerate(expected["agents"])}
         agents, prints = list(expected["agents"]), list(self._prints)
-        for agent, own in zip(found["agents"], found["fingerprints"], strict=True):
+        for agent, own in zip(found["agents"], found["fingerprints"], strict=False):
             if agent["name"] not in numbers:
                 raise ValueError(
                     f"{self._path.parent} holds a table with {agent['name']}, whose games would "

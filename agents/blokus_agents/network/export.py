@@ -36,7 +36,7 @@ def export_onnx(network: Model, rules: Rules, path: Path) -> None:
     """`network.dense(rules)` for any batch size. ValueError, and no file, if it cannot be done."""
     network = copy.deepcopy(network).cpu().eval()
     network.autocast = False
-    dense, rules = network.dense(rules), rules.with_observation(network.rules.observation)
+    dense, rules = Model.dense(network, rules), rules.with_observation(network.rules.observation)
     try:
         with _quietly():
             model = _traced(dense, rules)

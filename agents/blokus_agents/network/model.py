@@ -72,6 +72,11 @@ class Model(nn.Module):
         self.settings = settings or NetworkSettings()
         self.autocast = False
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "dense":  # a subclass's layer of that name would be hidden by the method
+            vars(self)[name] = value
+
     @property
     def device(self) -> torch.device:
         """Where its parameters are."""
