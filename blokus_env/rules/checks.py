@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-__all__ = ["integer", "is_integer", "known_names", "one_of"]
+__all__ = ["integer", "is_integer", "known_names", "one_of", "warn"]
 
 T = TypeVar("T")
+_OURS = ("blokus_env.", "blokus_agents.")
 
 
 def is_integer(value: object) -> bool:
@@ -92,8 +93,8 @@ def known_keywords(names: Iterable[str], allowed: Collection[str]) -> None:
 
 
 def warn(message: str) -> None:
-    """Warn at the line that called into this package, however many calls lie between."""
+    """Give the `message` at the line that called into our packages, however many lie between."""
     level, frame = 1, inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("blokus_env."):
+    while frame and frame.f_globals.get("__name__", "").startswith(_OURS):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, stacklevel=level)

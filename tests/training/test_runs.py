@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from blokus_agents.commands import main
 from blokus_agents.network import load_network
-from blokus_agents.training import TrainingError, load_config, ppo, train
+from blokus_agents.training import TrainingError, algorithm, load_config, train
 from blokus_agents.training.loop.folder import RunFolder
 from blokus_agents.training.loop.trainer import Trainer
 
@@ -165,12 +165,12 @@ def test_a_full_disk_is_reported_and_the_last_checkpoint_survives(
 
 
 def test_a_loss_that_is_not_finite_stops_the_run(tiny, tmp_path, in_round, monkeypatch):
-    losses = ppo.value_losses
+    losses = algorithm.value_losses
 
     def broken(*arguments):
         return [loss * math.nan for loss in losses(*arguments)]
 
-    in_round(2, lambda: monkeypatch.setattr(ppo, "value_losses", broken))
+    in_round(2, lambda: monkeypatch.setattr(algorithm, "value_losses", broken))
     with pytest.raises(TrainingError, match="no longer finite"):
         train(tiny, tmp_path, quiet=True, checkpoint_seconds=0)
     assert all(p.isfinite().all() for p in load_network(tmp_path).parameters())

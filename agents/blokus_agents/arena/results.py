@@ -187,7 +187,10 @@ class MatchResult(tables.Report):
 
     def _caveats(self) -> list[str]:
         caveats = []
-        if self.distinct_games < self.num_games:
+        distinct = self.distinct_games
+        if self._settings.get("table"):  # each line-up has intervals of its own
+            distinct = len({(game.pairing, *game.actions) for game in self._played})
+        if distinct < self.num_games:
             blocks = len({game.block for game in self._played})
             cause = (
                 "Agents that play alike repeat a game when they swap seats."
@@ -197,7 +200,7 @@ class MatchResult(tables.Report):
                 "have it take the seed in `reset` or `with_seed`."
             )
             caveats.append(
-                f"Only {self.distinct_games} of the {self.num_games} games differ, and repeats do "
+                f"Only {distinct} of the {self.num_games} games differ, and repeats do "
                 f"not narrow the intervals. {cause}"
             )
         if idle := sum(not any(g.moves) and g.offender is None for g in self._played):

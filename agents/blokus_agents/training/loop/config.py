@@ -186,8 +186,8 @@ class Config(NetworkSettings):
             reason = obstacle(main, rules, other_pieces=False)
             if reason or lattices[0] != lattices[1]:
                 raise ValueError(
-                    f"mix: {rules} cannot share a network with {main}: the size of the board and "
-                    f"the seating may differ, but {reason or 'not the shape of its cells'}"
+                    f"mix: {rules} has another board or other pieces than {main} allows: the size "
+                    f"and the seating may differ, but {reason or 'not the shape of the cells'}"
                 )
         with blaming("eval_variants"):
             for rules in self.eval_rules():
