@@ -10,7 +10,7 @@ from blokus_agents.commands import main
 from blokus_agents.ratings import equilibria
 from blokus_env import custom
 
-TWO, THREE, FOUR = (custom(5 + colors, pieces=3, colors=colors) for colors in (2, 3, 4))
+TWO, THREE, FOUR = (custom(4 + colors, pieces=4, colors=colors) for colors in (2, 3, 4))
 SPECS = ["random", "greedy", "heuristic"]
 
 
@@ -29,6 +29,7 @@ def test_each_cell_is_the_match_of_its_line_up():
     table = cross_play(["pretrained", "mcts:9"], FOUR, **settings)
     assert table.margins.shape == table.win_shares.shape == (2, 2, 2, 2, 4)
     assert table.partners is None
+    assert np.count_nonzero(table.margins) > 50
     for lineup in itertools.product(range(2), repeat=4):
         specs = [table.names[agent] for agent in lineup]
         own = settings | {"temperature": float("pretrained" in specs)}
@@ -159,7 +160,7 @@ def test_bad_weights_are_refused(weights):
 
 
 def test_gains_are_the_margins_against_a_mixture():
-    table = cross_play(SPECS, custom(6, pieces=4), games=20, opening=2)
+    table = cross_play(SPECS, TWO, games=20, opening=2)
     value, low, high = table.gains({"random": 1, "greedy": 3})["heuristic"]
     both_seats = (table.margins[2, :2, 0] + table.margins[:2, 2, 1]) / 2
     assert value == pytest.approx(both_seats @ [0.25, 0.75])
