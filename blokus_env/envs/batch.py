@@ -22,7 +22,7 @@ from blokus_env.game import Game, IllegalMoveError, as_rules
 from blokus_env.rules import Rules, VariantLike, checks
 
 _BYTES = np.dtype((np.void, STATE.itemsize))  # copies in one go, where STATE goes field by field
-_WAKING = 48  # games that one thread steps in the time that another takes to wake
+_WAKING = 24  # games that one thread steps in the time that another takes to wake
 _WORKSPACE = {"_lock", "_tables", "_reports", "_memos", "_parts", "_observations", "_lists"}
 _WORKSPACE |= {"_lengths", "_sample"}
 
