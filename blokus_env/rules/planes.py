@@ -57,7 +57,13 @@ class Planes:
         self.check(observation)
         packed = observation[..., self.vector_planes]
         vector = packed.reshape(*packed.shape[:-3], math.prod(packed.shape[-3:]))
-        return observation[..., self.board_planes], vector[..., : len(self.vector_names)]
+        is_array = isinstance(observation, np.ndarray)  # where an index would lose the layout
+        maps = (
+            observation.take(self.board_planes, -1)
+            if is_array
+            else observation[..., self.board_planes]
+        )
+        return maps, vector[..., : len(self.vector_names)]
 
     def check(self, observation: NDArray[Any]) -> None:
         if tuple(observation.shape[-3:]) != self.shape:

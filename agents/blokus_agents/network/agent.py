@@ -107,7 +107,7 @@ class Models:
             sides = (own.seating.num_sides == 2) != (rules.seating.num_sides == 2)
             return own.pieces != rules.pieces, -len(own.pieces), self._by_sides and sides
 
-        found = min(sources, key=distance)[0]
+        found = (min(sources, key=distance) if len(sources) > 1 else sources[0])[0]
         return self._read(found) if isinstance(found, Path) else found
 
     def evaluator(self, rules: Rules) -> Evaluator:

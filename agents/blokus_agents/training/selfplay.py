@@ -108,7 +108,7 @@ class Games:
                     learners[:] = False
                 self.actions = np.zeros(len(going), np.int64)
                 yield np.flatnonzero(learners)
-                for number in np.unique(movers[others]).tolist():
+                for number in sorted(set(movers[others].tolist())):
                     games = np.flatnonzero(others & (movers == number))
                     self._move_opponent(self._names[number], games, seats)
                 self.step = self.env.step(self.actions, learners | others)

@@ -5,8 +5,8 @@ float32 tensors, with nothing watching or transforming the call. Any doubt choos
 remembered between calls, so a change to a layer counts from the next one.
 """
 
-import copy
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -22,54 +22,67 @@ from blokus_agents.network import trunks
 from blokus_agents.network.cpu.floats import LANES
 
 SWITCH = "BLOKUS_KERNELS"
+_INERT = "__init__", "__repr__", "extra_repr", "reset_parameters"
+_PLAIN = nn.Parameter, Tensor
 _HEADS = "move_maps", "value_maps"
-_VARYING = {"training", "_parameters", "_buffers", "_modules", "_is_full_backward_hook"}
+_BOOKKEEPING = set(vars(nn.Module()))
+_HOOKS = re.compile("(forward|backward).*hooks$")
 _wanted: ContextVar[bool] = ContextVar("kernels", default=True)
 _methods: dict[type, dict[str, Any]] = {}
+_overrides: dict[type, tuple[str, ...]] = {}
 
 
 def register(*kinds: type) -> None:
     """Note the methods that the kernels compute, so that a patched class is noticed."""
     for kind in kinds:
-        _methods[kind] = {name: own for name, own in vars(kind).items() if isfunction(own)}
+        _methods[kind] = {
+            name: own
+            for name, own in vars(kind).items()
+            if isfunction(own) and not name.startswith(_INERT)
+        }
+        _overrides[kind] = ("forward", "_compiled_call_impl", *_methods[kind])
 
 
 register(trunks.CellLinear, trunks.Coarse, trunks.Separable, trunks.Trunk, trunks.DeepTrunk)
 register(nn.Conv2d, nn.Linear, nn.ModuleList, nn.ReLU, nn.Sequential)
 
 
-class Plan(NamedTuple):
+class Layer(NamedTuple):
     """What a module was when it was built, apart from the values of its tensors."""
 
     kind: type[nn.Module]
     attributes: dict[str, Any]
-    """Such as a stride, and its empty tables of hooks, whatever torch calls them."""
+    """Such as a stride."""
     shapes: dict[str, torch.Size | None]
-    parts: dict[str, "Plan"]
+    children: list[str]
+
+
+class Plan(NamedTuple):
+    shapes: dict[str, torch.Size | None]
+    """Of a network's own tensors."""
+    parts: dict[str, list[Layer]]
+    """Of its parts that consist of layers with kernels, each breadth first."""
 
 
 def plan_of(network: nn.Module) -> Plan:
-    """A new network's own tensors, and those of its parts that consist of layers with kernels."""
+    """To be made when the network is new."""
 
-    def plan(module: nn.Module) -> Plan:
-        attributes = {name: own for name, own in vars(module).items() if name not in _VARYING}
-        parts = {name: plan(part) for name, part in module.named_children()}
-        return Plan(type(module), copy.deepcopy(attributes), _shapes(module), parts)
+    def layers(part: nn.Module) -> Iterator[Layer]:
+        for module in (queue := [part]):
+            queue += module.children()
+            own = {name: value for name, value in vars(module).items() if name not in _BOOKKEEPING}
+            yield Layer(type(module), own, _shapes(module._parameters), list(module._modules))
 
     parts = {
-        name: plan(part)
+        name: list(layers(part))
         for name, part in network.named_children()
         if all(type(layer) in _methods for layer in part.modules())
     }
-    return Plan(nn.Module, {}, _shapes(network), parts)
+    return Plan(_shapes(network._parameters | network._buffers), parts)
 
 
-def _shapes(module: nn.Module) -> dict[str, Any]:
-    return {name: t if t is None else t.shape for name, t in _own_tensors(module).items()}
-
-
-def _own_tensors(module: nn.Module) -> dict[str, Any]:
-    return module._parameters | module._buffers
+def _shapes(tensors: dict[str, Any]) -> dict[str, torch.Size | None]:
+    return {name: tensor if tensor is None else tensor.shape for name, tensor in tensors.items()}
 
 
 @contextmanager
@@ -86,16 +99,17 @@ def switched_off() -> bool:
 
 
 def _hook_tables(holder: object) -> list[str]:
-    return [k for k, table in vars(holder).items() if "hook" in k and isinstance(table, dict)]
+    return [k for k, table in vars(holder).items() if _HOOKS.search(k) and isinstance(table, dict)]
 
 
-def _is_hooked(holder: object, tables: list[str]) -> bool:
-    return any(map(vars(holder).get, tables))
+def _has_global_hooks() -> bool:
+    return any(map(vars(torch_modules).get, _GLOBAL_HOOKS))
 
 
+# Torch's tables of hooks are private, so they are found by what they are, and tried out once.
 _OWN_HOOKS, _GLOBAL_HOOKS = _hook_tables(nn.Module()), _hook_tables(torch_modules)
 with torch_modules.register_module_forward_hook(lambda *_: None):
-    _SEES_HOOKS = bool(_OWN_HOOKS) and _is_hooked(torch_modules, _GLOBAL_HOOKS)
+    _SEES_HOOKS = bool(_OWN_HOOKS) and _has_global_hooks()
 
 
 def _is_plain_call() -> bool:
@@ -111,8 +125,7 @@ def _is_plain_call() -> bool:
 
 
 def _is_plain(tensor: Tensor) -> bool:
-    plain = type(tensor) in (Tensor, nn.Parameter)
-    return plain and tensor.is_cpu and tensor.dtype == torch.float32
+    return type(tensor) in _PLAIN and tensor.is_cpu and tensor.dtype is torch.float32
 
 
 def suits(tensor: Tensor) -> bool:
@@ -130,40 +143,48 @@ def needs_torch(*gradients: Tensor) -> bool:
     return torch.is_grad_enabled()
 
 
-def _as_built(module: Any, plan: Plan | None, tensors: list[Tensor]) -> bool:
-    """`tensors` gets its parameters."""
-    if plan is None or plan.kind is not type(module):
-        return False
-    same = plan.attributes.items() <= vars(module).items() and _shapes(module) == plan.shapes
-    if not (same and _has_own_methods(module, plan.kind)):
-        return False
-    tensors += (tensor for tensor in module._parameters.values() if tensor is not None)
-    parts = module._modules
-    return list(parts) == list(plan.parts) and all(
-        _as_built(parts[name], part, tensors) for name, part in plan.parts.items()
+def _as_built(part: Any, layers: list[Layer], tensors: list[Tensor | None]) -> bool:
+    """`tensors` gets its parameters. Every call of a network comes here, hence one flat loop."""
+    queue = [part]
+    for module, (kind, attributes, shapes, children) in zip(queue, layers, strict=False):
+        if kind is not type(module) or not _runs_its_own_code(own := vars(module), kind):
+            return False
+        parameters, parts = own["_parameters"], own["_modules"]
+        if list(parts) != children or not attributes.items() <= own.items():
+            return False
+        if (parameters or shapes) and _shapes(parameters) != shapes:
+            return False
+        queue += parts.values()
+        tensors += parameters.values()
+    return True
+
+
+def _runs_its_own_code(own: dict[str, Any], kind: type) -> bool:
+    """Whether a module with these attributes is neither patched, hooked nor compiled."""
+    return (
+        _methods[kind].items() <= vars(kind).items()
+        and own.keys().isdisjoint(_overrides[kind])
+        and not any(map(own.get, _OWN_HOOKS))
     )
-
-
-def _has_own_methods(module: nn.Module, kind: type) -> bool:
-    own, methods = vars(module), _methods[kind]
-    unpatched = methods.items() <= vars(kind).items() and own.keys().isdisjoint(methods)
-    return unpatched and "forward" not in own and own.get("_compiled_call_impl") is None
 
 
 def _plan(network: nn.Module) -> Plan:
     """A user's model has none, and nor has a pickle of an earlier release."""
-    return vars(network).get("_plan") or Plan(nn.Module, {}, {}, {})
+    return vars(network).get("_plan") or Plan({}, {})
 
 
 def _tensors_of(network: Any, names: tuple[str, ...]) -> list[Tensor] | None:
     """The parameters of some of a network's parts, if kernels may stand in for those parts."""
-    if not _is_plain_call() or not _SEES_HOOKS or _is_hooked(torch_modules, _GLOBAL_HOOKS):
+    if not _is_plain_call() or not _SEES_HOOKS or _has_global_hooks():
         return None
     if torch.is_autocast_enabled("cpu") or network.settings.width % LANES:
         return None
-    plans, parts, tensors = _plan(network).parts, network._modules, list[Tensor]()
-    built = all(_as_built(parts.get(name), plans.get(name), tensors) for name in names)
-    return tensors if built and all(map(_is_plain, tensors)) else None
+    plans, parts, found = _plan(network).parts, network._modules, list[Tensor | None]()
+    for name in names:
+        if name not in plans or not _as_built(parts.get(name), plans[name], found):
+            return None
+    tensors = [tensor for tensor in found if tensor is not None]
+    return tensors if all(map(_is_plain, tensors)) else None
 
 
 def trunk_suits(network: nn.Module, planes: Tensor | None = None) -> bool:
@@ -182,15 +203,14 @@ def heads_suit(network: Any, features: Tensor, pieces: Tensor) -> bool:
 
 def whole_tensors(network: Any) -> list[Tensor] | None:
     """All of a network's tensors, if one kernel may stand in for the whole of its `forward`."""
-    kinds = [kind for kind in type(network).__mro__ if kind not in (nn.Module, object)]
-    if not all(kind in _methods and _has_own_methods(network, kind) for kind in kinds):
+    for kind in type(network).__mro__[:-2]:  # down to torch's Module
+        if kind not in _methods or not _runs_its_own_code(vars(network), kind):
+            return None
+    tensors = None if network.autocast else _tensors_of(network, ("trunk", "pooled", *_HEADS))
+    by_name = network._parameters | network._buffers
+    if tensors is None or _shapes(by_name) != _plan(network).shapes:
         return None
-    if network.autocast or _is_hooked(network, _OWN_HOOKS):
-        return None
-    tensors = _tensors_of(network, ("trunk", "pooled", *_HEADS))
-    own = list(_own_tensors(network).values())
-    if tensors is None or _shapes(network) != _plan(network).shapes:
-        return None
+    own = list(by_name.values())
     return tensors + own if all(map(_is_plain, own)) else None
 
 

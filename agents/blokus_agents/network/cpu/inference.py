@@ -350,10 +350,12 @@ class Twin:
             _predict(counter, *batch, *network, scratch)
 
         share(work, len(observations), threads)
-        if np.isfinite(to_come).all():  # otherwise their borders may no longer be zero
+        if math.isfinite(to_come.sum()):  # otherwise their borders may no longer be zero
             self._idle += used
+        if not cells:
+            return log_probs, to_come
         boards = by_cell.reshape(-1, 2, *rules.observation_shape[:2], rules.num_colors)
-        return (log_probs, to_come, boards[:, 0], boards[:, 1]) if cells else (log_probs, to_come)
+        return log_probs, to_come, boards[:, 0], boards[:, 1]
 
 
 choice.register(Model, Network)

@@ -48,17 +48,22 @@ def parts_of(trunk: Trunk | DeepTrunk) -> Parts:
     )
 
 
+def _padded(tensor: Tensor, *sizes: int) -> Tensor:
+    return functional.pad(tensor, sizes) if any(sizes) else tensor
+
+
 def compiled_trunk(network: Any, planes: Tensor) -> Callable[[Tensor, Tensor], Tensor] | None:
     """What stands in for `network.trunk`, if anything may."""
     return partial(run_trunk, network.trunk) if choice.trunk_suits(network, planes) else None
 
 
 def run_trunk(trunk: Trunk | DeepTrunk, planes: Tensor, vector: Tensor) -> Tensor:
-    parts, parameters = parts_of(trunk), dict(trunk.named_parameters())
+    parts = parts_of(trunk)
+    parameters = dict(trunk.named_parameters()) if torch.is_grad_enabled() else {}
     width, rows = parts.weights[0].shape[-1], 1 + len(parts.form.gains)
     fixed = torch.cat(parts.biases)
-    biases = functional.pad(vector @ parts.vector.T, (0, len(fixed) - len(parts.vector))) + fixed
-    biases = functional.pad(biases, (parts.first_row * width, 0))
+    biases = _padded(vector @ parts.vector.T, 0, len(fixed) - len(parts.vector)) + fixed
+    biases = _padded(biases, parts.first_row * width, 0)
     biases = biases.view(-1, rows, width).expand(len(planes), rows, width)
     weights = torch.cat([tensor.flatten() for tensor in parts.weights])
 
@@ -85,8 +90,8 @@ def _run_heads(
     taps, count, values = tap_table(network.rules), pieces.shape[2], network.value_maps
     legal = taps, *checked_moves(positions.legal, positions.offsets, len(features), len(taps))
     maps = network.move_maps.weight.unflatten(0, (-1, count))
-    maps = functional.pad(maps, (0, 0, 0, -count % LANES)).flatten(0, 1)
-    pieces = functional.pad(pieces, (0, -count % LANES))
+    maps = _padded(maps, 0, 0, 0, -count % LANES).flatten(0, 1)
+    pieces = _padded(pieces, 0, -count % LANES)
 
     def plain(features: Tensor, maps: Tensor, values: Tensor, pieces: Tensor) -> tuple[Tensor, ...]:
         cells = (features @ maps.T).reshape(len(pieces), -1, pieces.shape[2])
