@@ -14,5 +14,9 @@ def usable_cores() -> int:
     return max(int(joblib.cpu_count()) // int(os.environ.get("LOCAL_WORLD_SIZE", "1")), 1)
 
 
+def threads_or_all(threads: int | None) -> int:
+    return usable_cores() if threads is None else threads
+
+
 def checked_threads(threads: int | None) -> int | None:
     return None if threads is None else checks.integer("threads", threads, 1, MAX_THREADS)

@@ -36,7 +36,7 @@ def command(
 ) -> None:
     """Serve an agent as a GTP engine on standard input and output, with Pentobi's commands."""
     from blokus_agents.arena.entrants import EntrantSupply, enter
-    from blokus_agents.cores import usable_cores
+    from blokus_agents.cores import threads_or_all
     from blokus_agents.gtp import dialect
     from blokus_agents.gtp.server import Engine
     from blokus_env import get_rules
@@ -57,7 +57,7 @@ def command(
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     settings = {"temperature": temperature, "device": device, "any_board": any_board}
-    entrant = enter([spec], **settings, threads=usable_cores() if threads is None else threads)[0]
+    entrant = enter([spec], **settings, threads=threads_or_all(threads))[0]
     with contextlib.closing(EntrantSupply(entrant)) as supply:
         if variant is not None:
             supply.admit(rules)

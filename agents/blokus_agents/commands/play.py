@@ -45,7 +45,7 @@ def command(
     """Play in the browser, against people or agents."""
     import webbrowser
 
-    from blokus_agents.cores import usable_cores
+    from blokus_agents.cores import threads_or_all
     from blokus_agents.play import server
     from blokus_agents.play.menu import menu
     from blokus_agents.play.roster import DEFAULT_LEVEL, LEVELS, Roster
@@ -60,7 +60,7 @@ def command(
     own = _named(specs or [])
     first = next(iter(own), None)
     offered = {n: s for n, s in own.items() if n != s or s not in LEVELS}
-    threads = usable_cores() if threads is None else threads
+    threads = threads_or_all(threads)
     roster = Roster(offered, hint, device=device, any_board=any_board, threads=threads)
     if first is not None:
         # The options that were left open go the way that lets the opponent play.

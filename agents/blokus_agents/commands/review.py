@@ -45,7 +45,7 @@ def command(
     from blokus_agents.analysis.review import review_game
     from blokus_agents.arena.results import as_json, save_text
     from blokus_agents.commands import terminal
-    from blokus_agents.cores import usable_cores
+    from blokus_agents.cores import threads_or_all
     from blokus_env import load_record, save_record
 
     if out is not None:
@@ -58,7 +58,7 @@ def command(
             device=device,
             progress=not quiet,
             any_board=any_board,
-            threads=usable_cores() if threads is None else threads,
+            threads=threads_or_all(threads),
         )
     try:
         if out is not None:

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from blokus_agents import factories
 from blokus_agents.network.model import Model, build_model
+from blokus_agents.network.seeding import own_randomness
 from blokus_agents.network.settings import NetworkSettings, own_code
 from blokus_agents.network.storage import load_tensors, require_loadable, stored_tensors
 from blokus_env import Rules, get_rules
@@ -116,7 +117,7 @@ def restore(
             f"cannot build the network in {path}: width {settings.width} and depth "
             f"{settings.depth} need over {claimed:,} weights, and it has {held:,}"
         )
-    with torch.random.fork_rng(devices=[]):  # loading must not use up the caller's randomness
+    with own_randomness():  # loading must not use up the caller's randomness
         network = build_model(rules, settings)
     try:
         load_tensors(network, tensors)

@@ -13,7 +13,7 @@ from blokus_agents.network.evaluator import infer
 from blokus_agents.network.heads import sum_taps, tap_table
 from blokus_agents.network.model import PIECE_SCALE, Model, Network
 from blokus_agents.network.positions import Positions, sample_moves
-from blokus_agents.network.seeding import seed_torch
+from blokus_agents.network.seeding import own_randomness, seed_torch
 from blokus_agents.network.settings import NetworkSettings, shape_of
 from blokus_env import BatchEnv
 
@@ -36,7 +36,7 @@ def grown(old: Model, seed: int, sizes: Mapping[Any, int]) -> Network:
     for name, size in sizes.items():
         if size < (had := getattr(old.settings, name)):
             raise ValueError(f"{name} is {had} already, and cannot shrink to {size}")
-    with torch.no_grad(), torch.random.fork_rng(devices=[]):
+    with torch.no_grad(), own_randomness():
         seed_torch(seed)
         new, positions = Network(old.rules, settings), _own_play(old, seed)
         before = _Activity(old, positions)

@@ -12,7 +12,7 @@ from torch import Tensor
 from blokus_agents.network.cpu import choice
 from blokus_agents.network.cpu import moves as inputs
 from blokus_agents.network.cpu.autograd import LogSoftmax
-from blokus_env import Rules
+from blokus_env import Game, Rules
 from blokus_env.engine import LIST_SLACK, check_states, tables_for
 from blokus_env.rules import Symmetry
 
@@ -114,6 +114,11 @@ class Positions(NamedTuple):
         return np.repeat(self.offsets[rows] - offsets[:-1], counts) + np.arange(
             offsets[-1]
         ), offsets
+
+
+def trial_positions(rules: Rules) -> Positions:
+    """The empty board three times, so that a model's wrong shape does not pass by broadcasting."""
+    return Positions.from_states(rules, np.repeat(Game(rules).state, 3))
 
 
 def checked_moves(

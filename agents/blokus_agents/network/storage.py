@@ -3,15 +3,13 @@
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from blokus_agents.network.cpu.choice import whole_tensors
 from blokus_agents.network.model import Model, build_model
-from blokus_agents.network.positions import Positions
+from blokus_agents.network.positions import trial_positions
 from blokus_agents.network.seeding import own_randomness, seed_torch
-from blokus_env import Game
 from blokus_env.rules import checks
 
 _COMPILED = "_orig_mod."  # what `torch.compile` puts into the names of a module's tensors
@@ -57,7 +55,7 @@ def require_loadable(network: Model) -> None:
 
 @torch.no_grad()
 def _plays_alike(network: Model, twin: Model) -> bool:
-    positions = Positions.from_states(network.rules, np.repeat(Game(network.rules).state, 3))
+    positions = trial_positions(network.rules)
     modes = {module: module.training for module in network.modules()}
 
     def opinion(model: Model) -> Any:

@@ -2,16 +2,16 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from blokus_agents.network.heads import MoveHead
 from blokus_agents.network.model import Model, Network, Output, build_model, checked, fits
-from blokus_agents.network.positions import Positions
+from blokus_agents.network.positions import trial_positions
+from blokus_agents.network.seeding import own_randomness
 from blokus_agents.network.settings import own_code
 from blokus_agents.network.storage import stored_tensors
-from blokus_env import Game, Rules
+from blokus_env import Rules
 
 _PLANE_READER = "trunk.stem.weight"
 _VECTOR_READERS = "trunk.biases.weight", "trunk.vector.weight", "pooled.0.weight"
@@ -41,7 +41,7 @@ def _is_ours(network: Model) -> bool:
 def carried(network: Model, rules: Rules) -> Model:
     """A copy for a game without an `obstacle_for` it. ValueError if its code is tied to a board."""
     rules = rules.with_observation(network.rules.observation)
-    with torch.random.fork_rng(devices=[]):
+    with own_randomness():
         copy = build_model(rules, network.settings)
     copy.value_kind = network.value_kind
     try:
@@ -78,8 +78,7 @@ def require_board(network: Model, rules: Rules) -> None:
 
 @torch.no_grad()
 def _opinion(network: Model) -> Output:
-    states = np.repeat(Game(network.rules).state, 3)
-    return checked(network, Positions.from_states(network.rules, states))
+    return checked(network, trial_positions(network.rules))
 
 
 def _tied(network: Model, rules: Rules, cause: str) -> ValueError:
