@@ -1,11 +1,13 @@
-"""The path that a GPU takes, on a stand-in device, which needs a process of its own."""
+"""The path that a GPU takes: on a stand-in device in a process of its own, and on any CUDA one."""
 
 import shutil
 from pathlib import Path
 
+import pytest
 import torch
 
-from blokus_agents import load, train
+from blokus_agents import load, play_match, train
+from blokus_agents.network import files, load_network
 from blokus_agents.training import PPO
 from blokus_agents.training.loop import trainer
 
@@ -16,6 +18,7 @@ ON_THE_STAND_IN = """
     import blokus_agents
     from blokus_agents.analysis import review_game
     from blokus_agents.network import load_network
+    from blokus_agents.training import Lookahead
 
     small = {"size": 6, "pieces": 3}
     match = blokus_agents.play_match(["greedy", "random"], small, games=12, records="games")
@@ -36,6 +39,15 @@ ON_THE_STAND_IN = """
         assert torch.ops.aten.convolution_backward.default in stand_in.operations
         assert not torch.equal(before, load_network(run).move_maps.weight)
         assert run.score.games == 2
+
+    class InFloat32(Lookahead):  # the stand-in has no autocast
+        def learn(self, round):
+            self.network.autocast = False
+            return super().learn(round)
+
+    resident = tiny | {"algorithm": InFloat32, "eval_games": 0, "games": 4, "bfloat16": True}
+    blokus_agents.train({}, "resident", steps=60, mobility=True, average_rounds=2, **resident)
+    assert torch.ops.aten.topk.default in stand_in.operations
     assert not torch.standin.state.any(), "the caller's generator was reseeded"
 
     agents = ["ppo", "lookahead:6"]
@@ -50,6 +62,39 @@ ON_THE_STAND_IN = """
 def test_every_algorithm_trains_evaluates_and_resumes_and_its_agents_play(run_python, tmp_path):
     shutil.copy(Path(__file__).with_name("stand_in.py"), tmp_path)
     run_python(ON_THE_STAND_IN)
+
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+
+@needs_gpu
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"algorithm": "ppo", "opponents": {"self": 1, "past": 1}},
+        {"algorithm": "lookahead", "network": "deep", "mobility": True, "soap_lr": 0.01},
+        {"algorithm": "alphazero", "simulations": 4, "candidates": 2},
+        {"algorithm": "imitation"},
+    ],
+    ids=lambda settings: settings["algorithm"],
+)
+def test_on_cuda_a_resumed_run_gives_the_same_weights(tiny, records, tmp_path, settings):
+    tiny |= settings | {"device": "cuda", "symmetry": True}
+    if settings["algorithm"] == "imitation":
+        tiny |= {"records": records, "round_size": 100}
+        del tiny["games"]
+    whole = train(tiny, tmp_path / "whole")
+    train(tiny, tmp_path / "part", callback=lambda row: True)
+    runs = whole, train(tiny, tmp_path / "part", resume=True)
+    assert len({files.checksum(load_network(run).state_dict()) for run in runs}) == 1
+
+
+@needs_gpu
+def test_on_cuda_the_shipped_networks_play_as_on_a_cpu():
+    agents = ["pretrained@2", "pretrained@2:8"]
+    here, there = (play_match(agents, "duo", games=2, device=name) for name in ("cpu", "cuda"))
+    assert there.to_dict()["devices"] == ["cuda:0"] * 2
+    assert there.game(0).history == here.game(0).history
 
 
 def test_a_loaded_network_of_ours_stays_on_the_cpu(tiny, tmp_path, monkeypatch):

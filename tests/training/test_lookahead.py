@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from blokus_agents.network import Evaluator
-from blokus_agents.training import Lookahead, train
+from blokus_agents.training import Lookahead, lookahead, train
 from blokus_agents.training.batch import from_above
+from blokus_agents.training.candidates import OnDevice, OnHost
 from blokus_agents.training.lookahead import _q_returns
 from blokus_env import Game
 
@@ -16,19 +17,26 @@ GAMES = [
 ]
 
 
+@pytest.fixture(params=[OnHost, OnDevice])
+def workplace(request, monkeypatch):
+    """Each way to do the work. That for a GPU is plain torch, and so runs on a CPU too."""
+    monkeypatch.setattr(lookahead, "workplace", lambda network, _: request.param(network))
+
+
 @pytest.fixture
-def replayed(tiny, learner):
+def replayed(tiny, learner, workplace):
     """One game's rollout, the network's evaluator, and the game before each of its moves."""
 
     def play(**settings):
-        lookahead, round = learner(tiny | {"algorithm": "lookahead", "games": 1} | settings)
+        algorithm, round = learner(tiny | {"algorithm": "lookahead", "games": 1} | settings)
         envs = []
-        lookahead.begin_games = lambda round, env: envs.append(env)
-        rollout, game, games = lookahead._play_ahead(round), Game(round.rules), []
+        algorithm.begin_games = lambda round, env: envs.append(env)
+        rollout, game, games = algorithm._play_ahead(round), Game(round.rules), []
+        rollout.policy, rollout.ownership = map(np.asarray, (rollout.policy, rollout.ownership))
         for action in envs[-1].game(0).history:
             games.append(game.copy())
             game.play(action)
-        return rollout, Evaluator(lookahead.network, round.rules), [*games, game]
+        return rollout, Evaluator(algorithm.network, round.rules), [*games, game]
 
     return play
 
@@ -46,6 +54,7 @@ def softmax(logits):
 
 
 @pytest.mark.parametrize("optimizer", [{}, {"soap_lr": 0.03}], ids=["muon", "soap"])
+@pytest.mark.usefixtures("workplace")
 def test_it_learns_to_beat_greedy(tiny, tmp_path, optimizer):
     settings = tiny | {"algorithm": "lookahead", "games": 32, "eval_games": 200, "symmetry": True}
     before = train(settings, tmp_path / "before", quiet=True, steps=1, lr=1e-9, muon_lr=0)

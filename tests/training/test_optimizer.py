@@ -38,10 +38,10 @@ def test_a_step_of_soap_is_in_proportion_to_the_tensor(shape):
     torch.testing.assert_close(moved(10), 10 * moved(1), atol=1e-5, rtol=1e-2)
 
 
-def soap_after(gradients):
+def soap_after(gradients, **settings):
     """The state after a step for each gradient, and the one before the last step."""
     module = torch.nn.Linear(2, 2, bias=False)
-    optimizer = optimizer_for(module, soap_lr=0.01, max_gradient_norm=1e9)
+    optimizer = optimizer_for(module, soap_lr=0.01, max_gradient_norm=1e9, **settings)
     for gradient in gradients:
         before = {name: tensor.clone() for name, tensor in optimizer.state().items()}
         optimizer.step((module.weight * gradient).sum(), 0)
@@ -56,6 +56,12 @@ def test_soaps_basis_keeps_following_the_gradients():
     for side in (0, 1):
         leading = state[f"soap.0.basis{side}"][0, :, -1].abs()
         torch.testing.assert_close(leading, torch.full((2,), 0.5**0.5), atol=1e-3, rtol=0)
+
+
+def test_soap_every_is_how_long_the_basis_stands():
+    for steps, stands in ((20, True), (25, False)):
+        state, _ = soap_after([ALONG_AXES] * 10 + [DIAGONAL] * (steps - 10), soap_every=25)
+        assert (state["soap.0.basis0"].abs().max() == 1) == stands
 
 
 def test_soaps_second_moment_moves_with_its_basis():

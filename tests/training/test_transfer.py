@@ -66,6 +66,43 @@ def test_classics_weights_know_something_of_trigon(tmp_path):
     assert play_match([run, "random"], "trigon", games=4).standings[0].margin.value > 15
 
 
+def test_with_init_game_each_colour_takes_the_weights_of_its_peer(tmp_path):
+    config = {"variant": "trigon", "players": 3, "games": 1, "eval_games": 0}
+    source = {"init": "pretrained@2", "init_game": {"variant": "trigon", "players": 4}}
+    run = train(config | source | STILL, tmp_path, quiet=True)
+    old, new = load_network(PRETRAINED / "2/trigon.safetensors"), load_network(run)
+    torch.testing.assert_close(new.value_maps.weight, old.value_maps.weight[[0, 1, 3]])
+    last = [n.rules.planes.board_names.index(f"corner_{k}") for n, k in ((old, 3), (new, 2))]
+    torch.testing.assert_close(new.trunk.stem.weight[:, last[1]], old.trunk.stem.weight[:, last[0]])
+    assert play_match([run, "greedy"], "trigon", players=3, games=12).standings[0].margin.low > 0
+
+
+def test_with_init_game_colours_and_levels_that_share_a_peer_share_its_weight(tmp_path):
+    config = {"variant": "3d", "board": "tower", "players": 4, "games": 1, "eval_games": 0}
+    source = {"init": "pretrained@2", "init_game": {"variant": "3d", "players": 2}}
+    new = load_network(train(config | source | STILL, tmp_path, quiet=True))
+    old = load_network(PRETRAINED / "2/3d_tower_2.safetensors")
+    torch.testing.assert_close(new.trunk.stem.weight.sum(1), old.trunk.stem.weight.sum(1))
+    by_level = old.move_maps.weight.unflatten(0, (4, -1))
+    torch.testing.assert_close(
+        new.move_maps.weight, by_level[[0, 0, 1, 1, 2, 2, 3, 3]].flatten(0, 1)
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"init": None}, "init_game needs init"),
+        ({"init_game": {"size": 9}}, "option in init_game 'size'"),
+        ({"init_game": {"variant": "custom:size=7"}}, "'init_game': pretrained@2 has weights for"),
+    ],
+)
+def test_a_wrong_init_game_is_refused(tiny, tmp_path, settings, cause):
+    config = tiny | {"init": "pretrained@2", "init_game": {"variant": "duo"}}
+    with pytest.raises(ValueError, match=cause):
+        train(config | settings, tmp_path / "run")
+
+
 DEEP = {"network": "deep", "mobility": True}
 
 
@@ -74,6 +111,7 @@ DEEP = {"network": "deep", "mobility": True}
     [
         ({"depth": 4}, {"depth": 8, "move_features": 16}),
         ({"depth": 3}, {"depth": 6}),
+        ({"depth": 3}, {"width": 32, "depth": 4}),
         ({"depth": 1, "mobility": False}, {"move_features": 9}),
         ({"variant": "3d", "players": 2}, {"depth": 5, "move_features": 12}),
     ],
@@ -87,6 +125,12 @@ def test_a_grown_network_starts_with_the_old_ones_opinion(tiny, tmp_path, start,
     (old, old_values), (new, new_values) = opinion(load_network(first)), opinion(larger)
     assert np.std([new[move] - old[move] for move in old]) < 0.1 * np.std(list(old.values()))
     np.testing.assert_allclose(new_values, old_values, atol=0.1)
+
+
+def test_new_channels_are_alive_and_get_read(tiny, tmp_path):
+    first = train(tiny | DEEP, tmp_path / "first")
+    wider = load_network(train(tiny, tmp_path / "wider", init=first, grow_init={"width": 32}))
+    assert wider.trunk.mix[:, 16:, :16].abs().amax((1, 2)).min() > 1e-3
 
 
 def test_growing_wakes_the_units_that_had_fallen_silent():
@@ -121,7 +165,7 @@ def test_a_grown_run_resumes_to_the_same_weights(tiny, tmp_path):
         ({"init": None}, "grow_init needs init"),
         ({"grow_init": {"depth": 2}}, "'grow_init': depth is 12 already"),
         ({"grow_init": {"depth": 500}}, r"(?s)'grow_init'.*depth.*128"),
-        ({"grow_init": {"width": 64}}, r"grow_init.*'depth' or 'move_features'"),
+        ({"grow_init": {"hands": 64}}, r"grow_init.*'width', 'depth' or 'move_features'"),
         ({"variant": "junior"}, "'grow_init': only our own `deep` network"),
     ],
 )

@@ -20,12 +20,13 @@ from blokus_env import BatchEnv
 _GAMES, _POSITIONS = 24, 1000  # in which the units are watched
 _SILENT = 0.005  # a unit that fires more rarely than this is started afresh
 _FAINT = 0.01  # of a new part's weights. At zero, whatever lies behind it would get no gradient
+_NEW_CHANNELS = 0.5  # their weights' spread, as a share of that of the trained ones
 _SPREAD = 2.0  # of a new move feature over the likely moves
 _PRIOR = 0.002  # the share of the moves from which a piece's own mean counts for half
 
 
 def grown(old: Model, seed: int, sizes: Mapping[Any, int]) -> Network:
-    """A copy with more `depth` or `move_features`, whose silent hidden units start afresh."""
+    """A copy of a larger `width`, `depth` or `move_features`. Silent hidden units start afresh."""
     if type(old) is not Network or old.settings.network != "deep" or not old.settings.move_layer:
         raise ValueError("only our own `deep` network, with its move_layer, can grow")
     try:
@@ -38,6 +39,8 @@ def grown(old: Model, seed: int, sizes: Mapping[Any, int]) -> Network:
             raise ValueError(f"{name} is {had} already, and cannot shrink to {size}")
     with torch.no_grad(), own_randomness():
         seed_torch(seed)
+        if settings.width > old.settings.width:
+            old = _wider(old, settings.width)
         new, positions = Network(old.rules, settings), _own_play(old, seed)
         before = _Activity(old, positions)
         tensors = old.state_dict() | _deeper(old, new)
@@ -88,6 +91,31 @@ class _Activity:
         maps = network.move_maps(output.features).reshape(positions.size, -1, count)
         table = torch.cat([maps, PIECE_SCALE * pieces], 1)
         self.moves = sum_taps(table, tap_table(rules), positions.legal, positions.offsets)
+
+
+def _wider(old: Network, width: int) -> Network:
+    """The same function. New channels read every channel, and nothing old reads them yet."""
+    had, depth = old.settings.width, old.settings.depth
+    new = Network(old.rules, old.settings.model_copy(update={"width": width}))
+    tensors = old.state_dict()
+
+    def widened(tensor: Tensor, axis: int, spread: Tensor | float) -> Tensor:
+        shape = [*tensor.shape]
+        shape[axis] = width - had
+        return torch.cat([tensor, spread * torch.randn(shape)], axis)
+
+    for name, axis in {"trunk.stem.weight": 0, "trunk.filters": 2}.items():
+        tensors[name] = widened(tensors[name], axis, _NEW_CHANNELS * tensors[name].std())
+    mix = tensors["trunk.mix"]
+    tensors["trunk.mix"] = widened(widened(mix, 1, 0), 2, _NEW_CHANNELS * mix.std())
+    for name in ("trunk.biases.weight", "trunk.biases.bias"):
+        tensors[name] = widened(tensors[name].unflatten(0, (depth, had)), 1, 0).flatten(0, 1)
+    for name in ("move_maps.weight", "value_maps.weight"):
+        tensors[name] = widened(tensors[name], 1, 0)
+    by_channel, by_vector = tensors["pooled.0.weight"].tensor_split([had], 1)
+    tensors["pooled.0.weight"] = torch.cat([widened(by_channel, 1, 0), by_vector], 1)
+    new.load_state_dict(tensors)
+    return new
 
 
 def _deeper(old: Network, new: Network) -> dict[str, Tensor]:

@@ -15,8 +15,10 @@ from torch import Tensor, nn
 from blokus_agents import factories
 from blokus_agents.network.cpu.choice import plan_of
 from blokus_agents.network.cpu.parts import compiled_heads, compiled_trunk
+from blokus_agents.network.gpu.parts import fused_heads, fused_trunk
 from blokus_agents.network.heads import ROLES, move_sums
 from blokus_agents.network.positions import Positions, at_least_float, to_device
+from blokus_agents.network.resident import Resident
 from blokus_agents.network.settings import NetworkSettings
 from blokus_agents.network.trunks import CellLinear, DeepTrunk, Trunk
 from blokus_env import Rules
@@ -86,10 +88,11 @@ class Model(nn.Module):
         """The observations of `positions` as (n, planes, rows, columns) and (n, vector) floats."""
         like = next(self.parameters(), torch.empty(0))
         dtype = torch.promote_types(like.dtype, torch.float32)
-        planes, vector = (
-            to_device(_contiguous(part), self.device).to(dtype)
-            for part in self.rules.split_observation(positions.observations)
-        )
+        if isinstance(positions, Resident):
+            parts = positions.split(self.rules)
+        else:
+            parts = self.rules.split_observation(positions.observations)
+        planes, vector = (to_device(_contiguous(part), self.device).to(dtype) for part in parts)
         return planes.permute(0, 3, 1, 2), vector
 
     def forward(self, positions: Positions) -> Output:
@@ -174,7 +177,7 @@ class Network(Model):
         if self.settings.mobility:
             vector = torch.cat([vector, self._mobility(positions)], 1)
         with torch.autocast(self.device.type, torch.bfloat16) if self.autocast else nullcontext():
-            trunk = compiled_trunk(self, planes) or self.trunk
+            trunk = compiled_trunk(self, planes) or fused_trunk(self) or self.trunk
             features = trunk(planes.permute(0, 3, 1, 2), vector)
         wanted = (planes.shape[0], self.settings.width, *planes.shape[1:3])
         if getattr(features, "shape", None) != wanted:
@@ -191,7 +194,7 @@ class Network(Model):
         pieces = pieces.unflatten(1, (-1, self.settings.move_features))
         if self.settings.mobility:
             pieces = pieces + vector[:, -pieces.shape[1] :, None] * self.mobility_weights
-        heads = compiled_heads(self, features, pieces) or self._heads
+        heads = compiled_heads(self, features, pieces) or fused_heads(self) or self._heads
         moves, ownership = heads(features, PIECE_SCALE * pieces, bias - 1, positions)
         logits = moves[:, 0]
         if self.settings.move_layer:

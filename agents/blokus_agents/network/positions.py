@@ -35,13 +35,8 @@ class Positions(NamedTuple):
     def from_states(cls, rules: Rules, states: NDArray[np.void]) -> "Positions":
         """Observe `states`, (games,) of `engine.STATE`, such as `game.state`, under `rules`."""
         states = check_states(rules, states)
-        tables, count = tables_for(rules), len(states)
-        offsets, colors = np.empty(count + 1, np.int64), np.empty(count, np.int64)
-        inputs.count_legal(tables, states, offsets)
-        legal = np.empty(offsets[-1] + LIST_SLACK, np.int32)
-        observations = np.empty((count, *rules.observation_shape), np.int8)
-        inputs.write_inputs(tables, states, offsets, legal, observations, colors)
-        return cls(observations, legal[: offsets[-1]], offsets, colors, color_scores(rules, states))
+        observations = np.empty((len(states), *rules.observation_shape), np.int8)
+        return cls(*observed(rules, states, observations))
 
     @classmethod
     def join(cls, parts: Sequence["Positions"]) -> "Positions":
@@ -50,7 +45,7 @@ class Positions(NamedTuple):
         def joined(name: str) -> NDArray[Any]:
             return np.concatenate([getattr(part, name) for part in parts])
 
-        offsets = _offsets(np.concatenate([np.diff(part.offsets) for part in parts]))
+        offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
         return cls(
             joined("observations"),
             joined("legal"),
@@ -110,10 +105,21 @@ class Positions(NamedTuple):
     def moves_of(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """For the positions in `rows` (n,): their moves' places (moves,), and offsets (n + 1,)."""
         counts = self.offsets[rows + 1] - self.offsets[rows]
-        offsets = _offsets(counts)
+        offsets = offsets_of(counts)
         return np.repeat(self.offsets[rows] - offsets[:-1], counts) + np.arange(
             offsets[-1]
         ), offsets
+
+
+def observed(rules: Rules, states: NDArray[np.void], observations: NDArray[np.int8]) -> Positions:
+    """`from_states` without its checks, and into the given `observations`."""
+    tables, count = tables_for(rules), len(states)
+    offsets, colors = np.empty(count + 1, np.int64), np.empty(count, np.int64)
+    inputs.count_legal(tables, states, offsets)
+    legal = np.empty(offsets[-1] + LIST_SLACK, np.int32)
+    inputs.write_inputs(tables, states, offsets, legal, observations, colors)
+    scores = color_scores(rules, states)
+    return Positions(observations, legal[: offsets[-1]], offsets, colors, scores)
 
 
 def trial_positions(rules: Rules) -> Positions:
@@ -205,5 +211,5 @@ def sample_moves(
     return best_moves(log_probs - np.float32(temperature) * np.log(waits), offsets)
 
 
-def _offsets(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+def offsets_of(counts: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.concatenate([np.zeros(1, np.int64), counts.cumsum()])

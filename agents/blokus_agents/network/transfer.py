@@ -1,11 +1,14 @@
-"""Carries a network's weights over to a game with another board, or other pieces."""
+"""Carries a network's weights over to a game with another board, other pieces or other colours."""
 
+import itertools
+import re
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
 
-from blokus_agents.network.heads import MoveHead
+from blokus_agents.network.heads import ROLES, MoveHead
 from blokus_agents.network.model import Model, Network, Output, build_model, checked, fits
 from blokus_agents.network.positions import trial_positions
 from blokus_agents.network.seeding import own_randomness
@@ -16,6 +19,8 @@ from blokus_env import Rules
 _PLANE_READER = "trunk.stem.weight"
 _VECTOR_READERS = "trunk.biases.weight", "trunk.vector.weight", "pooled.0.weight"
 _PIECE_WRITERS = "pooled.2.weight", "pooled.2.bias"
+_COLOR_WRITERS = "value_maps.weight", "value_maps.bias"
+_COLOR_AND_LEVEL = re.compile(r"(?:_(\d+))?(?:_level_(\d+))?$")  # at the end of an input's name
 
 
 def obstacle(own: Rules, rules: Rules, other_pieces: bool) -> str | None:
@@ -90,27 +95,61 @@ def _tied(network: Model, rules: Rules, cause: str) -> ValueError:
 
 
 def tensors_for(network: Model, rules: Rules) -> dict[str, Tensor]:
-    """Its weights for a game without an obstacle. Those of a new piece or plane are zero."""
+    """Its weights for another game. Those of a new piece or plane are zero.
+
+    Past an `obstacle`, each colour and level takes the weights of its nearest peer. That is a head
+    start for training, and no way to play.
+    """
     tensors, own, settings = stored_tensors(network), network.rules, network.settings
-    if own.pieces == rules.pieces:
+    if obstacle(own, rules, other_pieces=False) is None:
         return tensors
+    if not _is_ours(network):
+        raise ValueError(f"a network of your own has limits: {obstacle_for(network, rules)}")
     rules, heirs = rules.with_observation(own.observation), _heirs(own, rules)
+    colors = [0, *(1 + k for k in _peers(own.num_colors - 1, rules.num_colors - 1))]
+    levels = _peers(own.geometry.levels, rules.geometry.levels)
+
+    def peer(end: re.Match[str]) -> str:
+        color = f"_{colors[int(end[1])]}" if end[1] else ""
+        return color + (f"_level_{1 + levels[int(end[2]) - 1]}" if end[2] else "")
+
+    def as_peers(names: Sequence[str]) -> list[str]:
+        return [_COLOR_AND_LEVEL.sub(peer, name, 1) for name in names]
+
     hands = {
         f"hand_{old}_{color}": f"hand_{new}_{color}"
         for old, new in heirs.items()
         for color in range(own.num_colors)
     }
-    vectors = [hands.get(name, name) for name in own.planes.vector_names], rules.planes.vector_names
+    vectors = (
+        [hands.get(n, n) for n in own.planes.vector_names],
+        as_peers(rules.planes.vector_names),
+    )
     pieces = list(heirs.values()), [piece.name for piece in rules.pieces]
     inputs = [[*vectors[k], *(pieces[k] if settings.mobility else ())] for k in (0, 1)]
-    outputs = [[(p, k) for p in names for k in range(settings.move_features)] for names in pieces]
     for name in tensors.keys() & _VECTOR_READERS:
         tensors[name] = _matched(tensors[name], 1, *inputs)
+    planes = own.planes.board_names, as_peers(rules.planes.board_names)
+    tensors[_PLANE_READER] = _matched(tensors[_PLANE_READER], 1, *planes)
+
+    outputs = [
+        [
+            *itertools.product((0, 1), shown),
+            *itertools.product(names, range(settings.move_features)),
+        ]
+        for shown, names in zip((range(own.num_colors), colors), pieces, strict=True)
+    ]
     for name in _PIECE_WRITERS:
         tensors[name] = _matched(tensors[name], 0, *outputs)
-    planes = own.planes.board_names, rules.planes.board_names
-    tensors[_PLANE_READER] = _matched(tensors[_PLANE_READER], 1, *planes)
-    return tensors
+    for name in _COLOR_WRITERS:
+        tensors[name] = tensors[name][colors]
+    by_level = tensors["move_maps.weight"].unflatten(0, (-1, ROLES * settings.move_features))
+    return tensors | {"move_maps.weight": by_level[levels].flatten(0, 1)}
+
+
+def _peers(had: int, has: int) -> list[int]:
+    """For each of some things in a row, the one of a longer or shorter row that is as far along."""
+    return [round(k * (had - 1) / max(has - 1, 1)) for k in range(has)]
 
 
 def _heirs(own: Rules, rules: Rules) -> Mapping[str, str | None]:
@@ -123,7 +162,12 @@ def _heirs(own: Rules, rules: Rules) -> Mapping[str, str | None]:
 
 
 def _matched(tensor: Tensor, axis: int, old: Sequence[Hashable], new: Sequence[Hashable]) -> Tensor:
-    """The tensor with its last slices, which stand for `old`, replaced by slices for `new`."""
+    """The tensor with its last slices, which stand for `old`, replaced by slices for `new`.
+
+    Axis 1 is that of the inputs, where those that stand for the same one share its weight.
+    """
     kept, named = tensor.movedim(axis, 0).tensor_split([tensor.shape[axis] - len(old)])
     rows, zero = dict(zip(old, named, strict=True)), torch.zeros_like(named[0])
-    return torch.cat([kept, torch.stack([rows.get(name, zero) for name in new])]).movedim(0, axis)
+    shares = Counter(new if axis else set(new))
+    slices = [rows.get(name, zero) / shares[name] for name in new]
+    return torch.cat([kept, torch.stack(slices)]).movedim(0, axis)

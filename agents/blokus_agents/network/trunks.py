@@ -28,6 +28,8 @@ class CellLinear(nn.Linear):
     """For (n, rows, columns, features). As a convolution it is twice as fast on AMD processors."""
 
     def forward(self, x: Tensor) -> Tensor:
+        if x.is_cuda:  # where a convolution is planned anew for every size of batch
+            return super().forward(x)
         y = functional.conv2d(x.permute(0, 3, 1, 2), self.weight[:, :, None, None], self.bias)
         return y.permute(0, 2, 3, 1)
 

@@ -60,7 +60,7 @@ class Batch:
                     f"the batch's {name} has shape {tuple(np.shape(column))}, and needs an entry "
                     f"for each of its {self.size} positions or {len(self.positions.legal)} moves"
                 )
-            columns[name] = column[by_length[len(column)]]
+            columns[name] = _at(column, by_length[len(column)])
         return Batch(self.rules, self.positions.take(rows), **columns)
 
     def turned(self, symmetry: Symmetry) -> "Batch":
@@ -69,7 +69,7 @@ class Batch:
         if (ownership := columns.get("ownership")) is not None:
             cells = ownership.reshape(self.size, -1, ownership.shape[3])
             order = np.argsort(symmetry.cell_map[: cells.shape[1]])
-            moved = cells[:, order] if isinstance(cells, Tensor) else cells.take(order, 1)
+            moved = _at(cells, order, 1) if isinstance(cells, Tensor) else cells.take(order, 1)
             columns["ownership"] = moved.reshape(ownership.shape)
         return Batch(self.rules, self.positions.turned(symmetry), **columns)
 
@@ -85,6 +85,13 @@ class Batch:
 
     def _columns(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k not in ("rules", "positions")}
+
+
+def _at(column: Any, index: Any, axis: int = 0) -> Any:
+    """An array's or a tensor's entries, without waiting for a GPU."""
+    if isinstance(column, Tensor):
+        return column.index_select(axis, to_device(index, column.device))
+    return column[index.cpu().numpy() if isinstance(index, Tensor) else index]
 
 
 def compute_gae(

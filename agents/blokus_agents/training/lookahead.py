@@ -1,5 +1,7 @@
 """Policy iteration by looking one move ahead, which takes most of the luck out of every target."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -9,44 +11,29 @@ from pydantic import Field
 from torch import Tensor
 
 from blokus_agents.network import Model, Output, Positions
-from blokus_agents.network.evaluator import infer, values_of
-from blokus_agents.network.positions import best_moves, log_softmax
+from blokus_agents.network.evaluator import values_of
+from blokus_agents.network.positions import best_moves
 from blokus_agents.training.algorithm import Algorithm
 from blokus_agents.training.batch import Batch, from_above, owned
+from blokus_agents.training.candidates import (
+    Bulk,
+    Candidates,
+    Floats,
+    Seen,
+    Valued,
+    normalized,
+    workplace,
+)
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round
 from blokus_agents.training.selfplay import Games, Rows
 from blokus_env import Rules
-from blokus_env.engine import NOBODY, kernel, new_moves, play, tables_for
+from blokus_env.engine import NOBODY, STATE, copy_record, kernel, new_moves, play, tables_for
 from blokus_env.envs.rewards import margin
 
-Floats = NDArray[np.float32]
+_BYTES = np.dtype((np.void, STATE.itemsize))  # as such, states are not copied field by field
 _LOGIT_STEPS = -6, 4  # so that one wild value cannot take over a position's target
 _FIRST_FLATTENING, _FLATTENINGS, _ENTROPY_GAIN = 0.02, (0.005, 1.0), 0.1
-
-
-class _Seen(NamedTuple):
-    """Some states, and the network's policy for them."""
-
-    states: NDArray[np.void]
-    positions: Positions
-    log_probs: Floats
-
-
-class _Candidates(NamedTuple):
-    """The moves that are valued in some positions, with a row for each."""
-
-    moves: Rows
-    """Their places in the flat list of legal moves."""
-    rows: Rows
-    """Their positions."""
-    starts: Rows
-    """Where each position's candidates begin, and the last one's end."""
-    after: _Seen
-    over: NDArray[np.bool_]
-    values: Floats
-    by_cell: list[Floats]
-    """The network's `ownership` and `open_cells`, if it has them."""
 
 
 class _Ply(NamedTuple):
@@ -55,10 +42,10 @@ class _Ply(NamedTuple):
     games: Rows
     players: Rows
     positions: Positions
-    policy: Floats
+    policy: Bulk
     values: Floats
     """(2, games, players): the candidates' mean, and those after the move that was played."""
-    ownership: Floats
+    ownership: Bulk
     """(2, games, rows, columns, colours): the same for who ends up with each cell."""
 
 
@@ -87,6 +74,7 @@ class Lookahead(Algorithm):
     def __init__(self, config: Config, network: Model, ranks: Ranks) -> None:
         super().__init__(config, network, ranks)
         self._flattening = _FIRST_FLATTENING
+        self._work = workplace(network, config.bfloat16)
 
     def learn(self, round: Round) -> tuple[int, dict[str, float]]:
         """Play this `round`'s games, and learn from each of their positions once."""
@@ -101,78 +89,86 @@ class Lookahead(Algorithm):
         return rollout.size, metrics
 
     def _play_ahead(self, round: Round) -> Batch:
-        rules, network = round.rules, self.network.eval()
+        self.network.eval()
+        work, groups, plies = self._work, list[Games](), list[_Ply]()
+        for games, own in work.at_once(self._groups(round)):
+            first = sum(len(group.seats) for group in groups)
+            plies += [ply._replace(games=first + ply.games) for ply in own]
+            groups.append(games)
+        if not plies:  # random openings left the learner no move at all
+            return self._play_ahead(round)
+
+        rules, kept = round.rules, self.config.return_lambda
+        boards = from_above(np.concatenate([games.step.final_board for games in groups]))
+        scores = np.concatenate([games.step.final_scores for games in groups])
+        finals = margin(rules, scores).astype(np.float32)
+        owners = work.bulk(owned(rules, boards, np.zeros(len(boards), np.int64)))
+        returns = _q_returns(finals, [(ply.games, ply.values) for ply in plies], kept)
+        cells = [(work.bulk(ply.games), ply.ownership) for ply in plies]
+        positions = type(plies[0].positions).join([ply.positions for ply in plies])
+        ownership = work.rolled(_q_returns(owners, cells, kept, work.joined), positions.colors)
+        policy = work.joined([ply.policy for ply in plies])
+        rollout = Batch(rules, positions, policy=policy, returns=returns, ownership=ownership)
+        rollout.games = np.concatenate([ply.games for ply in plies])
+        rollout.players = np.concatenate([ply.players for ply in plies])
+        rollout.seats = np.concatenate([games.seats for games in groups])[rollout.games]
+        return rollout
+
+    def _groups(self, round: Round) -> list[Callable[[], tuple[Games, list[_Ply]]]]:
+        """Jobs that play the round's games between them. Opponents cannot serve two at once."""
+        count, actors = self.config.games, self._work.actors
+        if not self.league.is_self_play or not 1 < actors <= count:
+            return [partial(self._play_group, round, count)]
+        return [
+            partial(self._play_group, round._replace(generator=generator), (count + k) // actors)
+            for k, generator in enumerate(round.generator.spawn(actors))
+        ]
+
+    def _play_group(self, round: Round, count: int) -> tuple[Games, list[_Ply]]:
         league = None if self.league.is_self_play else self.league
-        games = Games(round, self.config, league, self.begin_games)
+        config = self.config.model_copy(update={"games": count})
+        games = Games(round, config, league, self.begin_games, self._work.threads)
         plies, seen = [], None
         for turn in filter(len, games.turns()):
             states = games.env.get_state(turn)
             if seen is None or seen.states.tobytes() != states.tobytes():  # an opponent has moved
-                positions = Positions.from_states(rules, states)
-                seen = _Seen(states, positions, infer(network, positions)[0])
+                seen = self._work.value(round.rules, states).after
             ply, games.actions[turn], seen = self._look(round, turn, seen)
             plies.append(ply)
-        if not plies:  # random openings left the learner no move at all
-            return self._play_ahead(round)
+        return games, plies
 
-        boards, kept = from_above(games.step.final_board), self.config.return_lambda
-        finals = margin(rules, games.step.final_scores).astype(np.float32)
-        owners = owned(rules, boards, np.zeros(len(boards), np.int64))
-        returns = _q_returns(finals, [(ply.games, ply.values) for ply in plies], kept)
-        ownership = _q_returns(owners, [(ply.games, ply.ownership) for ply in plies], kept)
-        positions = Positions.join([ply.positions for ply in plies])
-        for color in range(1, rules.num_colors):
-            shown = positions.colors == color
-            ownership[shown] = np.roll(ownership[shown], -color, 3)
-        policy = np.concatenate([ply.policy for ply in plies])
-        rollout = Batch(rules, positions, policy=policy, returns=returns, ownership=ownership)
-        rollout.games = np.concatenate([ply.games for ply in plies])
-        rollout.players = np.concatenate([ply.players for ply in plies])
-        rollout.seats = games.seats[rollout.games]
-        return rollout
-
-    def _look(self, round: Round, games: Rows, seen: _Seen) -> tuple[_Ply, NDArray[Any], _Seen]:
+    def _look(self, round: Round, games: Rows, seen: Seen) -> tuple[_Ply, NDArray[Any], Seen]:
         """What to learn of some games, their actions, and what is seen after those."""
-        ranking = seen.log_probs + round.generator.gumbel(size=len(seen.log_probs))
-        tried = self._value_candidates(round.rules, seen, ranking)
+        tried = self._work.draw(seen, self.config.candidates, round.generator)
+        valued, values = self._value_candidates(round.rules, seen, tried)
         movers = seen.states["player"].astype(np.int64)
-        gains = (
-            self.config.value_scale * tried.values[np.arange(len(tried.rows)), movers[tried.rows]]
-        )
-        played = best_moves(ranking[tried.moves] + gains, tried.starts)
-        shares = np.exp(_normalized(seen.log_probs[tried.moves] + gains, tried.starts))
-        mean = np.add.reduceat(shares[:, None] * tried.values, tried.starts[:-1])
+        gains = self.config.value_scale * values[np.arange(len(values)), movers[tried.rows]]
+        played = best_moves(tried.ranking + gains, tried.starts)
+        shares = np.exp(normalized(tried.log_probs + gains, tried.starts))
+        mean = np.add.reduceat(shares[:, None] * values, tried.starts[:-1])
         policy = self._improved_policy(seen, tried, gains)
-        ownership = _ownership(round.rules, tried, shares, played)
-        values = np.stack([mean, tried.values[played]])
-        ply = _Ply(games, movers, seen.positions, policy, values, ownership)
+        ownership = self._work.owners(round.rules, valued, tried.rows, shares, played)
+        ply = _Ply(
+            games, movers, seen.positions, policy, np.stack([mean, values[played]]), ownership
+        )
+        return ply, tried.actions[played], _still_going(valued.after, played)
 
-        (states, after, log_probs), going = tried.after, played[~tried.over[played]]
-        then = _Seen(states[going], after.take(going), log_probs[after.moves_of(going)[0]])
-        return ply, seen.positions.legal[tried.moves[played]], then
+    def _value_candidates(
+        self, rules: Rules, seen: Seen, tried: Candidates
+    ) -> tuple[Valued, Floats]:
+        """Play them, and ask the network about the results. The values are by player."""
+        children = np.empty(len(tried.rows), STATE)
+        _advance(tables_for(rules), seen.states, tried.rows, tried.actions, children)
+        valued = self._work.value(rules, children)
+        valued.to_come[children["color"] == NOBODY] = 0
+        return valued, values_of(rules, valued.after.positions, valued.to_come)
 
-    def _value_candidates(self, rules: Rules, seen: _Seen, ranking: NDArray[Any]) -> _Candidates:
-        """Play each position's best moves by `ranking`, and ask the network about the results."""
-        offsets = seen.positions.offsets
-        starts = np.r_[0, np.minimum(np.diff(offsets), self.config.candidates).cumsum()]
-        rows = np.repeat(np.arange(len(seen.states)), np.diff(starts))
-        moves, children = np.empty_like(rows), seen.states[rows]
-        _highest(ranking.copy(), offsets, starts, moves)
-        _advance(tables_for(rules), children, seen.positions.legal[moves])
-
-        positions, over = Positions.from_states(rules, children), children["color"] == NOBODY
-        log_probs, to_come, *by_cell = infer(self.network, positions, cells=True)
-        to_come[over] = 0
-        after, values = _Seen(children, positions, log_probs), values_of(rules, positions, to_come)
-        return _Candidates(moves, rows, starts, after, over, values, by_cell)
-
-    def _improved_policy(self, seen: _Seen, tried: _Candidates, gains: Floats) -> Floats:
+    def _improved_policy(self, seen: Seen, tried: Candidates, gains: Floats) -> Bulk:
         """A candidate's logit moves by how far it beats the candidates' mean under the policy."""
-        chances = np.exp(_normalized(seen.log_probs[tried.moves], tried.starts))
+        chances = np.exp(normalized(tried.log_probs, tried.starts))
         usual = np.add.reduceat(chances * gains, tried.starts[:-1])
-        logits = seen.log_probs.copy()
-        logits[tried.moves] += np.clip(gains - usual[tried.rows], *_LOGIT_STEPS)
-        return _normalized(logits / (1 + self._flattening), seen.positions.offsets)
+        steps = np.clip(gains - usual[tried.rows], *_LOGIT_STEPS)
+        return self._work.policy(seen, tried.moves, steps, 1 + self._flattening)
 
     def loss(self, batch: Batch, output: Output) -> tuple[Tensor, dict[str, Tensor]]:
         """The divergence from the improved policy, and the value losses, as scalars.
@@ -195,25 +191,19 @@ class Lookahead(Algorithm):
         self._flattening = float(tensors["flattening"])
 
 
-def _normalized(logits: Floats, offsets: Rows) -> Floats:
-    return log_softmax(torch.from_numpy(logits), offsets).numpy()
+def _still_going(after: Seen, played: Rows) -> Seen:
+    going = played[after.states["color"][played] != NOBODY]
+    states = after.states.view(_BYTES)[going].view(STATE)
+    log_probs = after.log_probs[after.positions.moves_of(going)[0]]
+    return Seen(states, after.positions.take(going), log_probs)
 
 
-def _ownership(rules: Rules, tried: _Candidates, shares: Floats, played: Rows) -> Floats:
-    """See `_Ply.ownership`."""
-    after = tried.after.positions
-    ownership = np.zeros(
-        (2, len(played), *after.observations.shape[1:3], rules.num_colors), np.float32
-    )
-    if tried.by_cell:
-        chances, open_cells = torch.from_numpy(tried.by_cell[0]).sigmoid().numpy(), tried.by_cell[1]
-        open_cells[tried.over] = 0
-        cells = after.observations, rules.geometry.levels, after.colors, chances, open_cells
-        _add_owners(*cells, tried.rows, shares, played, ownership)
-    return ownership
-
-
-def _q_returns(finals: Floats, plies: list[tuple[Rows, Floats]], kept: float) -> Floats:
+def _q_returns(
+    finals: Bulk,
+    plies: list[tuple[Bulk, Bulk]],
+    kept: float,
+    joined: Callable[[list[Bulk]], Bulk] = np.concatenate,
+) -> Bulk:
     """For each row, the candidates' mean plus a share of the surprise after the move played.
 
     So whether a good or a bad move happened to be drawn, here or later, adds no noise.
@@ -222,53 +212,12 @@ def _q_returns(finals: Floats, plies: list[tuple[Rows, Floats]], kept: float) ->
     for games, (mean, played) in reversed(plies):
         finals[games] = mean + kept * (finals[games] - played)
         targets.append(finals[games])
-    return np.concatenate(targets[::-1])
+    return joined(targets[::-1])
 
 
 @kernel
-def _highest(ranking: Any, offsets: Any, starts: Any, moves: Any) -> None:
-    """Fill each position's part of `moves` with its best by `ranking`, which is used up."""
-    for row in range(len(offsets) - 1):
-        for place in range(starts[row], starts[row + 1]):
-            best = offsets[row]
-            for move in range(offsets[row], offsets[row + 1]):
-                if ranking[move] > ranking[best]:
-                    best = move
-            moves[place], ranking[best] = best, -np.inf
-
-
-@kernel
-def _advance(tables: Any, states: Any, actions: Any) -> None:
+def _advance(tables: Any, states: Any, rows: Any, actions: Any, children: Any) -> None:
     moves = new_moves()
-    for row in range(len(states)):
-        play(tables[0], states[row], actions[row], moves)
-
-
-@kernel
-def _add_owners(
-    observations: Any,
-    levels: int,
-    first: Any,
-    chances: Any,
-    open_cells: Any,
-    rows: Any,
-    shares: Any,
-    played: Any,
-    ownership: Any,
-) -> None:
-    """Add each candidate to a `_Ply.ownership`. Where a colour cannot play, the board decides."""
-    colors = chances.shape[3]
     for child, row in enumerate(rows):
-        for y in range(chances.shape[1]):
-            for x in range(chances.shape[2]):
-                on_top = -1
-                for level in range(levels):
-                    for shown in range(colors):
-                        if observations[child, y, x, 3 * shown * levels + level]:
-                            on_top = shown
-                for shown in range(colors):
-                    at, color = (child, y, x, shown), (first[child] + shown) % colors
-                    chance = chances[at] if open_cells[at] else np.float32(shown == on_top)
-                    ownership[0, row, y, x, color] += shares[child] * chance
-                    if child == played[row]:
-                        ownership[1, row, y, x, color] = chance
+        copy_record(children[child], states[row])
+        play(tables[0], children[child], actions[child], moves)

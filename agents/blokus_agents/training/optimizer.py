@@ -9,7 +9,8 @@ from blokus_agents.training.loop.ranks import Ranks, TrainingError
 from blokus_agents.training.loop.trainer import prefixed, section
 
 _MOMENTUM = 0.9
-_SOAP_MEMORY, _SOAP_EVERY, _SOAP_WARM_UP = 0.99, 10, 30
+_SOAP_MEMORY, _SOAP_WARM_UP = 0.99, 30
+_SOAP_FIRST_STEPS = 10  # each of which renews the basis
 _LONGEST_SIDE = 200  # of a matrix, beyond which its eigenvectors cost more than they bring
 _SMALLEST_SIZE = 0.03  # so that a tensor of zeros moves too
 
@@ -53,14 +54,14 @@ class _Soap:
             self.state |= {f"gram{side}": 0 * identity, f"basis{side}": identity}
 
     @torch.no_grad()
-    def step(self, rate: float) -> None:
+    def step(self, rate: float, every: int) -> None:
         parameter, state, steps = self._parameter, self.state, int(self.state["steps"].add_(1))
         assert parameter.grad is not None
         gradient = parameter.grad.reshape(state["mean"].shape)
         for side in self._sides:
             gram = gradient.mT @ gradient if side else gradient @ gradient.mT
             state[f"gram{side}"].lerp_(gram, 1 - _SOAP_MEMORY)
-            if steps <= _SOAP_EVERY or steps % _SOAP_EVERY == 0:
+            if steps <= _SOAP_FIRST_STEPS or steps % every == 0:
                 self._renew_basis(side)
         state["mean"].lerp_(gradient, 1 - _MOMENTUM)
         state["square"].lerp_(self._rotated(gradient).square(), 1 - _SOAP_MEMORY)
@@ -132,7 +133,7 @@ class Optimizer:
                 if parameter in self._muon:
                     self._muon_step(parameter, config.muon_lr * share)
                 elif parameter in self._soap:
-                    self._soap[parameter].step(config.soap_lr * share)
+                    self._soap[parameter].step(config.soap_lr * share, config.soap_every)
 
     def _average_and_clip(self, parameters: list[nn.Parameter]) -> None:
         """One flat tensor is one message between ranks, and it gives every gradient one layout."""

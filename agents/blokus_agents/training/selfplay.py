@@ -43,7 +43,12 @@ class Games:
     """
 
     def __init__(
-        self, round: Round, config: PlayConfig, league: League | None, begin: Opening
+        self,
+        round: Round,
+        config: PlayConfig,
+        league: League | None,
+        begin: Opening,
+        threads: int = 1,
     ) -> None:
         self._round, self._config, self._league = round, config, league
         generator, count = round.generator, config.games
@@ -56,7 +61,9 @@ class Games:
         own = config.reward.startswith(factories.PREFIX)
         reward = factories.find(config.reward) if own else config.reward
         seed = int(generator.integers(1 << 62))
-        self.env = env = BatchEnv(count, round.rules, seed=seed, autoreset=False, reward=reward)
+        self.env = env = BatchEnv(
+            count, round.rules, threads=threads, seed=seed, autoreset=False, reward=reward
+        )
         env.reset()
         begin(round, env)
         self.step = env.reset(where=np.zeros(count, np.bool_))  # only looks

@@ -5,11 +5,13 @@ float32 tensors, with nothing watching or transforming the call. Any doubt choos
 remembered between calls, so a change to a layer counts from the next one.
 """
 
+import importlib.util
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from inspect import isfunction
 from typing import Any, NamedTuple
 
@@ -25,6 +27,11 @@ SWITCH = "BLOKUS_KERNELS"
 _INERT = "__init__", "__repr__", "extra_repr", "reset_parameters"
 _PLAIN = nn.Parameter, Tensor
 _HEADS = "move_maps", "value_maps"
+_WIDEST_ON_GPU = 128  # beyond which a layer's gradient does not fit into its registers
+_NEEDS_ON_GPU = (
+    "a GPU's kernels need CUDA, Triton, bfloat16: true, and our own deep trunk with a width that "
+    f"is a multiple of {LANES} up to {_WIDEST_ON_GPU}"
+)
 _BOOKKEEPING = set(vars(nn.Module()))
 _HOOKS = re.compile("(forward|backward).*hooks$")
 _wanted: ContextVar[bool] = ContextVar("kernels", default=True)
@@ -128,6 +135,10 @@ def _is_plain(tensor: Tensor) -> bool:
     return type(tensor) in _PLAIN and tensor.is_cpu and tensor.dtype is torch.float32
 
 
+def _is_plain_on_gpu(tensor: Tensor) -> bool:
+    return type(tensor) in _PLAIN and tensor.is_cuda and tensor.dtype is torch.float32
+
+
 def suits(tensor: Tensor) -> bool:
     """For a kernel that stands in for a function of one tensor."""
     return _is_plain_call() and _is_plain(tensor)
@@ -173,7 +184,9 @@ def _plan(network: nn.Module) -> Plan:
     return vars(network).get("_plan") or Plan({}, {})
 
 
-def _tensors_of(network: Any, names: tuple[str, ...]) -> list[Tensor] | None:
+def _tensors_of(
+    network: Any, names: tuple[str, ...], is_plain: Callable[[Tensor], bool] = _is_plain
+) -> list[Tensor] | None:
     """The parameters of some of a network's parts, if kernels may stand in for those parts."""
     if not _is_plain_call() or not _SEES_HOOKS or _has_global_hooks():
         return None
@@ -184,7 +197,7 @@ def _tensors_of(network: Any, names: tuple[str, ...]) -> list[Tensor] | None:
         if name not in plans or not _as_built(parts.get(name), plans[name], found):
             return None
     tensors = [tensor for tensor in found if tensor is not None]
-    return tensors if all(map(_is_plain, tensors)) else None
+    return tensors if all(map(is_plain, tensors)) else None
 
 
 def trunk_suits(network: nn.Module, planes: Tensor | None = None) -> bool:
@@ -214,13 +227,32 @@ def whole_tensors(network: Any) -> list[Tensor] | None:
     return tensors + own if all(map(_is_plain, own)) else None
 
 
+def gpu_suits(network: Any) -> bool:
+    """For its trunk and heads. These kernels have no second derivative."""
+    settings = network.settings
+    return (
+        network.autocast
+        and settings.network == "deep"
+        and settings.width <= _WIDEST_ON_GPU
+        and _tensors_of(network, ("trunk", *_HEADS), _is_plain_on_gpu) is not None
+        and _has_triton(network.device)
+    )
+
+
+@cache
+def _has_triton(device: torch.device) -> bool:
+    """With bfloat16, which Triton has from the Ampere generation on."""
+    installed = importlib.util.find_spec("triton") is not None
+    return installed and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 def reason_for_torch(network: Any) -> str | None:
     """Why a model's trunk runs in torch, in a few words, or None if it is compiled."""
     settings = network.settings
     if switched_off():
         return "the kernels are turned off"
     if network.device.type != "cpu":
-        return "the kernels are for a CPU"
+        return None if gpu_suits(network) else _NEEDS_ON_GPU
     if "trunk" not in _plan(network).parts:
         return "only the trunks light and deep have kernels"
     if settings.width % LANES:

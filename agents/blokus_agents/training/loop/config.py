@@ -111,14 +111,16 @@ class Config(NetworkSettings):
     seed: int = Field(0, ge=0)
     init: str | None = None
     """Weights to start from: a run's folder, a file or pretrained. They set the network's shape."""
-    grow_init: dict[Literal["depth", "move_features"], StrictInt] = Field(default={})
+    init_game: dict[str, Any] | None = None
+    """The options of the game whose weights `init` gives. Its colours and height may differ."""
+    grow_init: dict[Literal["width", "depth", "move_features"], StrictInt] = Field(default={})
     """A larger shape for a `deep` network from `init`, which at first plays as it did."""
     device: str = "auto"
     """auto (CUDA if there is one, else the CPU), or any torch device."""
     threads: int | None = Field(None, ge=1, le=MAX_THREADS)
     """The cores to use. The default is all that the process may use, or this rank's share."""
     kernels: bool = True
-    """Whether compiled kernels may stand in for torch on a CPU."""
+    """Whether compiled kernels may stand in for torch."""
     bfloat16: bool | None = None
     """For the trunk. By default never for light or deep, and otherwise if the hardware has it."""
 
@@ -130,10 +132,14 @@ class Config(NetworkSettings):
     """Muon's learning rate for mixing the trunk's channels. With 0, Adam trains that too."""
     soap_lr: float = Field(0.0, ge=0, le=1)
     """If set, SOAP trains everything, in steps of about this share of each tensor's size."""
+    soap_every: int = Field(10, ge=1)
+    """The gradient steps between SOAP's eigendecompositions, for which a GPU has to wait."""
     final_lr_share: float = Field(0.03, ge=0)
     """The rates fall linearly to this share of their starting values."""
     weight_decay: float = Field(0.0, ge=0, lt=1)
     """The share that the weights shrink by in each gradient step. It falls with the rates."""
+    average_rounds: int = Field(1, ge=1)
+    """Evaluations and weight files have a moving average over about so many rounds."""
     max_gradient_norm: float = Field(5.0, gt=0)
     value_weight: float = Field(0.01, ge=0)
     """Of the squared error of the margin, in points."""
@@ -178,6 +184,10 @@ class Config(NetworkSettings):
     def _playable(self) -> Self:
         if self.grow_init and self.init is None:
             raise ValueError("grow_init needs init: the weights that are to grow")
+        if self.init_game is not None:
+            if self.init is None:
+                raise ValueError("init_game needs init: the weights that are for that game")
+            checks.known_names("option in init_game", self.init_game, GAME_OPTIONS)
         for options in self.mix:
             checks.known_names("option in mix", options, GAME_OPTIONS)
         main, *others = self.all_rules()

@@ -156,7 +156,7 @@ def default_threads() -> int:
 
 
 @contextmanager
-def torch_settings(threads: int, device: torch.device) -> Iterator[None]:
+def torch_settings(threads: int, device: torch.device, exact: bool = True) -> Iterator[None]:
     """Set torch up for a run, and give the caller's settings and random state back after it."""
     _keep_freed_memory()
     with ExitStack() as stack:
@@ -165,7 +165,7 @@ def torch_settings(threads: int, device: torch.device) -> Iterator[None]:
         stack.callback(torch.set_flush_denormal, False)
         stack.enter_context(own_randomness(device))
         stack.enter_context(torch.enable_grad())
-        if device.type == "cuda":
+        if device.type == "cuda" and exact:
             stack.enter_context(_repeatable_on_cuda())
         yield
 

@@ -88,7 +88,7 @@ def start(
     with ExitStack() as stack:
         ranks = stack.enter_context(join_ranks(config.device))
         threads = config.threads or default_threads()
-        stack.enter_context(torch_settings(threads, ranks.device))
+        stack.enter_context(torch_settings(threads, ranks.device, not config.bfloat16))
         stack.enter_context(using_kernels(config.kernels))
         terminal = Terminal(quiet or not ranks.leads)
         evaluations = Evaluations(config) if ranks.leads else None
@@ -269,11 +269,11 @@ class _Loop:
         checkpoint.header["written_limits"] = self.written_limits
         if self.leads:
             self.folder.write_checkpoint(checkpoint, self.clock.seconds > self.saved_at)
-            self.folder.write_weights(self.trainer.network, self.clock.steps)
+            self.folder.write_weights(self.trainer.result, self.clock.steps)
         self.saved_at = self.clock.seconds
 
     def evaluate(self) -> Row:
-        network, config = self.trainer.network, self.config
+        network, config = self.trainer.result, self.config
         self.evaluated_at, row = self.clock.seconds, Row()
         if config.eval_games and self.evaluations:
             self.score, row = self.evaluations.run(network, config.seed + self.clock.round)

@@ -1,5 +1,6 @@
 """The state of a run: its first network, what a checkpoint holds, and one round of moving on."""
 
+import copy
 import dataclasses
 import math
 from collections.abc import Callable, Collection, Mapping
@@ -8,9 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
-from blokus_agents.network import Evaluator, Model, NetworkSettings, files, open_models
+from blokus_agents.network import Evaluator, Model, Models, NetworkSettings, files, open_models
 from blokus_agents.network.agent import nearest
 from blokus_agents.network.cpu.choice import reason_for_torch
 from blokus_agents.network.cpu.threads import using_threads
@@ -33,7 +35,7 @@ from blokus_agents.training.loop.evaluation import for_game, game_labels
 from blokus_agents.training.loop.folder import Checkpoint
 from blokus_agents.training.loop.metrics import COUNTERS, EVALUATION, Row
 from blokus_agents.training.loop.ranks import Ranks, TrainingError
-from blokus_env import Game, Rules
+from blokus_env import Game, Rules, get_rules
 from blokus_env.rules import Symmetry, checks
 
 SHAPE = set(NetworkSettings.model_fields)
@@ -115,13 +117,10 @@ def read_init(config: Config, overridden: Collection[str]) -> Start | None:
     rules = config.all_rules()[0]
     with blaming("init"):
         models = open_models(config.init, "cpu")
-        others = [] if models.supports(rules) else models.networks
-        if len(others) > 1:  # with other pieces, none would be the obvious choice
-            others = [network for network in others if network.rules.pieces == rules.pieces]
-        source = next((n for n in others if not obstacle_for(n, rules)), None)
-        if source is None and config.any_board and not models.supports(rules):
-            source = nearest(models, rules)
-        source = source or models.network(rules)
+        source = _source(models, rules, config.any_board) if config.init_game is None else None
+    if source is None:
+        with blaming("init_game"):
+            source = models.network(get_rules(**config.init_game or {}))
     if config.grow_init:
         with blaming("grow_init"):
             source = grown(source, config.seed, config.grow_init)
@@ -131,6 +130,16 @@ def read_init(config: Config, overridden: Collection[str]) -> Start | None:
         if getattr(config, name) != value:
             raise ValueError(f"{config.init} has {name}: {value}, which init cannot change")
     return Start(files.stored_settings(source), tensors_for(source, rules))
+
+
+def _source(models: Models, rules: Rules, any_board: bool) -> Model:
+    others = [] if models.supports(rules) else models.networks
+    if len(others) > 1:  # with other pieces, none would be the obvious choice
+        others = [network for network in others if network.rules.pieces == rules.pieces]
+    source = next((n for n in others if not obstacle_for(n, rules)), None)
+    if source is None and any_board and not models.supports(rules):
+        source = nearest(models, rules)
+    return source or models.network(rules)
 
 
 def first_network(config: Config, start: Start | None) -> Model:
@@ -203,6 +212,8 @@ class Trainer:
             raise ValueError(f"algorithm {config.algorithm}: __init__ must call super().__init__")
         self._require_saveable()
         self.optimizer = self.learner.optimizer
+        self.result = copy.deepcopy(self.network) if config.average_rounds > 1 else self.network
+        """What is evaluated, and what the weight files hold."""
         self.clock = Clock(None, None)
         self.clock.set_limits(config)
 
@@ -228,13 +239,17 @@ class Trainer:
             raise ValueError(
                 f"cannot resume, since the algorithm's modules differ: {error}"
             ) from None
+        if self.result is not self.network:
+            load_tensors(self.result, section(tensors, "average"))
         self.optimizer.load_state(section(tensors, "optimizer"))
         self.learner.load_state(section(tensors, f"learner.{self.ranks.rank % header['ranks']}"))
         self.clock = Clock(**header["clock"])
 
     def _shared(self) -> dict[str, Tensor]:
-        modules = prefixed("modules", stored_tensors(self.learner.modules))
-        return prefixed("network", stored_tensors(self.network)) | modules
+        parts = {"network": self.network, "modules": self.learner.modules}
+        parts |= {} if self.result is self.network else {"average": self.result}
+        named = (prefixed(name, stored_tensors(part)) for name, part in parts.items())
+        return {name: tensor for tensors in named for name, tensor in tensors.items()}
 
     def checkpoint(self) -> Checkpoint:
         """Every rank must call this."""
@@ -279,6 +294,8 @@ class Trainer:
             for name, buffer in module.named_buffers():  # such as a user's batch norm statistics
                 if name in stored and buffer.is_floating_point():
                     ranks.average(buffer)
+        if self.result is not self.network:
+            self._add_to_average(1 / min(clock.round + 1, self.config.average_rounds))
 
         done, own = self._checked(result)
         own |= {name: value for name, value in self.optimizer.metrics().items() if name not in own}
@@ -291,6 +308,13 @@ class Trainer:
         counters = {"round": clock.round, "steps": clock.steps, "seconds": round(clock.seconds, 3)}
         several = len(set(self.games)) > 1
         return counters | means | (for_game(means, self.labels[rules]) if several else {})
+
+    @torch.no_grad()
+    def _add_to_average(self, share: float) -> None:
+        latest = stored_tensors(self.network)
+        for name, mean in stored_tensors(self.result).items():
+            new = latest[name]
+            mean.copy_(mean.lerp(new, share) if mean.is_floating_point() else new)
 
     def _learn(self, round: Round) -> tuple[int, dict[str, float]]:
         """Between rounds the network is on the main board, for which its weights are saved."""

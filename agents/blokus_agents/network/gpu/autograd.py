@@ -1,0 +1,101 @@
+"""The kernels as functions with a first derivative."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from triton import cdiv, next_power_of_2
+
+from blokus_agents.network.gpu import kernels
+from blokus_agents.network.trunks import Form
+
+_MOVES_AT_ONCE = 32
+TUNING = {"layer": (64, 4, 64), "unmix": (64, 4, 2, 2), "unfilter": (8, 4, 64, 3)}
+
+
+def _processors(device: torch.device) -> int:
+    """Elsewhere than on a GPU, the kernels run in Triton's interpreter."""
+    is_gpu = device.type == "cuda"
+    return int(torch.cuda.get_device_properties(device).multi_processor_count) if is_gpu else 1
+
+
+class Stack(torch.autograd.Function):
+    """A `DeepTrunk`'s layers on (positions, rows, columns, width), in the type of that tensor.
+
+    The `biases` are (depth, positions, width).
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, filters: Tensor, mix: Tensor, biases: Tensor, form: Form, learns: bool
+    ) -> Tensor:
+        x, filters, biases = x.contiguous(), filters.contiguous(), biases.contiguous()
+        mix, (count, rows, columns, width) = mix.to(x.dtype).contiguous(), x.shape
+        block, warps, chunk = TUNING["layer"]
+        sizes = rows, columns, width, next_power_of_2(width), math.gcd(width, chunk), block
+        launch, kept = kernels.layer[(count * cdiv(rows * columns, block),)], []
+        layers = zip(filters, mix, biases, form.gains, form.dilations, strict=True)
+        for *weights, gain, dilation in layers:
+            y, filtered = torch.empty_like(x), torch.empty_like(x) if learns else None
+            launch(x, y, filtered, *weights, gain, form.slope, dilation, *sizes, num_warps=warps)
+            kept += [x, filtered] if learns else []
+            x = y
+        ctx.form = form
+        ctx.save_for_backward(filters, mix, biases, *kept)
+        return x
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+        (filters, mix, biases, *kept), form = ctx.saved_tensors, ctx.form
+        dy, (count, rows, columns, width) = dy.contiguous(), dy.shape
+        block, warps, stages, each = TUNING["unmix"]
+        small, small_warps, chunk, small_each = TUNING["unfilter"]
+        cells, chunk, processors = rows * columns, math.gcd(width, chunk), _processors(dy.device)
+        mixers, filterers = each * processors, max(small_each * processors * chunk // width, 1)
+        d_mix = filters.new_empty(len(mix), mixers, width, width)
+        d_filters = filters.new_empty(len(mix), filterers, 9, width)
+        d_biases, d_filtered = torch.empty_like(biases), torch.empty_like(dy)
+        for k in reversed(range(len(mix))):
+            x, filtered, dx = *kept[2 * k : 2 * k + 2], torch.empty_like(dy)
+            kernels.unmix[(mixers,)](
+                *(dy, filtered, mix[k], biases[k], d_filtered, d_mix[k], d_biases[k], count),
+                *(form.gains[k], form.slope, cells, width, next_power_of_2(width), block),
+                num_warps=warps,
+                num_stages=stages,
+            )
+            kernels.unfilter[width // chunk, filterers](
+                *(dy, d_filtered, x, filters[k], dx, d_filters[k], count * cells),
+                *(form.dilations[k], rows, columns, width, chunk, small * 128 // chunk),
+                num_warps=small_warps,
+            )
+            dy = dx
+        return dy, d_filters.sum(1), d_mix.sum(1), d_biases, None, None
+
+
+class MoveSums(torch.autograd.Function):
+    """`heads.sum_taps` in float32, given each move's action and position."""
+
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, taps: Tensor, legal: Tensor, positions: Tensor) -> Tensor:
+        sums = table.new_empty(len(legal), table.shape[2], dtype=torch.float32)
+        ctx.shape, ctx.moves = table.shape, (taps, legal, positions)
+        _move_sums(table.contiguous(), sums, *ctx.moves, backwards=False)
+        return sums
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_sums: Tensor) -> tuple[Tensor | None, ...]:
+        d_table = d_sums.new_zeros(ctx.shape)
+        _move_sums(d_table, d_sums.contiguous(), *ctx.moves, backwards=True)
+        return d_table, None, None, None
+
+
+def _move_sums(table: Tensor, sums: Tensor, taps: Tensor, *moves: Tensor, backwards: bool) -> None:
+    count, (_, rows, features) = len(sums), table.shape
+    sizes = rows, taps.shape[1], features, next_power_of_2(features), _MOVES_AT_ONCE
+    if count:
+        grid = (cdiv(count, _MOVES_AT_ONCE),)
+        kernels.move_sums[grid](table, sums, taps, *moves, count, backwards, *sizes)

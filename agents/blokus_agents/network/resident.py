@@ -1,0 +1,128 @@
+"""Positions that stay on a GPU, where copying them back and forth would take most of the time."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from blokus_agents.network.positions import (
+    Positions,
+    at_least_float,
+    checked_moves,
+    observed,
+    offsets_of,
+    position_of_moves,
+    to_device,
+)
+from blokus_env import Rules
+from blokus_env.engine import run_parts
+from blokus_env.engine.threads import split_evenly
+from blokus_env.rules import Symmetry
+
+_LEAST_FOR_A_THREAD = 128  # positions
+
+
+class Resident(Positions):
+    """`observations`, `legal`, `rows` and the places of moves are tensors. The rest are arrays.
+
+    The host knows every size from `offsets`, so nothing here waits for the device.
+    """
+
+    observations: Any
+    legal: Any
+
+    @classmethod
+    def observe(
+        cls, rules: Rules, states: NDArray[np.void], device: torch.device, threads: int
+    ) -> "Resident":
+        """Like `from_states`, on several threads and for states that the engine has made."""
+        shape, pinned = (len(states), *rules.observation_shape), device.type == "cuda"
+        observations = torch.empty(shape, dtype=torch.int8, pin_memory=pinned)
+        spans = split_evenly(len(states), min(threads, len(states) // _LEAST_FOR_A_THREAD))
+        parts: list[Any] = [observations.numpy()[span] for span in spans]
+
+        def work(k: int) -> None:
+            parts[k] = observed(rules, states[spans[k]], parts[k])
+
+        run_parts(work, len(spans))
+        legal = np.concatenate([part.legal for part in parts])
+        return cls._of(to_device(observations, device), to_device(legal, device), parts)
+
+    @classmethod
+    def join(cls, parts: Sequence[Any]) -> "Resident":
+        return cls._of(*(torch.cat([part[k] for part in parts]) for k in (0, 1)), parts)  # type: ignore[call-arg]
+
+    @classmethod
+    def _of(cls, observations: Any, legal: Any, parts: Sequence[Positions]) -> "Resident":
+        offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
+        colors = np.concatenate([part.colors for part in parts])
+        scores = np.concatenate([part.color_scores for part in parts])
+        return cls(observations, legal, offsets, colors, scores)
+
+    def _there(self, array: NDArray[Any]) -> Tensor:
+        return to_device(array, self.legal.device)
+
+    def split(self, rules: Rules) -> tuple[Tensor, Tensor]:
+        """`rules.split_observation`, whose list of planes would have to be sent to the device."""
+        place = rules.planes.vector_planes
+        before, packed, after = self.observations.tensor_split([place.start, place.stop], 3)
+        return torch.cat([before, after], 3), packed.flatten(1)[:, : len(rules.planes.vector_names)]
+
+    @cached_property
+    def rows(self) -> Any:
+        counts = self._there(np.diff(self.offsets))
+        return torch.repeat_interleave(counts, output_size=len(self.legal))
+
+    def log_softmax(self, logits: Tensor) -> Tensor:
+        logits, offsets = at_least_float(logits), self._there(self.offsets)
+        largest = torch.segment_reduce(logits.detach(), "max", offsets=offsets, unsafe=True)
+        shifted = logits - largest.index_select(0, self.rows)
+        return shifted - self.sum(shifted.exp()).index_select(0, self.rows).log()
+
+    def sum(self, values: Tensor) -> Tensor:
+        return values.new_zeros(self.size).index_add(0, self.rows, values)
+
+    def take(self, rows: NDArray[np.int64]) -> "Resident":
+        moves, offsets = self.moves_of(rows)
+        there = self.observations.index_select(0, self._there(rows)), self.legal[moves]
+        return Resident(*there, offsets, self.colors[rows], self.color_scores[rows])
+
+    def turned(self, symmetry: Symmetry) -> "Resident":
+        sources, action_map = _maps(symmetry, self.legal.device)
+        observations = self.observations.flatten(1)[:, sources].view(self.observations.shape)
+        return self._replace(observations=observations, legal=action_map[self.legal])
+
+    def moves_by_piece(self, rules: Rules) -> Any:
+        pieces = len(rules.pieces)
+        shapes = self.legal // rules.geometry.size
+        places = self.rows * pieces + self._there(rules.actions.shape_piece.copy())[shapes]
+        ones = torch.ones_like(places, dtype=torch.float32)
+        return ones.new_zeros(self.size * pieces).index_add(0, places, ones).view(-1, pieces)
+
+    def moves_of(self, rows: NDArray[np.int64]) -> tuple[Any, NDArray[np.int64]]:
+        counts = self.offsets[rows + 1] - self.offsets[rows]
+        offsets = offsets_of(counts)
+        shifts, repeats = self._there(np.stack([self.offsets[rows] - offsets[:-1], counts]))
+        moves = shifts.repeat_interleave(repeats, output_size=int(offsets[-1]))
+        return moves + torch.arange(len(moves), device=moves.device), offsets
+
+
+def moves_on(device: torch.device, positions: Positions, rules: Rules) -> tuple[Tensor, Tensor]:
+    """Each legal move's action and position, which a kernel can trust with its memory."""
+    if isinstance(positions, Resident):
+        return positions.legal, positions.rows
+    given = positions.legal, positions.offsets, positions.size
+    legal, offsets = checked_moves(*given, rules.num_actions)
+    return to_device(legal, device), position_of_moves(offsets, device)
+
+
+@cache
+def _maps(symmetry: Symmetry, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Where each entry of a flat observation comes from, and where each action goes."""
+    shape = symmetry.planes.shape
+    sources = symmetry.observation(np.arange(np.prod(shape)).reshape(shape)).ravel()
+    return torch.tensor(sources, device=device), torch.tensor(symmetry.action_map, device=device)
