@@ -54,7 +54,8 @@ class Resident(Positions):
 
     @classmethod
     def join(cls, parts: Sequence[Any]) -> "Resident":
-        return cls._of(*(torch.cat([part[k] for part in parts]) for k in (0, 1)), parts)  # type: ignore[call-arg]
+        observations = torch.cat([part.observations for part in parts])
+        return cls._of(observations, torch.cat([part.legal for part in parts]), parts)
 
     @classmethod
     def _of(cls, observations: Any, legal: Any, parts: Sequence[Positions]) -> "Resident":
@@ -121,7 +122,7 @@ def moves_on(device: torch.device, positions: Positions, rules: Rules) -> tuple[
 
 
 @cache
-def _maps(symmetry: Symmetry, device: torch.device) -> tuple[Tensor, Tensor]:
+def _maps(symmetry: Symmetry, device: torch.device) -> tuple[Any, Any]:
     """Where each entry of a flat observation comes from, and where each action goes."""
     shape = symmetry.planes.shape
     sources = symmetry.observation(np.arange(np.prod(shape)).reshape(shape)).ravel()

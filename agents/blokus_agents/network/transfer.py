@@ -4,6 +4,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -125,7 +126,7 @@ def tensors_for(network: Model, rules: Rules) -> dict[str, Tensor]:
         [hands.get(n, n) for n in own.planes.vector_names],
         as_peers(rules.planes.vector_names),
     )
-    pieces = list(heirs.values()), [piece.name for piece in rules.pieces]
+    pieces: tuple[list[Any], ...] = list(heirs.values()), [piece.name for piece in rules.pieces]
     inputs = [[*vectors[k], *(pieces[k] if settings.mobility else ())] for k in (0, 1)]
     for name in tensors.keys() & _VECTOR_READERS:
         tensors[name] = _matched(tensors[name], 1, *inputs)

@@ -59,7 +59,7 @@ class Stack(torch.autograd.Function):
         d_filters = filters.new_empty(len(mix), filterers, 9, width)
         d_biases, d_filtered = torch.empty_like(biases), torch.empty_like(dy)
         for k in reversed(range(len(mix))):
-            x, filtered, dx = *kept[2 * k : 2 * k + 2], torch.empty_like(dy)
+            x, filtered, dx = kept[2 * k], kept[2 * k + 1], torch.empty_like(dy)
             kernels.unmix[(mixers,)](
                 *(dy, filtered, mix[k], biases[k], d_filtered, d_mix[k], d_biases[k], count),
                 *(form.gains[k], form.slope, cells, width, next_power_of_2(width), block),
