@@ -1,3 +1,6 @@
+# Lookahead on a GPU for Classic with three or four sides, from the second generation's network,
+# grown. Six rounds in eight have four players with fixed starts, one has free starts, and one has
+# three players. docs/training.md explains every setting.
 version: 1
 algorithm: lookahead
 variant: classic
