@@ -12,7 +12,7 @@ CHECK := import platform, sys; \
 BASE := import os, sys; print(os.path.realpath(sys.base_prefix), sys.version_info[:2])
 AFRESH := Delete .venv, and run make again.
 
-.PHONY: venv train test lint docs benchmark
+.PHONY: venv train test test-gpu lint docs benchmark
 
 # Each call trains into a new folder under runs/.
 train: .venv/.installed
@@ -21,6 +21,11 @@ train: .venv/.installed
 # One thread each, or the two workers' torch threads would fight over the cores.
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 -m "not slow"
+
+# The other tests hide any GPU. These need a CUDA build of torch in .venv.
+test-gpu: .venv/.installed-dev
+	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch sees no GPU")'
+	BLOKUS_TEST_GPU=1 $(BIN)/pytest tests/network/test_gpu_kernels.py tests/training/test_devices.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -11,7 +11,8 @@ import pytest
 
 from blokus_env import Game, custom, get_rules
 
-os.environ["CUDA_VISIBLE_DEVICES"] = ""  # seeded results are those of a CPU
+if not os.environ.get("BLOKUS_TEST_GPU"):  # `make test-gpu` sets it
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # seeded results are those of a CPU
 
 SEATINGS = {
     "classic": {"variant": "classic"},
