@@ -8,6 +8,7 @@ which is the base. Both algorithms go on from there for as long again, each at t
 
 import argparse
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -31,6 +32,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=0.75)
     parser.add_argument("--out", type=Path, default=Path("runs/control"))
     arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", "soap_lr=")  # it is meant to replace the config's rates
 
     def trained(name: str, seed: int) -> Path:
         config, own = METHODS[name]
