@@ -50,6 +50,7 @@ AGENTS = {
     **dict.fromkeys(
         ("small4-v1", "teams-v1", "boards-v1"), ("random", "greedy", "heuristic", "pretrained@2")
     ),
+    **dict.fromkeys(("classic4-v2", "trigon4-v2"), ("pretrained@2",)),
 }
 LEVELS = {
     "duo-v1": {
@@ -77,6 +78,8 @@ LEVELS = {
         "pretrained@1:16": {1: 40},
         "mcts:100": {1: 40},
     },
+    "classic4-v2": {"pretrained@2:200": {6: 40}},
+    "trigon4-v2": {"pretrained@2:100": {4: 40}},
 }
 """By task and opponent, the games against each of Pentobi's levels that is near its strength."""
 SNAPSHOTS, CURVE_OPPONENT, CURVE_GAMES = 6, "heuristic", 100

@@ -13,8 +13,9 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="small-v1, duo-v1, classic2-v1, classic4-v1, trigon4-v1, small4-v1, teams-v1 or "
-            "boards-v1; repeat it for more. [default: all that the agent can play]",
+            help="small-v1, duo-v1, classic2-v1, classic4-v1, classic4-v2, trigon4-v1, trigon4-v2, "
+            "small4-v1, teams-v1 or boards-v1; repeat it for more. "
+            "[default: all that the agent can play]",
         ),
     ] = None,
     exploit: Annotated[

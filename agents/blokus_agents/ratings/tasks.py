@@ -254,6 +254,37 @@ TASKS = {
             tree=_TREE_V1,
             mix=[{"variant": f"custom:size={size}:pieces=5"} for size in ("8x8", "12x12", "8x13")],
         ),
+        MixedTask(
+            "classic4-v2",
+            {"variant": "classic", "players": 4, "start": "fixed"},
+            {
+                "heuristic, pretrained@2, mcts:50": 96,
+                "pretrained@1, pretrained@2, pretrained@1": 96,
+                "pretrained@2": 96,
+                "pretrained@1:16, pretrained@2, pretrained@2:16": 64,
+                "pretrained@2:16": 48,
+                "pretrained@2:200, pretrained@1:16, pretrained@2:200": 24,
+                "pretrained@2:200": 24,
+            },
+            opening=4,
+            first_seed=190,
+            tree=_TREE_V1,
+        ),
+        MixedTask(
+            "trigon4-v2",
+            {"variant": "trigon", "players": 4, "start": "fixed"},
+            {
+                "heuristic, pretrained@2, pretrained@1": 96,
+                "pretrained@2": 96,
+                "pretrained@1:16, pretrained@2, pretrained@2:16": 48,
+                "pretrained@2:16": 48,
+                "pretrained@2:100, pretrained@2, pretrained@2:100": 24,
+                "pretrained@2:100": 24,
+            },
+            opening=4,
+            first_seed=200,
+            tree=_TREE_V1,
+        ),
     )
 }
 """The benchmark's tasks by name."""
