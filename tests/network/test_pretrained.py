@@ -1,3 +1,4 @@
+import itertools
 import re
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def test_a_game_without_shipped_weights_is_refused(pretrained):
 
 def test_the_weights_are_small_and_the_model_card_describes_exactly_them():
     paths = list(PRETRAINED.rglob("*.safetensors"))
-    assert sum(path.stat().st_size for path in paths) < 10_000_000
+    assert sum(path.stat().st_size for path in paths) < 20_000_000
     card = (Path(__file__).parents[2] / "docs/pretrained.md").read_text("utf-8")
     agents = [blokus_agents.load(generation) for generation in GENERATIONS]
     hashes = {agent.weight_hash(get_rules(**options))[:8] for agent in agents for options in GAMES}
@@ -67,10 +68,15 @@ def test_the_weights_are_small_and_the_model_card_describes_exactly_them():
 
 
 @pytest.mark.parametrize(
-    "path", sorted(GENERATIONS["pretrained@2"].iterdir()), ids=lambda p: p.stem
+    ("older", "newer", "path"),
+    [
+        pytest.param(older, newer, path, id=f"{newer}-{path.stem}")
+        for older, newer in itertools.pairwise(GENERATIONS)
+        for path in sorted(GENERATIONS[newer].iterdir())
+    ],
 )
-def test_each_network_of_the_second_generation_outscores_the_first(path):
-    agents, rules = ["pretrained@2", "pretrained@1"], files.stored_game(path)
+def test_each_network_outscores_the_one_that_it_replaces(older, newer, path):
+    rules = files.stored_game(path)
     games = {"duo": 400, "classic": 200}.get(path.stem, 60)  # their leads are the smallest
-    result = blokus_agents.play_match(agents, rules, games=games, opening=rules.num_colors)
+    result = blokus_agents.play_match([newer, older], rules, games=games, opening=rules.num_colors)
     assert result.standings[0].margin.low > 0

@@ -25,8 +25,12 @@ from blokus_env.agent import require_turn
 from blokus_env.rules import checks
 
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
-GENERATIONS = {"pretrained@1": PRETRAINED, "pretrained@2": PRETRAINED / "2"}
-"""Each holds the networks that it improves on, and has the others from the one before."""
+GENERATIONS = {
+    "pretrained@1": PRETRAINED,
+    "pretrained@2": PRETRAINED / "2",
+    "pretrained@3": PRETRAINED / "3",
+}
+"""A generation replaces some networks and inherits the rest."""
 
 
 class Models:
