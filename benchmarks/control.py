@@ -36,8 +36,8 @@ def main() -> None:
 
     def trained(name: str, seed: int) -> Path:
         config, own = METHODS[name]
-        settings = own | {"variant": VARIANT, "seed": seed, "minutes": arguments.minutes}
-        settings |= {"device": "cpu", "threads": 1, "eval_games": 0, "quiet": True}
+        settings: dict[str, Any] = {"variant": VARIANT, "seed": seed, "minutes": arguments.minutes}
+        settings |= own | {"device": "cpu", "threads": 1, "eval_games": 0, "quiet": True}
         settings |= {"init": trained("base", seed)} if own else {}
         if not (folder := Path(arguments.out) / f"{name}_{seed}").exists():
             with mock.patch("time.monotonic", time.process_time):  # the trainer's clock
