@@ -7,6 +7,7 @@ and is scored on a further round. The value targets are whole games' results, le
 """
 
 import argparse
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,9 +44,10 @@ class Pooled(nn.Module):
         return x
 
 
-def learner(device: str, **settings: Any) -> Lookahead:
-    common = {"grow_init": {}, "mix": [], "return_lambda": 1, "soap_lr": 0.02, "minibatch": 1024}
-    config = load_config("classic_gpu", **common, bfloat16=device != "cpu", **settings)
+def learner(device: str, games: int, **settings: Any) -> Lookahead:
+    common = {"grow_init": {}, "mix": [], "return_lambda": 1, "soap_lr": 0.02, "soap_every": 10}
+    sizes = {"games": games, "minibatch": games}
+    config = load_config("classic_gpu", **common, **sizes, bfloat16=device != "cpu", **settings)
     network = first_network(config, read_init(config, ())).to(device)
     network.autocast = bool(config.bfloat16)
     return Lookahead(config, network, Ranks(network.device))  # type: ignore[arg-type]
@@ -61,21 +63,23 @@ def held_out_losses(student: Lookahead, round: Round, games: Batch) -> list[floa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=12)
-    parser.add_argument("--games", type=int, default=1024)
-    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--games", type=int, default=128)
+    parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
-    teacher = learner(arguments.device, games=arguments.games)
+    new = partial(learner, arguments.device, arguments.games)
+    teacher = new()
     round = Round(0, 0.0, teacher.network.rules, np.random.default_rng(0))
     held_out, *rollouts = (teacher._play_ahead(round) for _ in range(1 + arguments.rounds))
     print(f"{sum(games.size for games in rollouts):,} positions, and {held_out.size:,} held out")
-    print(f"| Trunk | {' | '.join(LOSSES)} |")
+    print(f"| Trunk | Parameters | {' | '.join(LOSSES)} |")
     for name, shape in SHAPES.items():
-        student = learner(arguments.device, init=None, mobility=True, move_features=16, **shape)
+        student = new(init=None, mobility=True, move_features=16, **shape)
         for number, games in enumerate(rollouts):
             now = round._replace(progress=(number + 0.5) / len(rollouts))
             student.update(now, student.minibatches(now, games))
         losses = held_out_losses(student, round, held_out)
-        print(f"| {name} | {' | '.join(f'{loss:.3f}' for loss in losses)} |", flush=True)
+        size = sum(parameter.numel() for parameter in student.network.parameters())
+        print(f"| {name} | {size:,} | {' | '.join(f'{x:.3f}' for x in losses)} |", flush=True)
 
 
 if __name__ == "__main__":

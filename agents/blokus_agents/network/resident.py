@@ -20,7 +20,6 @@ from blokus_agents.network.positions import (
 )
 from blokus_env import Rules
 from blokus_env.engine import run_parts
-from blokus_env.engine.threads import split_evenly
 from blokus_env.rules import Symmetry
 
 _LEAST_FOR_A_THREAD = 128  # positions
@@ -42,13 +41,14 @@ class Resident(Positions):
         """Like `from_states`, on several threads and for states that the engine has made."""
         shape, pinned = (len(states), *rules.observation_shape), device.type == "cuda"
         observations = torch.empty(shape, dtype=torch.int8, pin_memory=pinned)
-        spans = split_evenly(len(states), min(threads, len(states) // _LEAST_FOR_A_THREAD))
-        parts: list[Any] = [observations.numpy()[span] for span in spans]
+        count = max(min(threads, len(states) // _LEAST_FOR_A_THREAD), 1)
+        shares = np.array_split(states, count)
+        parts: list[Any] = np.array_split(observations.numpy(), count)
 
         def work(k: int) -> None:
-            parts[k] = observed(rules, states[spans[k]], parts[k])
+            parts[k] = observed(rules, shares[k], parts[k])
 
-        run_parts(work, len(spans))
+        run_parts(work, count)
         legal = np.concatenate([part.legal for part in parts])
         return cls._of(to_device(observations, device), to_device(legal, device), parts)
 

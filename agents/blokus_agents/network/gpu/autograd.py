@@ -11,8 +11,9 @@ from triton import cdiv, next_power_of_2
 from blokus_agents.network.gpu import kernels
 from blokus_agents.network.trunks import Form
 
-_MOVES_AT_ONCE = 32
-TUNING = {"layer": (64, 4, 64), "unmix": (64, 4, 2, 2), "unfilter": (8, 4, 64, 3)}
+_MOVES_AT_ONCE, _CELLS_AT_ONCE, _CHANNELS_AT_ONCE = 32, 64, 64
+_UNFILTERED_AT_ONCE = 1024  # numbers, for each of which a program holds nine sums
+_MIXERS, _FILTERERS = 2, 3  # programs for each of the GPU's processors
 
 
 def _processors(device: torch.device) -> int:
@@ -33,13 +34,13 @@ class Stack(torch.autograd.Function):
     ) -> Tensor:
         x, filters, biases = x.contiguous(), filters.contiguous(), biases.contiguous()
         mix, (count, rows, columns, width) = mix.to(x.dtype).contiguous(), x.shape
-        block, warps, chunk = TUNING["layer"]
-        sizes = rows, columns, width, next_power_of_2(width), math.gcd(width, chunk), block
-        launch, kept = kernels.layer[(count * cdiv(rows * columns, block),)], []
+        chunk = math.gcd(width, _CHANNELS_AT_ONCE)
+        sizes = rows, columns, width, next_power_of_2(width), chunk, _CELLS_AT_ONCE
+        launch, kept = kernels.layer[(count * cdiv(rows * columns, _CELLS_AT_ONCE),)], []
         layers = zip(filters, mix, biases, form.gains, form.dilations, strict=True)
         for *weights, gain, dilation in layers:
             y, filtered = torch.empty_like(x), torch.empty_like(x) if learns else None
-            launch(x, y, filtered, *weights, gain, form.slope, dilation, *sizes, num_warps=warps)
+            launch(x, y, filtered, *weights, gain, form.slope, dilation, *sizes)
             kept += [x, filtered] if learns else []
             x = y
         ctx.form = form
@@ -51,10 +52,9 @@ class Stack(torch.autograd.Function):
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         (filters, mix, biases, *kept), form = ctx.saved_tensors, ctx.form
         dy, (count, rows, columns, width) = dy.contiguous(), dy.shape
-        block, warps, stages, each = TUNING["unmix"]
-        small, small_warps, chunk, small_each = TUNING["unfilter"]
-        cells, chunk, processors = rows * columns, math.gcd(width, chunk), _processors(dy.device)
-        mixers, filterers = each * processors, max(small_each * processors * chunk // width, 1)
+        cells, chunk = rows * columns, math.gcd(width, _CHANNELS_AT_ONCE)
+        processors = _processors(dy.device)
+        mixers, filterers = _MIXERS * processors, max(_FILTERERS * processors * chunk // width, 1)
         d_mix = filters.new_empty(len(mix), mixers, width, width)
         d_filters = filters.new_empty(len(mix), filterers, 9, width)
         d_biases, d_filtered = torch.empty_like(biases), torch.empty_like(dy)
@@ -62,14 +62,12 @@ class Stack(torch.autograd.Function):
             x, filtered, dx = kept[2 * k], kept[2 * k + 1], torch.empty_like(dy)
             kernels.unmix[(mixers,)](
                 *(dy, filtered, mix[k], biases[k], d_filtered, d_mix[k], d_biases[k], count),
-                *(form.gains[k], form.slope, cells, width, next_power_of_2(width), block),
-                num_warps=warps,
-                num_stages=stages,
+                *(form.gains[k], form.slope, cells, width, next_power_of_2(width), _CELLS_AT_ONCE),
+                num_stages=2,
             )
             kernels.unfilter[width // chunk, filterers](
                 *(dy, d_filtered, x, filters[k], dx, d_filters[k], count * cells),
-                *(form.dilations[k], rows, columns, width, chunk, small * 128 // chunk),
-                num_warps=small_warps,
+                *(form.dilations[k], rows, columns, width, chunk, _UNFILTERED_AT_ONCE // chunk),
             )
             dy = dx
         return dy, d_filters.sum(1), d_mix.sum(1), d_biases, None, None

@@ -154,9 +154,7 @@ def check(kind: type[Config], settings: dict[str, Any]) -> Config:
     try:
         checks.known_names("config key", settings, kind.model_fields)
     except ValueError as error:
-        whose = (
-            f"These are the keys of algorithm {settings['algorithm']}, and others have their own"
-        )
+        whose = f"These are the keys of algorithm {settings['algorithm']}"
         raise ValueError(f"{error}. {whose}") from None
     try:
         return kind(**settings)
