@@ -40,14 +40,18 @@ ON_THE_STAND_IN = """
         assert not torch.equal(before, load_network(run).move_maps.weight)
         assert run.score.games == 2
 
-    class InFloat32(Lookahead):  # the stand-in has no autocast
-        def learn(self, round):
-            self.network.autocast = False
-            return super().learn(round)
+    def in_float32(self, round, learn=Lookahead.learn):  # the stand-in has no autocast
+        self.network.autocast = False
+        return learn(self, round)
 
-    resident = tiny | {"algorithm": InFloat32, "eval_games": 0, "games": 4, "bfloat16": True}
-    blokus_agents.train({}, "resident", steps=60, mobility=True, average_rounds=2, **resident)
-    assert torch.ops.aten.topk.default in stand_in.operations
+    class Own(Lookahead):
+        pass
+
+    Lookahead.learn = in_float32
+    fast = tiny | {"eval_games": 0, "games": 4, "bfloat16": True, "mobility": True, "steps": 60}
+    for algorithm in (Own, Lookahead):
+        blokus_agents.train({}, algorithm.__name__, algorithm=algorithm, average_rounds=2, **fast)
+        assert (torch.ops.aten.topk.default in stand_in.operations) == (algorithm is Lookahead)
     assert not torch.standin.state.any(), "the caller's generator was reseeded"
 
     agents = ["ppo", "lookahead:6"]

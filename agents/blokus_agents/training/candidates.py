@@ -203,9 +203,9 @@ class OnDevice(OnHost):
         return cells.gather(3, order[:, None, None].expand_as(cells))
 
 
-def workplace(network: Model, bfloat16: bool | None) -> OnHost:
-    """A user's model is promised arrays, and so is a user's loss unless `bfloat16` is asked for."""
-    stays = bfloat16 and type(network) is Network and network.device.type != "cpu"
+def workplace(network: Model, may_stay: bool) -> OnHost:
+    """A user's model is promised arrays, and so is a user's algorithm, for which none may stay."""
+    stays = may_stay and type(network) is Network and network.device.type != "cpu"
     return OnDevice(network) if stays else OnHost(network)
 
 

@@ -74,7 +74,7 @@ class Lookahead(Algorithm):
     def __init__(self, config: Config, network: Model, ranks: Ranks) -> None:
         super().__init__(config, network, ranks)
         self._flattening = _FIRST_FLATTENING
-        self._work = workplace(network, config.bfloat16)
+        self._work = workplace(network, bool(config.bfloat16) and type(self) is Lookahead)
 
     def learn(self, round: Round) -> tuple[int, dict[str, float]]:
         """Play this `round`'s games, and learn from each of their positions once."""
