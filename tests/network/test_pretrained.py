@@ -31,7 +31,9 @@ def pretrained():
 
 @pytest.mark.parametrize("options", GAMES, ids=str)
 def test_the_shipped_weights_outscore_greedy_in_every_game(pretrained, options):
-    result = blokus_agents.play_match({"ours": pretrained, "greedy": "greedy"}, games=12, **options)
+    agents = {"ours": pretrained, "greedy": "greedy"}
+    games = 48 if options["variant"] == "3d" else 12  # few points are at stake there
+    result = blokus_agents.play_match(agents, games=games, **options)
     assert result.standings[0].margin.low > 0
 
 
