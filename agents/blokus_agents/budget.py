@@ -1,12 +1,14 @@
 """How long a search may think about one move."""
 
+import heapq
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 _BUDGET = re.compile(r"(?P<simulations>[0-9]+)|(?P<seconds>[0-9]+\.?[0-9]*|\.[0-9]+)s")
 Clock = Callable[[], float]
 MAX_SIMULATIONS, MAX_SECONDS = 2**31 - 1, 10**6
+_CATCHING_UP = 0.7  # the most by which one move is expected to gain on another, for each visit left
 
 
 @dataclass(frozen=True)
@@ -68,3 +70,9 @@ class BudgetClock:
             return 1
         pace = max(now - self._searching_since, 1e-6) / done
         return max(int((self.budget.seconds - now) / pace), 0)
+
+
+def is_settled(visits: Iterable[float], left: int) -> bool:
+    """Whether the most visited of two or more moves is going to stay so, with some visits left."""
+    first, second = heapq.nlargest(2, visits)
+    return first - second > _CATCHING_UP * left

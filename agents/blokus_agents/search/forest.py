@@ -13,6 +13,7 @@ from blokus_env.engine import STATE, tables_for
 from blokus_env.rules import checks
 
 _MOST_LEAVES = 4096
+_SWITCHES = "endgame", "early_stop"
 
 
 class Evaluation(Protocol):
@@ -40,7 +41,11 @@ class Evaluator(Protocol):
 
 @dataclass(frozen=True)
 class TreeSettings:
-    """How a search with a network explores."""
+    """How a search with a network explores.
+
+    `endgame` and `early_stop` are by default on for shipped networks from the third generation, in
+    games on a flat board with more than two sides, and otherwise off.
+    """
 
     exploration: float = 10.0
     """c_puct, in points."""
@@ -56,11 +61,18 @@ class TreeSettings:
     """What winning is worth on top of the margin, in points."""
     win_spread: float = 4.0
     """The expected lead over a rival, in points, that makes winning e times as likely."""
+    endgame: bool | None = None
+    """Whether playouts take over in the second half of a game on a flat board."""
+    early_stop: bool | None = None
+    """Whether a search for a move ends once its choice is settled."""
 
     def __post_init__(self) -> None:
         checks.integer("leaves", self.leaves, 1, _MOST_LEAVES)
         if not 0 <= self.win_bonus < math.inf:
             raise ValueError(f"win_bonus must be a finite number from 0 up, not {self.win_bonus!r}")
+        for name in _SWITCHES:
+            if (value := getattr(self, name)) not in (None, False, True):
+                raise ValueError(f"{name} must be True, False or None, not {value!r}")
         if not self.win_spread > 0:
             raise ValueError(f"win_spread must be above 0, not {self.win_spread!r}")
 
@@ -77,7 +89,7 @@ class Forest:
         win_points = getattr(evaluator, "win_points", None) or 0
         game = {"win_points": win_points, "sides": rules.seating.num_sides, "stream": seed}
         for name, value in (asdict(settings) | game).items():
-            if name != "leaves":  # whoever calls `grow` sees to that
+            if name not in ("leaves", *_SWITCHES):  # whoever calls `grow` sees to those
                 self._pool[name] = value
         self._margins = np.empty(rules.num_players, np.float32)
         self._nodes = np.empty(0, tree.NODE)

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from typing import Any, Protocol, SupportsIndex
 
 import numpy as np
+from numpy.typing import NDArray
 
-from blokus_agents.budget import Budget, BudgetClock, Clock
+from blokus_agents.budget import Budget, BudgetClock, Clock, is_settled
 from blokus_agents.lines import Line, checked_moves, fair_visits, kept
+from blokus_agents.search.endgame import Endgame, compile_endgame, placements_left
 from blokus_agents.search.forest import Evaluator, Forest, TreeSettings
 from blokus_agents.search.heuristic import features_for
 from blokus_agents.search.kernels.tree import NONE, WIDTH
@@ -101,12 +103,20 @@ class SearchAgent:
         allowance = BudgetClock(self.budget, self._clock)
         if solution := solve_if_near(game, allowance, _SOLVER_POSITIONS):
             return solution.action
+        early_stop = self._is_on(self.settings.early_stop, game.rules) and not self.temperature
+        if (left := self._placements_left(game)) is not None:
+            seed = int(self._random.integers(1 << 62))
+            endgame = Endgame(game, left, evaluator, self.settings.win_bonus, seed)
+            endgame.grow(allowance, early_stop)
+            self._last = None
+            return self._choose(*endgame.moves)
         forest = self._inherited(game) or self._new_tree(
             game, evaluator, self._random.integers(1 << 62)
         )
-        _grow(forest, allowance)
+        _grow(forest, allowance, early_stop=early_stop)
         self._last = game.copy(), forest
-        return self._choose(forest.roots[0])
+        root = forest.roots[0]
+        return self._choose(*(root[name][: root["width"]] for name in ("action", "tried", "mean")))
 
     def analyze(
         self, game: Game, *, top: int | None = None, include: Iterable[SupportsIndex] = ()
@@ -122,6 +132,17 @@ class SearchAgent:
         if len(wanted) >= WIDTH:
             raise ValueError(f"a search can include at most {WIDTH - 1} moves, not {len(wanted)}")
         self._prepare(game, evaluator)
+        if (left := self._placements_left(game)) is not None:
+            endgame = Endgame(game, left, evaluator, self.settings.win_bonus, 0)
+            lines = endgame.lines(BudgetClock(self.budget, self._clock), wanted)
+        else:
+            lines = self._lines(game, evaluator, wanted)
+        if not getattr(evaluator, "win_points", None):  # the solver's values are margins
+            clock = BudgetClock(self.budget, self._clock)
+            lines = with_solution(lines, game, wanted, clock, _SOLVER_POSITIONS)
+        return kept(lines, top, wanted)
+
+    def _lines(self, game: Game, evaluator: Evaluator, wanted: list[int]) -> list[Line]:
         seen = evaluator.evaluate(game.state)
         forest = Forest(game.rules, evaluator, self.settings)
         forest.set_roots(game.state, seen)
@@ -139,20 +160,29 @@ class SearchAgent:
                 _grow(forest, BudgetClock(Budget(more), self._clock), slot)
         priors = dict(zip(np.asarray(seen.legal_actions), np.exp(seen.log_probs), strict=True))
         tried, means = forest.roots[0]["tried"], forest.move_values(WIDTH)[0, :, game.player]
-        lines = [
+        return [
             Line(a, float(priors[a]), int(tried[slot]), float(means[slot]), forest.variation(slot))
             for slot, a in ((slot, actions[slot]) for slot in order.tolist() if tried[slot])
         ]
-        if not getattr(evaluator, "win_points", None):  # the solver's values are margins
-            clock = BudgetClock(self.budget, self._clock)
-            lines = with_solution(lines, game, wanted, clock, _SOLVER_POSITIONS)
-        return kept(lines, top, wanted)
+
+    def _is_on(self, switch: bool | None, rules: Rules) -> bool:
+        suits = rules.seating.num_sides > 2 and not rules.geometry.stacked
+        return (
+            suits and getattr(self.models, "extended_search", False) if switch is None else switch
+        )
+
+    def _placements_left(self, game: Game) -> NDArray[np.void] | None:
+        return placements_left(game) if self._is_on(self.settings.endgame, game.rules) else None
 
     def _prepare(self, game: Game, evaluator: Evaluator) -> None:
         """Do what happens only once, such as compiling, before the clock starts."""
         if game.rules not in self._ready:
             features_for(game.rules)
             compile_solver(game)
+            if self._is_on(self.settings.endgame, game.rules):
+                if not hasattr(evaluator, "predict"):
+                    raise ValueError(f"endgame=True needs a network's Evaluator, not {evaluator!r}")
+                compile_endgame(game)
             forest = self._new_tree(game, evaluator, 0)
             forest.grow(np.zeros(1, np.int32))
             forest.follow([], game.state)
@@ -176,20 +206,19 @@ class SearchAgent:
             rewound.undo()
         return forest if rewound.key == earlier.key and forest.follow(since, game.state) else None
 
-    def _choose(self, root: np.void) -> int:
-        actions, tried, means = (
-            root[name][: root["width"]] for name in ("action", "tried", "mean")
-        )
+    def _choose(self, actions: NDArray[Any], tried: NDArray[Any], means: NDArray[Any]) -> int:
         if not self.temperature:
             return int(actions[np.lexsort((means, tried))[-1]])
         weights = (tried.astype(np.float64) / tried.max()) ** (1 / self.temperature)
         return int(self._random.choice(actions, p=weights / weights.sum()))
 
 
-def _grow(forest: Forest, clock: BudgetClock, slot: int = NONE) -> int:
+def _grow(forest: Forest, clock: BudgetClock, slot: int = NONE, early_stop: bool = False) -> int:
     """Spend a budget on a lone tree, or on one of its root's moves. Returns the simulations."""
     done = 0
     while (left := clock.simulations_left(done)) and forest.size < _MAX_NODES:
+        if early_stop and done > _MIN_BATCH and is_settled(forest.roots["tried"][0].tolist(), left):
+            break
         batch = min(max(forest.size // _BATCH_SHARE, _MIN_BATCH), forest.settings.leaves, left)
         done += forest.grow(np.zeros(batch, np.int32), np.full(batch, slot, np.int32))
     return done

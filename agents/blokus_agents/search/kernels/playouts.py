@@ -85,7 +85,7 @@ def write_margins(tables: Record, state: Record, out: Array) -> int:
 
 
 @inner
-def _best_and_share(tables: Record, margins: Array, sides: int) -> tuple[float, float]:
+def best_and_share(tables: Record, margins: Array, sides: int) -> tuple[float, float]:
     """The winners' margin, and each winning side's share of the win."""
     best, winners = -np.inf, 0
     for player in range(tables.players):
@@ -98,7 +98,7 @@ def _best_and_share(tables: Record, margins: Array, sides: int) -> tuple[float, 
 def write_outcomes(tables: Record, state: Record, win_points: float, out: Array) -> None:
     """The environments' reward "outcome", times `win_points`."""
     sides = write_margins(tables, state, out)
-    best, share = _best_and_share(tables, out, sides)
+    best, share = best_and_share(tables, out, sides)
     for player in range(tables.players):
         out[player] = win_points * (share * (out[player] == best) * sides - 1) / (sides - 1)
 
@@ -109,7 +109,7 @@ def write_results(tables: Record, state: Record, scale: float, out: Array) -> No
 
     The margin keeps moves apart when nearly every playout has the same winner.
     """
-    best, share = _best_and_share(tables, out, write_margins(tables, state, out))
+    best, share = best_and_share(tables, out, write_margins(tables, state, out))
     for player in range(tables.players):
         margin = out[player]
         out[player] = 0.5 * share * (margin == best) + 0.25 + 0.25 * margin / (abs(margin) + scale)
