@@ -16,7 +16,7 @@ class Line(NamedTuple):
     prior: float
     """The probability that the agent gave the move before any search."""
     visits: int
-    """The simulations that began with it. Without search, 0."""
+    """The simulations that began with it, or in an endgame the playouts. Without search, 0."""
     margin: float
     """The mover's expected final margin after it, in points."""
     variation: tuple[int, ...]

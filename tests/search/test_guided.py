@@ -84,7 +84,9 @@ def test_no_more_leaves_are_in_flight_than_the_settings_allow(scorekeeper, leave
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"leaves": 0}, {"leaves": 2.5}, {"win_bonus": np.nan}, {"win_spread": 0}], ids=str
+    "wrong",
+    [{"leaves": 0}, {"leaves": 2.5}, {"win_bonus": np.nan}, {"win_spread": 0}, {"endgame": "no"}],
+    ids=str,
 )
 def test_a_wrong_setting_is_named(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):
@@ -121,6 +123,15 @@ def test_the_tree_is_kept_only_if_the_game_goes_on_from_it(scorekeeper):
     other.play(agent.act(other))
     agent.end(other)
     assert starts_afresh(other)[0]
+
+
+def test_a_game_from_an_edited_state_is_searched_to_its_end():
+    state = Game("duo").state.copy()
+    state["hand"][0, :2, 5:] = 0
+    game, agent = Game.from_state(get_rules("duo"), state[0]), load("pretrained:8")
+    while not game.is_over:
+        game.play(agent.act(game))
+    assert len(game.history) == 10
 
 
 def test_memory_is_bounded(scorekeeper, monkeypatch):

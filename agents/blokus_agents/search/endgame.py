@@ -7,8 +7,6 @@ from numpy.typing import NDArray
 
 from blokus_agents.budget import BudgetClock, is_settled
 from blokus_agents.lines import Line, fair_visits
-from blokus_agents.network.evaluator import Evaluator
-from blokus_agents.network.positions import Positions, offsets_of
 from blokus_agents.search.heuristic import features_for
 from blokus_agents.search.kernels import endgame, placements
 from blokus_env import Game
@@ -34,10 +32,15 @@ def placements_left(game: Game) -> NDArray[np.void] | None:
 
 
 class Endgame:
-    """One search. A simulation is as many playouts as take about as long as an evaluation."""
+    """One search. A simulation is as many playouts as take about as long as an evaluation.
+
+    Args:
+        left: The game's `placements_left`.
+        evaluator: A `network.Evaluator`, whose policy alone is used.
+    """
 
     def __init__(
-        self, game: Game, left: NDArray[np.void], evaluator: Evaluator, win_bonus: float, seed: int
+        self, game: Game, left: NDArray[np.void], evaluator: Any, win_bonus: float, seed: int
     ) -> None:
         self._actions = left["action"][0]
         self._playouts = _WORK // (_FIXED_WORK + int(left["count"].sum()))
@@ -106,8 +109,10 @@ def compile_endgame(game: Game) -> None:
     placements.collect(game.tables, footprints, game.state, left)
 
 
-def _first_logits(game: Game, left: np.void, evaluator: Evaluator) -> NDArray[np.float32]:
+def _first_logits(game: Game, left: np.void, evaluator: Any) -> NDArray[np.float32]:
     """The policy's view of each colour's placements, as if they were legal and it were to move."""
+    from blokus_agents.network.positions import Positions, offsets_of  # a search needs no torch
+
     movers, state = game.rules.seating.movers, game.state[0]
     colors = [color for color, own in enumerate(movers) if own and left["count"][color]]
     places = [64 * int(left["first_word"][c]) + np.arange(left["count"][c]) for c in colors]

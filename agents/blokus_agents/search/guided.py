@@ -201,10 +201,12 @@ class SearchAgent:
         since = game.history[len(earlier.history) :]
         if not since or earlier.rules is not game.rules:
             return None
-        rewound = game.copy()
-        for _ in since:
-            rewound.undo()
-        return forest if rewound.key == earlier.key and forest.follow(since, game.state) else None
+        try:
+            for action in since:  # forwards, since a game from an edited state cannot undo
+                earlier.play(action)
+        except ValueError:
+            return None
+        return forest if earlier.key == game.key and forest.follow(since, game.state) else None
 
     def _choose(self, actions: NDArray[Any], tried: NDArray[Any], means: NDArray[Any]) -> int:
         if not self.temperature:
