@@ -1,8 +1,9 @@
 """Where a network loses its points in four-player Classic, against three of an outside opponent.
 
-    python benchmarks/diagnosis.py values|phases|doubling [--weights W] [--opponent O] [--games N]
+    python benchmarks/diagnosis.py STUDY [--weights W] [--opponent O] [--games N]
 
 `values` has the error of the network's values by phase, in those games and in its own.
+`bonus` has the error of its values late in its own games, beside that of the endgame's playouts.
 `phases` hands its seat to a stronger `--helper` for some of its moves.
 `doubling` plays with each of some `--budgets`.
 """
@@ -14,7 +15,10 @@ import numpy as np
 
 from blokus_agents import load, play_match
 from blokus_agents.arena import MatchResult
+from blokus_agents.budget import Budget
 from blokus_agents.network import open_models
+from blokus_agents.search.forest import TreeSettings
+from blokus_agents.search.guided import SearchAgent
 from blokus_env import Game, get_rules
 from blokus_env.envs.rewards import margin
 
@@ -73,6 +77,29 @@ def values(arguments: Any) -> None:
     print(f"| Its own | {value_errors(own, weights)} |")
 
 
+def bonus(arguments: Any) -> None:
+    weights, options = arguments.weights, {"games": arguments.games, "seed": arguments.seed}
+    own = play_match([weights, weights], RULES, temperature=0.5, **options)
+    evaluator = open_models(weights).evaluator(RULES)
+    playouts = SearchAgent(evaluator, Budget(16), settings=TreeSettings(endgame=True))
+    print("| Move | Positions | RMSE: network | playouts | Bonuses | Bias: network | playouts |")
+    for move in 11, 13, 15:
+        rows = []
+        for ended in map(own.game, range(own.num_games)):
+            game = Game(RULES)
+            for action in ended.history:
+                if game.state["placed"][0, game.color] == move:
+                    value = evaluator.evaluate(game.state).values[0]
+                    guesses = np.array([value[game.player], playouts.analyze(game)[0].margin])
+                    errors = guesses - margin(RULES, ended.scores)[game.player]
+                    rows.append([*errors, not ended.hands[game.color].any()])
+                game.play(action)
+        errors, finished = np.array(rows)[:, :2], np.array(rows)[:, 2] > 0
+        spread = " | ".join(f"{x:.1f}" for x in np.sqrt(np.square(errors).mean(0)))
+        bias = " | ".join(f"{x:+.1f}" for x in errors[finished].mean(0))
+        print(f"| {move} | {len(rows)} | {spread} | {finished.sum()} | {bias} |", flush=True)
+
+
 def phases(arguments: Any) -> None:
     for name, phase in PHASES.items():
         against_opponent(name, Helped(arguments.weights, arguments.helper, phase), arguments)
@@ -84,7 +111,7 @@ def doubling(arguments: Any) -> None:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (values, phases, doubling)}
+    studies = {study.__name__: study for study in (values, bonus, phases, doubling)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("what", choices=studies)
     parser.add_argument("--weights", default="pretrained")
