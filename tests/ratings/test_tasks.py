@@ -24,7 +24,6 @@ from blokus_agents.network.agent import GENERATIONS, _shipped
 from blokus_agents.ratings import TASKS
 from blokus_agents.ratings.tasks import Task
 from blokus_agents.search import heuristic, mcts
-from blokus_agents.search.forest import TreeSettings
 from blokus_agents.search.guided import SearchAgent
 from blokus_agents.training import load_config
 from blokus_env import Game
@@ -151,7 +150,8 @@ def test_other_last_bits_are_not(monkeypatch):
 
 def test_no_default_of_the_search_reaches_a_task():
     for task in TASKS.values():
-        assert set(task.tree) == {field.name for field in dataclasses.fields(TreeSettings)}
+        settings = dataclasses.asdict(task.opponent("pretrained:4").settings)
+        assert settings == {"endgame": False, "early_stop": False, **task.tree}
 
 
 def test_the_first_generation_is_these_networks_for_good():

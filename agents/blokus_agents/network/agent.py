@@ -42,12 +42,9 @@ class Models:
         name: What errors call them.
         any_board: Whether a game that none fits gets the weights of the nearest, as `init` would.
         threads: As for `Evaluator`.
-
-    Attributes:
-        extended_search: Whether `TreeSettings.endgame` and `early_stop` are on by default.
     """
 
-    extended_search = False
+    _extended_search = False  # whether `TreeSettings.endgame` and `early_stop` are on by default
     _by_sides = False  # shipped networks for two sides and for more may share a board
 
     def __init__(
@@ -190,7 +187,7 @@ def open_models(
     generation = checks.one_of("generation", name, GENERATIONS) if at else list(GENERATIONS)[-1]
     models = Models([], name, any_board=any_board, threads=threads)
     models._unread, models._device = dict(_shipped(generation)), str(where)
-    models._by_sides, models.extended_search = True, generation not in _PLAIN_SEARCH
+    models._by_sides, models._extended_search = True, generation not in _PLAIN_SEARCH
     return models
 
 

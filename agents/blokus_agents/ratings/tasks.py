@@ -27,6 +27,7 @@ _TREE_V1 = {
     "win_bonus": 0.0,
     "win_spread": 4.0,
 }
+_UNLESS_NAMED: dict[str, Any] = {"endgame": False, "early_stop": False}  # newer than those tasks
 _SEEDS_APART = 1000  # more than all the tasks have opponents
 
 
@@ -102,7 +103,8 @@ class Task:
         models = open_models(spec.source, "cpu")
         if spec.budget is None:
             return PolicyAgent(models, 0)
-        return SearchAgent(models, spec.budget, 0, settings=TreeSettings(**self.tree))
+        settings = TreeSettings(**{**_UNLESS_NAMED, **self.tree})
+        return SearchAgent(models, spec.budget, 0, settings=settings)
 
     def endgames(self) -> list[Endgame]:
         """The solved positions. Only a task of one game with two players has any."""

@@ -169,7 +169,7 @@ class SearchAgent:
         if switch is not None:
             return switch
         suits = rules.seating.num_sides > 2 and not rules.geometry.stacked
-        return suits and bool(getattr(self.models, "extended_search", False))
+        return suits and bool(getattr(self.models, "_extended_search", False))
 
     def _placements_left(self, game: Game) -> NDArray[np.void] | None:
         return placements_left(game) if self._is_on(self.settings.endgame, game.rules) else None
