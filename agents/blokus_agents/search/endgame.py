@@ -63,10 +63,9 @@ class Endgame:
 
     def grow(self, clock: BudgetClock, early_stop: bool = False) -> int:
         """Spend a budget, or with `early_stop` what it takes. Returns the simulations."""
-        done = 0
+        done, visits = 0, self._children(0)["visits"]  # a view, which the kernel keeps current
         while left := min(clock.simulations_left(done), self._simulations_that_fit()):
-            visits = self._children(0)["visits"].tolist()
-            if early_stop and done > _CHUNK and is_settled(visits, left * self._playouts):
+            if early_stop and done > _CHUNK and is_settled(visits.tolist(), left * self._playouts):
                 break
             endgame.simulate(*self._arguments, min(left, _CHUNK) * self._playouts)
             done += min(left, _CHUNK)

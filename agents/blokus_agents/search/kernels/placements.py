@@ -8,7 +8,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from blokus_agents.search.kernels import MAX_CELLS, MAX_COLORS, Array, Record
-from blokus_agents.search.kernels.rating import BORDERED, NOWHERE, TOUCHED
+from blokus_agents.search.kernels.rating import BORDERED, NOWHERE, TOUCHED, has
 from blokus_env.engine import (
     LIST_SLACK,
     NOBODY,
@@ -58,11 +58,6 @@ def _add_bit(words: Array, index: int) -> None:
 
 
 @inner
-def _has_bit(words: Array, index: int) -> bool:
-    return bool(words[index >> 6] >> np.uint64(index & 63) & _ONE)
-
-
-@inner
 def _within_reach(
     tables: Record, footprints: Array, state: Record, color: int, most: int, out: Array
 ) -> int:
@@ -101,7 +96,7 @@ def collect(tables: Array, footprints: Array, game: Array, records: Array) -> bo
             for entry in footprints[action]:
                 if entry < BORDERED:
                     _add_bit(placements.covering[entry], index)
-                    if _has_bit(state.contact[color], entry):
+                    if has(state.contact, color, entry):
                         _add_bit(placements.reached, index)
     return True
 

@@ -57,7 +57,7 @@ new_marks = on_stack(np.dtype([("sets", "u8", (4, WORDS))], align=True))
 
 
 @inner
-def _has(sets: Array, row: int, cell: int) -> bool:
+def has(sets: Array, row: int, cell: int) -> bool:
     return bool(sets[row, cell >> 6] >> np.uint64(cell & 63) & np.uint64(1))
 
 
@@ -96,18 +96,18 @@ def _price_cell(tables: Record, rule: Record, state: Record, cell: int, survey: 
     for k in range(MAX_NEIGHBORS):
         other = rule.neighbors[cell, k]
         if other >= 0:
-            room += _has(state.usable, color, other)
-            near_rival |= _has(sets, _RIVAL_CORNERS, other)
+            room += has(state.usable, color, other)
+            near_rival |= has(sets, _RIVAL_CORNERS, other)
             open_above |= other == cell + tables.area
-    contested, corner = _has(sets, _RIVAL_USABLE, cell), _has(sets, _CORNERS, cell)
+    contested, corner = has(sets, _RIVAL_USABLE, cell), has(sets, _CORNERS, cell)
     early = max(0.0, 1.0 - state.placed[color] / rule.opening)
 
     covered = (
         rule.size
-        + rule.takes_rival_corner * _has(sets, _RIVAL_CORNERS, cell)
+        + rule.takes_rival_corner * has(sets, _RIVAL_CORNERS, cell)
         + rule.crowds_rival_corner * (contested and near_rival)
         + rule.takes_contested * contested
-        + rule.takes_friend_corner * _has(sets, _FRIEND_CORNERS, cell)
+        + rule.takes_friend_corner * has(sets, _FRIEND_CORNERS, cell)
         + rule.takes_own_corner * corner
         + rule.central * early * rule.closeness[cell]
     )
@@ -115,9 +115,9 @@ def _price_cell(tables: Record, rule: Record, state: Record, cell: int, survey: 
         covered += rule.caps_column * (not open_above)
         if cell < tables.area:
             covered += rule.shows_face
-        elif _has(state.support, 0, cell):
-            covered += rule.shows_face * (not _has(sets, _SIDE_HELD, cell - tables.area))
-            covered += rule.hides_rival * _has(sets, _RIVAL_HELD, cell - tables.area)
+        elif has(state.support, 0, cell):
+            covered += rule.shows_face * (not has(sets, _SIDE_HELD, cell - tables.area))
+            covered += rule.hides_rival * has(sets, _RIVAL_HELD, cell - tables.area)
     survey.worth[COVERED + cell] = covered
     survey.worth[BORDERED + cell] = (
         rule.borders_usable + rule.borders_private * (not contested) + rule.borders_corner * corner
@@ -141,7 +141,7 @@ def rate(
     for cell in range(tables.cells):
         survey.worth[COVERED + cell] = survey.worth[BORDERED + cell] = 0
         survey.worth[TOUCHED + cell] = 0
-        if _has(state.usable, state.color, cell):
+        if has(state.usable, state.color, cell):
             _price_cell(tables, rule, state, cell, survey)
     for index in range(len(actions)):
         action, total = np.uint64(actions[index]), np.float32(0)
@@ -176,7 +176,7 @@ def rate_quickly(
     for k in range(footprints.shape[1]):
         entry: Array = np.uint64(footprints[np.uint64(action), k])
         kind = entry // np.uint64(MAX_CELLS)
-        marked = _has(marks.sets, kind, entry - kind * np.uint64(MAX_CELLS))
+        marked = has(marks.sets, kind, entry - kind * np.uint64(MAX_CELLS))
         total += rule.quick[kind] * np.float32(marked)
     return total  # type: ignore[return-value]
 
