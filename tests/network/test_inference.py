@@ -82,6 +82,13 @@ def test_every_setting_gives_torchs_outputs(settings, variant, states):
     assert_as_in_torch(network, rules, states(rules, longest=3))
 
 
+@pytest.mark.parametrize("settings", [DEEP, {}], ids=["deep", "light"])
+def test_prospects_give_torchs_outputs(settings, states):
+    network = randomised(DUO, prospects=True, **settings)
+    assert twin_of(network)
+    assert_as_in_torch(network, DUO, states(DUO, longest=20))
+
+
 @pytest.mark.parametrize("settings", [DEEP | {"move_features": 19}, {}], ids=["deep", "light"])
 @pytest.mark.parametrize("variant", ["duo", "custom:size=5x7:pieces=3", "3d"])
 def test_training_gets_torchs_gradients(settings, variant, states, monkeypatch):

@@ -8,8 +8,10 @@ import torch
 
 import blokus_env
 from blokus_agents.arena import play_match
-from blokus_agents.training import Round, load_config
+from blokus_agents.network import Evaluator
+from blokus_agents.training import Round, load_config, lookahead
 from blokus_agents.training.algorithm import find_algorithm
+from blokus_agents.training.candidates import OnDevice, OnHost
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import first_network
 
@@ -83,3 +85,27 @@ def records(tiny, tmp_path):
     agents = {"one": "heuristic", "other": "heuristic"}
     play_match(agents, rules, games=40, opening=2, records=tmp_path / "records")
     return tmp_path / "records"
+
+
+@pytest.fixture(params=[OnHost, OnDevice])
+def workplace(request, monkeypatch):
+    """Each way to do the work. That for a GPU is plain torch, and so runs on a CPU too."""
+    monkeypatch.setattr(lookahead, "workplace", lambda network, _: request.param(network))
+
+
+@pytest.fixture
+def replayed(tiny, learner, workplace):
+    """One game's rollout, the network's evaluator, and the game before each of its moves."""
+
+    def play(**settings):
+        algorithm, round = learner(tiny | {"algorithm": "lookahead", "games": 1} | settings)
+        envs = []
+        algorithm.begin_games = lambda round, env: envs.append(env)
+        rollout, game, games = algorithm._play_ahead(round), blokus_env.Game(round.rules), []
+        rollout.policy, rollout.ownership = map(np.asarray, (rollout.policy, rollout.ownership))
+        for action in envs[-1].game(0).history:
+            games.append(game.copy())
+            game.play(action)
+        return rollout, Evaluator(algorithm.network, round.rules), [*games, game]
+
+    return play

@@ -49,6 +49,7 @@ ON_THE_STAND_IN = """
 
     Lookahead.learn = in_float32
     fast = tiny | {"eval_games": 0, "games": 4, "bfloat16": True, "mobility": True, "steps": 60}
+    fast |= {"prospects": True, "endgame_playouts": 10, "endgame_from": 2}
     for algorithm in (Own, Lookahead):
         blokus_agents.train({}, algorithm.__name__, algorithm=algorithm, average_rounds=2, **fast)
         assert (torch.ops.aten.topk.default in stand_in.operations) == (algorithm is Lookahead)

@@ -3,42 +3,15 @@ import itertools
 import numpy as np
 import pytest
 
-from blokus_agents.network import Evaluator
-from blokus_agents.training import Lookahead, lookahead, train
+from blokus_agents.training import Lookahead, train
 from blokus_agents.training.batch import from_above
-from blokus_agents.training.candidates import OnDevice, OnHost
 from blokus_agents.training.lookahead import _q_returns
-from blokus_env import Game
 
 GAMES = [
     {"variant": {"size": 6, "pieces": 4}},
     {"variant": {"size": 7, "pieces": 3, "colors": 4}, "players": 3},
     {"variant": "3d", "players": 3},
 ]
-
-
-@pytest.fixture(params=[OnHost, OnDevice])
-def workplace(request, monkeypatch):
-    """Each way to do the work. That for a GPU is plain torch, and so runs on a CPU too."""
-    monkeypatch.setattr(lookahead, "workplace", lambda network, _: request.param(network))
-
-
-@pytest.fixture
-def replayed(tiny, learner, workplace):
-    """One game's rollout, the network's evaluator, and the game before each of its moves."""
-
-    def play(**settings):
-        algorithm, round = learner(tiny | {"algorithm": "lookahead", "games": 1} | settings)
-        envs = []
-        algorithm.begin_games = lambda round, env: envs.append(env)
-        rollout, game, games = algorithm._play_ahead(round), Game(round.rules), []
-        rollout.policy, rollout.ownership = map(np.asarray, (rollout.policy, rollout.ownership))
-        for action in envs[-1].game(0).history:
-            games.append(game.copy())
-            game.play(action)
-        return rollout, Evaluator(algorithm.network, round.rules), [*games, game]
-
-    return play
 
 
 def children(game):

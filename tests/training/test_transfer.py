@@ -3,9 +3,11 @@ import pytest
 import torch
 
 from blokus_agents import play_match, train
-from blokus_agents.network import Evaluator, files, growth, load_network
+from blokus_agents.network import Evaluator, Network, NetworkSettings, files, growth, load_network
 from blokus_agents.network.agent import PRETRAINED
-from blokus_env import Game
+from blokus_agents.network.prospects import input_names
+from blokus_agents.network.transfer import carried
+from blokus_env import Game, custom, get_rules
 
 STILL = {"steps": 1, "lr": 1e-12, "muon_lr": 0}
 
@@ -113,6 +115,8 @@ DEEP = {"network": "deep", "mobility": True}
         ({"depth": 3}, {"depth": 6}),
         ({"depth": 3}, {"width": 32, "depth": 4}),
         ({"depth": 1, "mobility": False}, {"move_features": 9}),
+        ({"depth": 2}, {"width": 32, "prospects": True}),
+        ({"depth": 2, "prospects": True}, {"move_features": 12}),
         ({"variant": "3d", "players": 2}, {"depth": 5, "move_features": 12}),
     ],
     ids=str,
@@ -125,6 +129,16 @@ def test_a_grown_network_starts_with_the_old_ones_opinion(tiny, tmp_path, start,
     (old, old_values), (new, new_values) = opinion(load_network(first)), opinion(larger)
     assert np.std([new[move] - old[move] for move in old]) < 0.1 * np.std(list(old.values()))
     np.testing.assert_allclose(new_values, old_values, atol=0.1)
+
+
+def test_prospects_follow_their_pieces_and_colours_to_another_game():
+    few, more = (get_rules(custom(7, pieces=names)) for names in (["2", "O"], ["1", "2", "O"]))
+    old = Network(few, NetworkSettings(network="deep", mobility=True, prospects=True))
+    names = [input_names(rules, old.settings)[1] for rules in (few, more)]
+    had = dict(zip(names[0], old.trunk.biases.weight.T, strict=True))
+    assert {"scarcity_O_0", "mobility_2_0", "at_risk4_1"} < had.keys()
+    for name, weights in zip(names[1], carried(old, more).trunk.biases.weight.T, strict=True):
+        torch.testing.assert_close(weights, had.get(name, 0 * weights))
 
 
 def test_new_channels_are_alive_and_get_read(tiny, tmp_path):
@@ -165,7 +179,7 @@ def test_a_grown_run_resumes_to_the_same_weights(tiny, tmp_path):
         ({"init": None}, "grow_init needs init"),
         ({"grow_init": {"depth": 2}}, "'grow_init': depth is 12 already"),
         ({"grow_init": {"depth": 500}}, r"(?s)'grow_init'.*depth.*128"),
-        ({"grow_init": {"hands": 64}}, r"grow_init.*'width', 'depth' or 'move_features'"),
+        ({"grow_init": {"hands": 64}}, r"grow_init.*'move_features' or 'prospects'"),
         ({"variant": "junior"}, "'grow_init': only our own `deep` network"),
     ],
 )

@@ -18,7 +18,7 @@ from torch import Tensor
 from blokus_agents import factories
 from blokus_agents.network.model import Model, build_model
 from blokus_agents.network.seeding import own_randomness
-from blokus_agents.network.settings import NetworkSettings, own_code
+from blokus_agents.network.settings import LATER_SETTINGS, NetworkSettings, own_code
 from blokus_agents.network.storage import load_tensors, require_loadable, stored_tensors
 from blokus_env import Rules, get_rules
 from blokus_env.atomic import expanded, write_atomically
@@ -76,9 +76,9 @@ def save_network(network: Model, path: str | os.PathLike[str], **notes: Any) -> 
 
 
 def stored_settings(network: Model) -> dict[str, Any]:
-    """Without the keys for the user's code unless they are used, so that any release reads them."""
+    """Without the later keys unless they are used, so that any release reads them."""
     settings = network.settings
-    unused = {key for key in ("model", "network_args") if not getattr(settings, key)}
+    unused = {key for key in LATER_SETTINGS if not getattr(settings, key)}
     return settings.model_dump(mode="json", include=NetworkSettings.model_fields.keys() - unused)
 
 

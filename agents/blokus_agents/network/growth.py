@@ -13,8 +13,10 @@ from blokus_agents.network.evaluator import infer
 from blokus_agents.network.heads import sum_taps, tap_table
 from blokus_agents.network.model import PIECE_SCALE, Model, Network
 from blokus_agents.network.positions import Positions, sample_moves
+from blokus_agents.network.prospects import input_names
 from blokus_agents.network.seeding import own_randomness, seed_torch
 from blokus_agents.network.settings import NetworkSettings, shape_of
+from blokus_agents.network.transfer import with_inputs
 from blokus_env import BatchEnv
 
 _GAMES, _POSITIONS = 24, 1000  # in which the units are watched
@@ -26,7 +28,10 @@ _PRIOR = 0.002  # the share of the moves from which a piece's own mean counts fo
 
 
 def grown(old: Model, seed: int, sizes: Mapping[Any, int]) -> Network:
-    """A copy of a larger `width`, `depth` or `move_features`. Silent hidden units start afresh."""
+    """A copy with `prospects`, or of a larger `width`, `depth` or `move_features`.
+
+    Silent hidden units start afresh.
+    """
     if type(old) is not Network or old.settings.network != "deep" or not old.settings.move_layer:
         raise ValueError("only our own `deep` network, with its move_layer, can grow")
     try:
@@ -39,6 +44,8 @@ def grown(old: Model, seed: int, sizes: Mapping[Any, int]) -> Network:
             raise ValueError(f"{name} is {had} already, and cannot shrink to {size}")
     with torch.no_grad(), own_randomness():
         seed_torch(seed)
+        if settings.prospects > old.settings.prospects:
+            old = _with_prospects(old)
         if settings.width > old.settings.width:
             old = _wider(old, settings.width)
         new, positions = Network(old.rules, settings), _own_play(old, seed)
@@ -85,12 +92,18 @@ class _Activity:
         self.cells = output.features.flatten(0, 2)
         self.chances = output.log_probs.exp() / positions.size
         rules, count = network.rules, network.settings.move_features
-        pieces = pooled[1][:, 2 * rules.num_colors :].unflatten(1, (-1, count))
-        if network.settings.mobility:
-            pieces = pieces + self.pooled[:, -len(rules.pieces) :, None] * network.mobility_weights
+        pieces = network._piece_features(pooled[1][:, 2 * rules.num_colors :], self.pooled)
         maps = network.move_maps(output.features).reshape(positions.size, -1, count)
         table = torch.cat([maps, PIECE_SCALE * pieces], 1)
         self.moves = sum_taps(table, tap_table(rules), positions.legal, positions.offsets)
+
+
+def _with_prospects(old: Network) -> Network:
+    """The same function, of inputs that nothing reads yet."""
+    new = Network(old.rules, old.settings.model_copy(update={"prospects": True}))
+    names = (input_names(old.rules, network.settings) for network in (old, new))
+    new.load_state_dict(new.state_dict() | with_inputs(old.state_dict(), *names))
+    return new
 
 
 def _wider(old: Network, width: int) -> Network:
@@ -143,7 +156,7 @@ def _with_features(old: Network, seen: _Activity, kept: Tensor, count: int) -> d
         return new_rows
 
     changed = {}
-    for name in tensors.keys() & {"move_weights", "mobility_weights"}:
+    for name in tensors.keys() & {"move_weights", "mobility_weights", "_scarcity_weights"}:
         changed[name] = resized(tensors[name])[0]
     for name in ("pooled.2.weight", "pooled.2.bias"):
         pieces = resized(tensors[name][first:]).flatten(0, 1)

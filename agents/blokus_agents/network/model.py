@@ -18,6 +18,7 @@ from blokus_agents.network.cpu.parts import compiled_heads, compiled_trunk
 from blokus_agents.network.gpu.parts import fused_heads, fused_trunk
 from blokus_agents.network.heads import ROLES, move_sums
 from blokus_agents.network.positions import Positions, at_least_float, to_device
+from blokus_agents.network.prospects import input_names, prospects_of
 from blokus_agents.network.resident import Resident
 from blokus_agents.network.settings import NetworkSettings
 from blokus_agents.network.trunks import CellLinear, DeepTrunk, Trunk
@@ -127,8 +128,10 @@ class Network(Model):
         settings = self.settings
         planes, colors, width = rules.planes, rules.num_colors, settings.width
         pieces, features = len(rules.pieces), settings.move_features
-        vector = len(planes.vector_names) + pieces * settings.mobility
-        inputs = len(planes.board_names), vector, width
+        if settings.prospects and rules.geometry.stacked:
+            raise ValueError(f"prospects needs a flat board, and {rules} stacks its pieces")
+        plane_count, vector = map(len, input_names(rules, settings))
+        inputs = plane_count, vector, width
         if settings.network.startswith(factories.PREFIX):
             keywords = {} if settings.model else settings.network_args
             self.trunk: nn.Module = _call("network", settings.network, inputs, keywords)
@@ -146,6 +149,8 @@ class Network(Model):
         self.move_weights = nn.Parameter(torch.tensor([0.0, *[-0.5, 0.5] * features][:features]))
         if settings.mobility:
             self.mobility_weights = nn.Parameter(torch.zeros(features))
+        if settings.prospects:
+            self._scarcity_weights = nn.Parameter(torch.zeros(features))
         with torch.no_grad():  # start close to a uniform policy
             self.move_maps.weight.mul_(0.3)
             for parameter in (*self.value_maps.parameters(), *self.pooled[2].parameters()):
@@ -171,11 +176,7 @@ class Network(Model):
 
     def forward(self, positions: Positions) -> Output:
         """The policy, values, ownership and features of `positions`."""
-        planes, vector = self.planes_and_vector(positions)
-        planes = planes.permute(0, 2, 3, 1).mul_(self.plane_scale)
-        vector = vector * self.vector_scale
-        if self.settings.mobility:
-            vector = torch.cat([vector, self._mobility(positions)], 1)
+        planes, vector = self._inputs(positions)
         with torch.autocast(self.device.type, torch.bfloat16) if self.autocast else nullcontext():
             trunk = compiled_trunk(self, planes) or fused_trunk(self) or self.trunk
             features = trunk(planes.permute(0, 3, 1, 2), vector)
@@ -191,9 +192,7 @@ class Network(Model):
         pooled = self.pooled(torch.cat([mean, vector], 1))
         bias, correction, pieces = pooled.tensor_split([colors, 2 * colors], 1)
 
-        pieces = pieces.unflatten(1, (-1, self.settings.move_features))
-        if self.settings.mobility:
-            pieces = pieces + vector[:, -pieces.shape[1] :, None] * self.mobility_weights
+        pieces = self._piece_features(pieces, vector)
         heads = compiled_heads(self, features, pieces) or fused_heads(self) or self._heads
         moves, ownership = heads(features, PIECE_SCALE * pieces, bias - 1, positions)
         logits = moves[:, 0]
@@ -205,6 +204,32 @@ class Network(Model):
         if self.settings.territory_value:
             to_come = to_come + ((ownership.sigmoid() - on_top) * open_cells).sum((1, 2))
         return Output(positions.log_softmax(logits), to_come, ownership, open_cells, features)
+
+    def _inputs(self, positions: Positions) -> tuple[Tensor, Tensor]:
+        """(n, rows, columns, planes) and (n, vector), in the order of `input_names`."""
+        planes, vector = self.planes_and_vector(positions)
+        planes = planes.permute(0, 2, 3, 1).mul_(self.plane_scale)
+        vector = vector * self.vector_scale
+        if self.settings.prospects:
+            maps, facts = prospects_of(self.rules, positions.observations, self.device)
+            planes, vector = torch.cat([planes, maps], 3), torch.cat([vector, facts], 1)
+        if self.settings.mobility:
+            vector = torch.cat([vector, self._mobility(positions)], 1)
+        return planes, vector
+
+    def _by_piece(self) -> list[Tensor]:
+        """The weights of the vector's runs of one entry for each piece, from its end backwards."""
+        runs = {"mobility_weights": self.settings.mobility}
+        runs["_scarcity_weights"] = self.settings.prospects
+        return [getattr(self, name) for name, is_used in runs.items() if is_used]
+
+    def _piece_features(self, pooled: Tensor, vector: Tensor) -> Tensor:
+        """(n, pieces, features), from the pooled head's share and the `vector`."""
+        pieces: Tensor = pooled.unflatten(1, (-1, self.settings.move_features))
+        for weights in self._by_piece():
+            vector, entries = vector[:, : -pieces.shape[1]], vector[:, -pieces.shape[1] :]
+            pieces = pieces + entries[:, :, None] * weights
+        return pieces
 
     def _mobility(self, positions: Positions) -> Tensor:
         """(positions, pieces), from 0 to about 1: the logarithm of each piece's legal moves."""

@@ -6,6 +6,9 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, PlainValidator, mo
 
 from blokus_agents import factories
 
+LATER_SETTINGS = "model", "network_args", "prospects"
+"""Those that version 0.1 lacks, in its pickles and its weight files."""
+
 
 def code_or(*words: str) -> PlainValidator:
     """For a setting that is one of some words, or the user's class or function, or its name."""
@@ -38,6 +41,8 @@ class NetworkSettings(BaseModel):
     """Whether the network sees the pieces in hand."""
     mobility: bool = False
     """Whether it sees how many legal moves each of the mover's pieces has."""
+    prospects: bool = False
+    """Whether it sees where the pieces of every colour may still go. The board must be flat."""
     move_features: int = Field(default=8, ge=1, le=256)
     """How many features a move adds up over its cells."""
     move_layer: bool = True
@@ -53,7 +58,7 @@ class NetworkSettings(BaseModel):
         return hash(self.model_dump_json())
 
     def __setstate__(self, saved: dict[Any, Any]) -> None:
-        newer: dict[str, Any] = {"model": None, "network_args": {}}  # than a pickle of version 0.1
+        newer = {name: type(self).model_fields[name].get_default() for name in LATER_SETTINGS}
         super().__setstate__(saved | {"__dict__": newer | saved["__dict__"]})
 
     @model_validator(mode="after")

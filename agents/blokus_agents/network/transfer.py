@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from blokus_agents.network.heads import ROLES, MoveHead
 from blokus_agents.network.model import Model, Network, Output, build_model, checked, fits
 from blokus_agents.network.positions import trial_positions
+from blokus_agents.network.prospects import input_names
 from blokus_agents.network.seeding import own_randomness
 from blokus_agents.network.settings import own_code
 from blokus_agents.network.storage import stored_tensors
@@ -22,6 +23,8 @@ _VECTOR_READERS = "trunk.biases.weight", "trunk.vector.weight", "pooled.0.weight
 _PIECE_WRITERS = "pooled.2.weight", "pooled.2.bias"
 _COLOR_WRITERS = "value_maps.weight", "value_maps.bias"
 _COLOR_AND_LEVEL = re.compile(r"(?:_(\d+))?(?:_level_(\d+))?$")  # at the end of an input's name
+_PIECE = re.compile(r"(hand|scarcity|mobility)_(.*)_(\d+)", re.DOTALL)
+Names = tuple[Sequence[str], Sequence[str]]
 
 
 def obstacle(own: Rules, rules: Rules, other_pieces: bool) -> str | None:
@@ -117,22 +120,15 @@ def tensors_for(network: Model, rules: Rules) -> dict[str, Tensor]:
     def as_peers(names: Sequence[str]) -> list[str]:
         return [_COLOR_AND_LEVEL.sub(peer, name, 1) for name in names]
 
-    hands = {
-        f"hand_{old}_{color}": f"hand_{new}_{color}"
-        for old, new in heirs.items()
-        for color in range(own.num_colors)
-    }
-    vectors = (
-        [hands.get(n, n) for n in own.planes.vector_names],
-        as_peers(rules.planes.vector_names),
-    )
-    pieces: tuple[list[Any], ...] = list(heirs.values()), [piece.name for piece in rules.pieces]
-    inputs = [[*vectors[k], *(pieces[k] if settings.mobility else ())] for k in (0, 1)]
-    for name in tensors.keys() & _VECTOR_READERS:
-        tensors[name] = _matched(tensors[name], 1, *inputs)
-    planes = own.planes.board_names, as_peers(rules.planes.board_names)
-    tensors[_PLANE_READER] = _matched(tensors[_PLANE_READER], 1, *planes)
+    def as_heir(name: str) -> str:
+        found = _PIECE.fullmatch(name)
+        return f"{found[1]}_{heirs[found[2]]}_{found[3]}" if found else name
 
+    (old_planes, old_vector), (planes, vector) = (input_names(r, settings) for r in (own, rules))
+    old_inputs = old_planes, [as_heir(name) for name in old_vector]
+    tensors = with_inputs(tensors, old_inputs, (as_peers(planes), as_peers(vector)))
+
+    pieces: tuple[list[Any], ...] = list(heirs.values()), [piece.name for piece in rules.pieces]
     outputs = [
         [
             *itertools.product((0, 1), shown),
@@ -146,6 +142,12 @@ def tensors_for(network: Model, rules: Rules) -> dict[str, Tensor]:
         tensors[name] = tensors[name][colors]
     by_level = tensors["move_maps.weight"].unflatten(0, (-1, ROLES * settings.move_features))
     return tensors | {"move_maps.weight": by_level[levels].flatten(0, 1)}
+
+
+def with_inputs(tensors: dict[str, Tensor], old: Names, new: Names) -> dict[str, Tensor]:
+    """Our network's tensors for other planes and another vector, matched by their names."""
+    readers = {_PLANE_READER: 0} | dict.fromkeys(tensors.keys() & _VECTOR_READERS, 1)
+    return tensors | {n: _matched(tensors[n], 1, old[k], new[k]) for n, k in readers.items()}
 
 
 def _peers(had: int, has: int) -> list[int]:

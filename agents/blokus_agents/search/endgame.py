@@ -37,20 +37,23 @@ class Endgame:
     Args:
         left: The game's `placements_left`.
         evaluator: A `network.Evaluator`, whose policy alone is used.
+
+    Attributes:
+        policy: The network's probability for each legal move.
     """
 
     def __init__(
         self, game: Game, left: NDArray[np.void], evaluator: Any, win_bonus: float, seed: int
     ) -> None:
-        self._actions = left["action"][0]
+        self._actions, self._players = left["action"][0], game.rules.num_players
         self._playouts = _WORK // (_FIXED_WORK + int(left["count"].sum()))
         self._search = search = np.zeros(1, endgame.SEARCH)
         search["win_bonus"], search["stream"] = win_bonus, seed
         search["logit"] = _first_logits(game, left[0], evaluator)
         search["weight"] = np.exp(search["logit"])
         self._edges = np.empty(_MAX_EDGES, endgame.EDGE)
-        self._policy = np.exp(evaluator.evaluate(game.state).log_probs)
-        priors = self._policy ** np.float32(1 / _ROOT_SOFTENING)
+        self.policy = np.exp(evaluator.evaluate(game.state).log_probs)
+        priors = self.policy ** np.float32(1 / _ROOT_SOFTENING)
         tree = left, game.state, search, self._edges
         endgame.set_root(game.tables, *tree, priors / priors.sum())
         self._arguments = game.tables, features_for(game.rules).footprints, *tree
@@ -60,6 +63,16 @@ class Endgame:
         """The legal actions, their playouts, and their mean results."""
         edges = self._children(0)
         return self._actions[edges["placement"]], edges["visits"], edges["mean"]
+
+    @property
+    def results(self) -> NDArray[np.float32]:
+        """Each player's mean result in the latest playouts."""
+        return np.array(self._search["usual"][0, : self._players])
+
+    def play_out(self, playouts: int) -> None:
+        """Add so many playouts, however long they take."""
+        for done in range(0, playouts, chunk := _CHUNK * self._playouts):
+            endgame.simulate(*self._arguments, min(playouts - done, chunk))
 
     def grow(self, clock: BudgetClock, early_stop: bool = False) -> int:
         """Spend a budget, or with `early_stop` what it takes. Returns the simulations."""
@@ -88,7 +101,7 @@ class Endgame:
         while (visits := self._children(path[-1])["visits"]).any():
             path.append(int(edges["first"][path[-1]] + visits.argmax()))
         variation = tuple(self._actions[edges["placement"][path]].tolist())
-        edge, prior = edges[1 + slot], float(self._policy[slot])
+        edge, prior = edges[1 + slot], float(self.policy[slot])
         return Line(variation[0], prior, int(edge["visits"]), float(edge["margin"]), variation)
 
     def _children(self, edge: int) -> NDArray[np.void]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor
 
 from blokus_agents.network import Model, Output, Positions
@@ -24,6 +24,7 @@ from blokus_agents.training.candidates import (
     normalized,
     workplace,
 )
+from blokus_agents.training.endgames import Advice, advise
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round
 from blokus_agents.training.selfplay import Games, Rows
@@ -68,6 +69,16 @@ class Lookahead(Algorithm):
         """How much of what the rest of the game showed goes into the value targets."""
         entropy_target: float = Field(1.5, gt=0)
         """The policy's target is flattened as far as it takes to keep this many nats."""
+        endgame_playouts: int = Field(0, ge=0, le=1_000_000)
+        """If set, so many of search's playouts judge each move of an endgame on a flat board."""
+        endgame_from: int = Field(11, ge=1)
+        """How many pieces the colour to move must have placed for that."""
+
+        @model_validator(mode="after")
+        def _has_endgames(self) -> Self:
+            if self.endgame_playouts and (rules := self.all_rules()[0]).geometry.stacked:
+                raise ValueError(f"endgame_playouts needs a flat board, and {rules} has none")
+            return self
 
     config: Config
 
@@ -133,20 +144,36 @@ class Lookahead(Algorithm):
             states = games.env.get_state(turn)
             if seen is None or seen.states.tobytes() != states.tobytes():  # an opponent has moved
                 seen = self._work.value(round.rules, states).after
-            ply, games.actions[turn], seen = self._look(round, turn, seen)
+            advice = self._advice(round, games, turn, seen)
+            ply, games.actions[turn], seen = self._look(round, turn, seen, advice)
             plies.append(ply)
         return games, plies
 
-    def _look(self, round: Round, games: Rows, seen: Seen) -> tuple[_Ply, NDArray[Any], Seen]:
+    def _advice(self, round: Round, games: Games, turn: Rows, seen: Seen) -> dict[int, Advice]:
+        """By row, for the positions that are far enough into the endgame and leave a choice."""
+        if not self.config.endgame_playouts:
+            return {}
+        placed = seen.states["placed"][np.arange(len(turn)), seen.states["color"]]
+        due = (placed >= self.config.endgame_from) & (np.diff(seen.positions.offsets) > 1)
+        boards = [games.env.game(game) for game in turn[due].tolist()]
+        found = advise(self.network, boards, self.config.endgame_playouts, round.generator)
+        return {row: own for row, own in zip(due.nonzero()[0].tolist(), found, strict=True) if own}
+
+    def _look(
+        self, round: Round, games: Rows, seen: Seen, advice: dict[int, Advice]
+    ) -> tuple[_Ply, NDArray[Any], Seen]:
         """What to learn of some games, their actions, and what is seen after those."""
         tried = self._work.draw(seen, self.config.candidates, round.generator)
+        tried = _as_advised(tried, seen.positions, advice)
         valued, values = self._value_candidates(round.rules, seen, tried)
+        for row, own in advice.items():
+            values[tried.starts[row]] = own.values
         movers = seen.states["player"].astype(np.int64)
         gains = self.config.value_scale * values[np.arange(len(values)), movers[tried.rows]]
         played = best_moves(tried.ranking + gains, tried.starts)
         shares = np.exp(normalized(tried.log_probs + gains, tried.starts))
         mean = np.add.reduceat(shares[:, None] * values, tried.starts[:-1])
-        policy = self._improved_policy(seen, tried, gains)
+        policy = self._improved_policy(seen, tried, gains, advice)
         ownership = self._work.owners(round.rules, valued, tried.rows, shares, played)
         ply = _Ply(
             games, movers, seen.positions, policy, np.stack([mean, values[played]]), ownership
@@ -163,12 +190,23 @@ class Lookahead(Algorithm):
         valued.to_come[children["color"] == NOBODY] = 0
         return valued, values_of(rules, valued.after.positions, valued.to_come)
 
-    def _improved_policy(self, seen: Seen, tried: Candidates, gains: Floats) -> Bulk:
-        """A candidate's logit moves by how far it beats the candidates' mean under the policy."""
+    def _improved_policy(
+        self, seen: Seen, tried: Candidates, gains: Floats, advice: dict[int, Advice]
+    ) -> Bulk:
+        """A candidate's logit moves by how far it beats the candidates' mean under the policy.
+
+        Where there is advice, every legal move's logit does.
+        """
         chances = np.exp(normalized(tried.log_probs, tried.starts))
         usual = np.add.reduceat(chances * gains, tried.starts[:-1])
-        steps = np.clip(gains - usual[tried.rows], *_LOGIT_STEPS)
-        return self._work.policy(seen, tried.moves, steps, 1 + self._flattening)
+        alone = ~np.isin(tried.rows, list(advice))
+        advised = seen.positions.offsets[list(advice)]
+        moves, steps = [tried.moves[alone]], [(gains - usual[tried.rows])[alone]]
+        for first, own in zip(advised, advice.values(), strict=True):
+            moves.append(first + np.arange(len(own.gains)))
+            steps.append(self.config.value_scale * own.gains)
+        limited = np.clip(np.concatenate(steps), *_LOGIT_STEPS)
+        return self._work.policy(seen, np.concatenate(moves), limited, 1 + self._flattening)
 
     def loss(self, batch: Batch, output: Output) -> tuple[Tensor, dict[str, Tensor]]:
         """The divergence from the improved policy, and the value losses, as scalars.
@@ -189,6 +227,17 @@ class Lookahead(Algorithm):
         """Take up again from the `tensors` that `state` gave, in the same shapes."""
         super().load_state(tensors)
         self._flattening = float(tensors["flattening"])
+
+
+def _as_advised(tried: Candidates, positions: Positions, advice: dict[int, Advice]) -> Candidates:
+    """With a position's advised move as its only candidate."""
+    kept = ~np.isin(tried.rows, list(advice))
+    kept[tried.starts[:-1]] = True
+    rows, moves, actions = tried.rows[kept], tried.moves[kept], tried.actions[kept]
+    starts = np.searchsorted(rows, np.arange(positions.size + 1))
+    for row, own in advice.items():
+        moves[starts[row]], actions[starts[row]] = positions.offsets[row] + own.best, own.action
+    return Candidates(moves, rows, starts, actions, tried.log_probs[kept], tried.ranking[kept])
 
 
 def _still_going(after: Seen, played: Rows) -> Seen:

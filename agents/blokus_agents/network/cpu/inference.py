@@ -29,6 +29,7 @@ from blokus_agents.network.cpu.threads import Counter, share
 from blokus_agents.network.heads import tap_table
 from blokus_agents.network.model import CORRECTION_SCALE, PIECE_SCALE, Model, Network
 from blokus_agents.network.positions import Positions, checked_moves
+from blokus_agents.network.prospects import compiled_prospects, input_names
 from blokus_env import Rules
 from blokus_env.engine import claim, inner, kernel
 
@@ -57,7 +58,8 @@ class Heads(NamedTuple):
     value_maps: Array
     value_bias: Array
     move_weights: Array
-    mobility_weights: Array
+    piece_weights: Array
+    """(runs, features): `Network._by_piece`."""
     taps: Array
     strips: Array
     """Over the cells, which have no border here."""
@@ -93,22 +95,31 @@ def _affine(y: Array, matrix: Array, x: Array, bias: Array) -> None:
 
 
 @inner
-def _read(observation: Array, legal: Array, inputs: Inputs, planes: Array, vector: Array) -> None:
+def _read(
+    observation: Array, maps: Array, facts: Array, inputs: Inputs, planes: Array, vector: Array
+) -> None:
+    """`maps`, (cells, planes), and `facts` are the prospects. Without those they are empty."""
     count = len(inputs.plane_at)
-    for cell in range(len(planes) // count):
-        source, target = observation[cell], planes[cell * count :]
+    for cell in range(len(observation)):
+        source, target = observation[cell], planes[cell * (count + maps.shape[1]) :]
         for k in range(count):
             target[k] = np.float32(source[inputs.plane_at[k]]) * inputs.plane_scale[k]
+        for k in range(maps.shape[1]):
+            target[count + k] = maps[cell, k]
     for k, at in enumerate(inputs.vector_at):
         vector[k] = observation.flat[at] * inputs.vector_scale[k]
-    if len(inputs.piece_of):
-        mobility = vector[len(inputs.vector_at) :]
-        for piece in range(len(mobility)):
-            mobility[piece] = 0
-        for action in legal:
-            mobility[inputs.piece_of[np.uint32(action)]] += 1
-        for piece in range(len(mobility)):
-            mobility[piece] = math.log1p(mobility[piece]) / 4
+    for k, fact in enumerate(facts):
+        vector[len(inputs.vector_at) + k] = fact
+
+
+@inner
+def _count_moves(legal: Array, piece_of: Array, mobility: Array) -> None:
+    for piece in range(len(mobility)):
+        mobility[piece] = 0
+    for action in legal:
+        mobility[piece_of[np.uint32(action)]] += 1
+    for piece in range(len(mobility)):
+        mobility[piece] = math.log1p(mobility[piece]) / 4
 
 
 @inner
@@ -195,8 +206,8 @@ def _heads(
     for piece in range(pieces):
         for k in range(heads.features):
             value = pooled[2 * colors + piece * heads.features + k]
-            if len(heads.mobility_weights):
-                value += summary[piece - pieces] * heads.mobility_weights[k]
+            for run in range(len(heads.piece_weights)):
+                value += summary[piece - pieces * (1 + run)] * heads.piece_weights[run, k]
             maps[cells * outputs + piece * padded + k] = PIECE_SCALE * value
         for k in range(heads.features, padded):
             maps[cells * outputs + piece * padded + k] = 0
@@ -207,6 +218,8 @@ def _heads(
 def _predict(
     counter: Array,
     observations: Array,
+    maps: Array,
+    facts: Array,
     legal: Array,
     offsets: Array,
     log_probs: Array,
@@ -227,7 +240,10 @@ def _predict(
         if i >= len(observations):
             return
         start, stop = offsets[i], offsets[i + 1]
-        _read(observations[i], legal[start:stop], inputs, scratch.planes, vector)
+        _read(observations[i], maps[i], facts[i], inputs, scratch.planes, vector)
+        if len(inputs.piece_of):
+            mobility = vector[len(inputs.vector_at) + facts.shape[1] :]
+            _count_moves(legal[start:stop], inputs.piece_of, mobility)
         _affine(own[len(own) - len(biases) :], vector_weights, vector, biases)
         run_trunk(
             scratch.planes, scratch.features, weights, own, layout, scratch.bordered, scratch.stack
@@ -259,7 +275,8 @@ class Twin:
             self._shared(network.vector_scale),
             piece_of if settings.mobility else piece_of[:0],
         )
-        self._layout = trunk_layout(rows, columns, plane_at.shape[2], width, parts.form)
+        self._prospects, planes = settings.prospects, len(input_names(rules, settings)[0])
+        self._layout = trunk_layout(rows, columns, planes, width, parts.form)
         self._trunk = (
             self._joined(parts.weights),
             self._shared(parts.vector),
@@ -274,6 +291,9 @@ class Twin:
         move_weights[1, 0] = 1
         if settings.move_layer:
             self._mirror(move_weights[0, :features], network.move_weights)
+        piece_weights = zeros(len(network._by_piece()), features)
+        for row, tensor in zip(piece_weights, network._by_piece(), strict=True):
+            self._mirror(row, tensor)
         hidden, hidden_bias, pooled, pooled_bias = map(self._shared, network.pooled.parameters())
         self._heads = Heads(
             hidden,
@@ -284,7 +304,7 @@ class Twin:
             value_maps.ravel(),
             self._shared(network.value_maps.bias),
             move_weights,
-            self._shared(network.mobility_weights) if settings.mobility else zeros(0),
+            piece_weights,
             tap_table(rules),
             np.arange(0, rows * columns, STRIP),
             features,
@@ -323,12 +343,20 @@ class Twin:
             *trunk_scratch(layout, 2),
         )
 
+    def _prospects_of(self, observations: NDArray[np.int8], threads: int) -> tuple[Array, Array]:
+        shape = len(observations), len(self._layout.cells)
+        if not self._prospects:
+            return np.empty((*shape, 0), np.float32), np.empty((shape[0], 0), np.float32)
+        maps, facts = compiled_prospects(self._rules, observations, threads)
+        return maps.reshape(*shape, maps.shape[3]), facts
+
     def __call__(
         self, positions: Positions, cells: bool, threads: int
     ) -> tuple[NDArray[np.float32], ...]:
         """An `Output`'s `log_probs`, `to_come` and, given `cells`, `ownership` and `open_cells`."""
         rules, observations = self._rules, np.ascontiguousarray(positions.observations)
         rules.planes.check(observations)
+        maps, facts = self._prospects_of(observations.reshape(-1, *rules.planes.shape), threads)
         observations = observations.reshape(-1, len(self._layout.cells), observations.shape[-1])
         legal, offsets = checked_moves(
             positions.legal, positions.offsets, len(observations), rules.num_actions
@@ -339,7 +367,7 @@ class Twin:
         by_cell = np.empty((len(observations) if cells else 0, *shape), np.float32)
         for target, source in self._copies:
             target[...] = source
-        batch = observations, legal, offsets, log_probs, to_come, by_cell
+        batch = observations, maps, facts, legal, offsets, log_probs, to_come, by_cell
         network, used = (self._inputs, *self._trunk, self._layout, self._heads), []
 
         def work(counter: Counter) -> None:

@@ -11,6 +11,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
+    StrictBool,
     StrictInt,
     ValidationInfo,
     field_validator,
@@ -61,6 +62,7 @@ def spec_names(agents: Any) -> tuple[str, ...]:
     return tuple(names)
 
 
+_Growing = Literal["width", "depth", "move_features", "prospects"]
 _Specs = Annotated[tuple[str, ...], PlainValidator(spec_names), PlainSerializer(tuple)]
 
 
@@ -113,8 +115,8 @@ class Config(NetworkSettings):
     """Weights to start from: a run's folder, a file or pretrained. They set the network's shape."""
     init_game: dict[str, Any] | None = None
     """The options of the game whose weights `init` gives. Its colours and height may differ."""
-    grow_init: dict[Literal["width", "depth", "move_features"], StrictInt] = Field(default={})
-    """A larger shape for a `deep` network from `init`, which at first plays as it did."""
+    grow_init: dict[_Growing, StrictInt | StrictBool] = Field(default={})
+    """A larger shape or `prospects` for a `deep` network from `init`, which plays as it did."""
     device: str = "auto"
     """auto (CUDA if there is one, else the CPU), or any torch device."""
     threads: int | None = Field(None, ge=1, le=MAX_THREADS)

@@ -1,0 +1,145 @@
+"""Where the pieces in each colour's hand may still go, which convolutions are slow to work out.
+
+A piece's *places* within one step are its legal moves. Those within a further step may also start
+from any corner that a place of the step before would give. Everything comes from the observation.
+
+Each colour gets four planes. `need` has the points that would lie on a cell if each piece took one
+of its places within two steps at random, and `need_now` the same within one step. `reach` counts
+the places within two steps that cover the cell, and `vital` has the largest share that those are
+of any one piece's places. The vector gets each colour's points that are at risk for want of
+places, and a guess at the chance that none is. Then comes how few places each of the mover's
+pieces has.
+"""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from blokus_agents.network.cpu.prospects import (
+    MEASURES,
+    PLANES,
+    POINTS,
+    SCARCITY,
+    STEPS,
+    corners_for,
+    write_prospects,
+)
+from blokus_agents.network.cpu.threads import kernel_threads, share
+from blokus_agents.network.positions import to_device
+from blokus_agents.network.settings import NetworkSettings
+from blokus_env import Rules
+from blokus_env.engine import tables_for
+
+Floats = NDArray[np.float32]
+
+
+def input_names(rules: Rules, settings: NetworkSettings) -> tuple[list[str], list[str]]:
+    """Of the planes and the vector that a network's trunk is given."""
+    planes, vector = list(rules.planes.board_names), list(rules.planes.vector_names)
+    if settings.prospects:
+        colors, kinds = range(rules.num_colors), ("at_risk", "all_safe")
+        facts = [f"{kind}{number}" for number in range(len(MEASURES)) for kind in kinds]
+        planes += [f"{name}_{color}" for color in colors for name in PLANES]
+        vector += [f"{name}_{color}" for color in colors for name in facts]
+        vector += [f"scarcity_{piece.name}_0" for piece in rules.pieces]
+    if settings.mobility:
+        vector += [f"mobility_{piece.name}_0" for piece in rules.pieces]
+    return planes, vector
+
+
+def prospects_of(rules: Rules, observations: Any, device: torch.device) -> tuple[Tensor, Tensor]:
+    """(n, rows, columns, planes) and (n, vector), for observations in an array or in a tensor."""
+    if isinstance(observations, Tensor):
+        return portable_prospects(rules, observations.detach())
+    planes, vector = compiled_prospects(rules, observations, kernel_threads())
+    return to_device(planes, device), to_device(vector, device)
+
+
+def compiled_prospects(
+    rules: Rules, observations: NDArray[Any], threads: int
+) -> tuple[Floats, Floats]:
+    rules.planes.check(observations)
+    count, cells, colors = len(observations), rules.geometry.size, rules.num_colors
+    flat = np.ascontiguousarray(observations, np.int8).reshape(count, cells, rules.planes.shape[2])
+    planes = np.empty((count, cells, colors * len(PLANES)), np.float32)
+    vector = np.empty((count, 2 * colors * len(MEASURES) + len(rules.pieces)), np.float32)
+    arguments = tables_for(rules), corners_for(rules), flat, planes, vector
+    share(lambda counter: write_prospects(counter, *arguments), count, threads)
+    return planes.reshape(count, *rules.geometry.shape, planes.shape[2]), vector
+
+
+class _Stencils(NamedTuple):
+    """The shapes of the pieces. A stencil is a square with the shape's position in its middle."""
+
+    covers: Floats
+    touches: Floats
+    anchors: Floats
+    """(shapes, rows, columns): 1 where the shape lies on the board."""
+    pieces: Floats
+    """(shapes, pieces): 1 for the shape's own."""
+    sizes: Floats
+    """(pieces,)"""
+
+
+@cache
+def _stencils(rules: Rules) -> _Stencils:
+    actions, geometry = rules.actions, rules.geometry
+    steps = [(shape.cells, geometry.surroundings(shape)[1]) for shape in actions.shapes]
+    radius = max(abs(k) for both in steps for cells in both for cell in cells for k in cell)
+    squares = np.zeros((2, len(steps), 1, 2 * radius + 1, 2 * radius + 1), np.float32)
+    for shape, both in enumerate(steps):
+        for kind, cells in enumerate(both):
+            squares[(kind, shape, 0, *(radius + np.transpose(list(cells))))] = 1
+    return _Stencils(
+        squares[0],
+        squares[1],
+        actions.fits.reshape(actions.shape).astype(np.float32),
+        np.eye(len(rules.pieces), dtype=np.float32)[actions.shape_piece],
+        np.array([piece.size for piece in rules.pieces], np.float32),
+    )
+
+
+def portable_prospects(rules: Rules, observations: Tensor) -> tuple[Tensor, Tensor]:
+    """In plain torch, for a GPU and for export. Each colour is worked out as a row of its own."""
+    colors, stencils = rules.num_colors, _stencils(rules)
+    covers, touches, anchors, pieces, sizes = (to_device(s, observations.device) for s in stencils)
+    planes, vector = (part.float() for part in rules.split_observation(observations))
+    sets = planes[..., : 3 * colors].permute(0, 3, 1, 2).unflatten(1, (colors, 3)).flatten(0, 1)
+    hands = vector.unflatten(1, (colors, -1)).flatten(0, 1)[:, : len(rules.pieces)]
+    usable, corners, points, radius = sets[:, 1:2], sets[:, 2:], hands * sizes, covers.shape[2] // 2
+
+    inside = (
+        functional.conv2d(usable, covers, padding=radius) > (pieces @ sizes)[:, None, None] - 0.5
+    )
+    fitting = inside * anchors * (hands @ pieces.T > 0)[:, :, None, None]
+    places, covered = [], []
+    for step in range(STEPS):
+        found = fitting * (functional.conv2d(corners, covers, padding=radius) > 0.5)
+        places.append(found.sum((2, 3)) @ pieces)
+        if step + 1 < STEPS:
+            by_shape = functional.conv_transpose2d(found, covers, None, 1, radius, 0, len(covers))
+            covered.append(by_shape.round().permute(0, 2, 3, 1) @ pieces)
+            corners = corners + (functional.conv_transpose2d(found, touches, None, 1, radius) > 0.5)
+
+    shares = [covered[k] / places[k].clamp(min=1)[:, None, None] for k in (0, 1)]
+    maps = [(share * points[:, None, None]).sum(3).sqrt() / 2 for share in shares]
+    maps += [covered[1].sum(3).sqrt().sqrt() / 2, 2 * shares[1].amax(3)]
+    by_color = torch.stack(maps, 3).unflatten(0, (-1, colors)).permute(0, 2, 3, 1, 4)
+    return by_color.flatten(3), _vector(places, points, colors)
+
+
+def _vector(places: list[Tensor], points: Tensor, colors: int) -> Tensor:
+    def doubts(step: int, half: float) -> Tensor:
+        return (points > 0) * half / (half + places[step])
+
+    facts = []
+    for measure in MEASURES:
+        all_safe = (1 - doubts(*measure)).prod(1) * (points.sum(1) > 0)
+        facts += [(doubts(*measure) * points).sum(1) / POINTS, all_safe]
+    by_color = torch.stack(facts, 1).unflatten(0, (-1, colors))
+    return torch.cat([by_color.flatten(1), doubts(*SCARCITY).unflatten(0, (-1, colors))[:, 0]], 1)
