@@ -141,6 +141,19 @@ def test_prospects_follow_their_pieces_and_colours_to_another_game():
         torch.testing.assert_close(weights, had.get(name, 0 * weights))
 
 
+def test_between_lattices_the_largest_pieces_inputs_go_to_its_peer():
+    settings = NetworkSettings(network="deep", mobility=True, prospects=True)
+    old = Network(get_rules("classic"), settings)
+
+    def weights(network, kind):
+        name = f"{kind}_{network.rules.piece_names[-1]}_0"
+        return network.trunk.biases.weight[:, input_names(network.rules, settings)[1].index(name)]
+
+    new = carried(old, get_rules("trigon"))
+    for kind in ("hand", "scarcity", "mobility"):
+        torch.testing.assert_close(weights(new, kind), weights(old, kind))
+
+
 def test_new_channels_are_alive_and_get_read(tiny, tmp_path):
     first = train(tiny | DEEP, tmp_path / "first")
     wider = load_network(train(tiny, tmp_path / "wider", init=first, grow_init={"width": 32}))
