@@ -1,6 +1,7 @@
-# The run behind the third generation's Classic network for three or four sides: the second's, grown
-# and trained by lookahead, with search's playouts as the teacher in the endgame. One round in eight
-# has three players. docs/training.md explains every setting.
+# The run behind benchmarks/weights/classic_endgame.safetensors: the second generation's Classic
+# network for three or four sides, grown and trained by lookahead, with search's playouts as the
+# teacher in the endgame. One round in eight has three players, and one has free starts.
+# docs/training.md explains every setting.
 version: 1
 algorithm: lookahead
 variant: classic
@@ -9,7 +10,7 @@ start: fixed
 mix: [{start: any}, {}, {}, {players: 3}, {}, {}, {}]
 init: pretrained@2
 grow_init: {width: 64, depth: 16, move_features: 32, prospects: true}
-steps: 1000000
+steps: 920000
 
 games: 24
 return_lambda: 0.88
