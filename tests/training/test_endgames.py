@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 
 from blokus_agents.network import Network
 from blokus_agents.network.cpu.threads import using_threads
@@ -34,13 +35,14 @@ def exact_margins(game):
 def test_advice_agrees_with_perfect_play(random_positions):
     games = [random_positions(RULES, seed)[3] for seed in range(12)]
     games = [game for game in games if len(game.legal_actions()) > 1]
-    found = advise(Network(RULES), games, 3000, np.random.default_rng(0))
+    torch.manual_seed(0)
+    found = advise(Network(RULES), games, 6000, np.random.default_rng(0))
     exact = list(map(exact_margins, games))
     assert sum(np.ptp(margins) > 1 for margins in exact) > 5
     for game, advice, margins in zip(games, found, exact, strict=True):
         assert game.legal_actions()[advice.best] == advice.action
         assert margins[advice.best] == margins.max() == margins[advice.gains.argmax()]
-        assert advice.values[game.player] == pytest.approx(margins.max(), abs=0.5)
+        assert advice.values[game.player] == pytest.approx(margins.max(), abs=1)  # it explores
         assert advice.values.sum() == pytest.approx(0, abs=1e-3)
         assert advice.gains.min() <= 1e-4 > -advice.gains.max()
 

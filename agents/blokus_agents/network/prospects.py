@@ -108,7 +108,8 @@ def portable_prospects(rules: Rules, observations: Tensor) -> tuple[Tensor, Tens
     """In plain torch, for a GPU and for export. Each colour is worked out as a row of its own."""
     colors, stencils = rules.num_colors, _stencils(rules)
     covers, touches, anchors, pieces, sizes = (to_device(s, observations.device) for s in stencils)
-    planes, vector = (part.float() for part in rules.split_observation(observations))
+    planes, layout = observations.float(), rules.planes  # a GPU takes slices without waiting
+    vector = planes[..., layout.vector_planes].flatten(1)[:, : len(layout.vector_names)]
     sets = planes[..., : 3 * colors].permute(0, 3, 1, 2).unflatten(1, (colors, 3)).flatten(0, 1)
     hands = vector.unflatten(1, (colors, -1)).flatten(0, 1)[:, : len(rules.pieces)]
     usable, corners, points, radius = sets[:, 1:2], sets[:, 2:], hands * sizes, covers.shape[2] // 2

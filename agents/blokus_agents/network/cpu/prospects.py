@@ -10,7 +10,6 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from blokus_agents.network.cpu import Array, float_kernel
 from blokus_env import Rules
 from blokus_env.engine import STATE, claim, find_moves, inner, new_moves, new_state, on_stack
-from blokus_env.rules.limits import MAX_CELLS, MAX_PIECE_SIZE, MAX_PIECES
 
 STEPS = 3
 PLANES = "need_now", "need", "reach", "vital"
@@ -19,7 +18,8 @@ MEASURES = (0, 2.0), (1, 2.0), (1, 16.0), (2, 1.0), (2, 16.0)
 SCARCITY = MEASURES[2]
 POINTS = 20  # in a unit of the points at risk
 _WORDS, _ONE = STATE["usable"].shape[1], np.uint64(1)
-_MAX_DIRECTIONS = (MAX_PIECE_SIZE + 4) ** 2  # a triangle's corners are up to two columns away
+MAX_CELLS, MAX_PIECES = 64 * _WORDS, STATE["hand"].shape[1]
+_MAX_DIRECTIONS = 256  # as many as a byte can number
 
 _new_work = on_stack(
     np.dtype(
