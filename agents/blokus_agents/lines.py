@@ -1,7 +1,10 @@
 """What an agent's `analyze` returns."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
 
 from blokus_env import Game
 from blokus_env.agent import require_turn
@@ -37,6 +40,11 @@ def checked_moves(game: Game, include: Iterable[SupportsIndex]) -> list[int]:
 def fair_visits(simulations: int) -> int:
     """What an included move gets at the least, so that its margin can stand beside the best's."""
     return max(simulations // 4, 1)
+
+
+def ranked(visits: NDArray[Any], means: NDArray[Any]) -> list[int]:
+    """The places of a search's moves, most visited first. Their mean results break ties."""
+    return np.lexsort((means, visits))[::-1].tolist()
 
 
 def kept(lines: list[Line], top: int | None, included: list[int]) -> list[Line]:

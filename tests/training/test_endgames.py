@@ -42,7 +42,7 @@ def test_advice_agrees_with_perfect_play(random_positions):
     for game, advice, margins in zip(games, found, exact, strict=True):
         assert game.legal_actions()[advice.best] == advice.action
         assert margins[advice.best] == margins.max() == margins[advice.gains.argmax()]
-        assert advice.values[game.player] == pytest.approx(margins.max(), abs=1)  # it explores
+        assert advice.values[game.player] == pytest.approx(margins.max(), abs=0.5)
         assert advice.values.sum() == pytest.approx(0, abs=1e-3)
         assert advice.gains.min() <= 1e-4 > -advice.gains.max()
 

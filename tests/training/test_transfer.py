@@ -192,6 +192,8 @@ def test_a_grown_run_resumes_to_the_same_weights(tiny, tmp_path):
         ({"init": None}, "grow_init needs init"),
         ({"grow_init": {"depth": 2}}, "'grow_init': depth is 12 already"),
         ({"grow_init": {"depth": 500}}, r"(?s)'grow_init'.*depth.*128"),
+        ({"grow_init": {"width": True}}, "'grow_init': width: input should be a valid integer"),
+        ({"grow_init": {"prospects": 1}}, "'grow_init': prospects: input should be a valid bool"),
         ({"grow_init": {"hands": 64}}, r"grow_init.*'move_features' or 'prospects'"),
         ({"variant": "junior"}, "'grow_init': only our own `deep` network"),
     ],

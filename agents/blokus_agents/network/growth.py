@@ -35,7 +35,7 @@ def grown(old: Model, seed: int, sizes: Mapping[Any, int]) -> Network:
     if type(old) is not Network or old.settings.network != "deep" or not old.settings.move_layer:
         raise ValueError("only our own `deep` network, with its move_layer, can grow")
     try:
-        settings = NetworkSettings(**{**shape_of(old.settings), **sizes})
+        settings = NetworkSettings.model_validate({**shape_of(old.settings), **sizes}, strict=True)
     except ValidationError as error:
         fault = error.errors()[0]
         raise ValueError(f"{fault['loc'][0]}: {fault['msg'].lower()}") from None

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blokus_agents.budget import BudgetClock, is_settled
-from blokus_agents.lines import Line, fair_visits
+from blokus_agents.lines import Line, fair_visits, ranked
 from blokus_agents.search.heuristic import features_for
 from blokus_agents.search.kernels import endgame, placements
 from blokus_env import Game
@@ -88,7 +88,7 @@ class Endgame:
         """Spend a budget, and give the moves that were tried. Their visits count playouts."""
         fair = fair_visits(self.grow(clock)) * self._playouts
         actions, visits, means = self.moves
-        order = np.lexsort((means, visits))[::-1].tolist()
+        order = ranked(visits, means)
         for slot in np.flatnonzero(np.isin(actions, wanted)):
             self._search["forced"] = 1 + slot
             while visits[slot] < fair and self._simulations_that_fit():

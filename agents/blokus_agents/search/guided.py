@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blokus_agents.budget import Budget, BudgetClock, Clock, is_settled
-from blokus_agents.lines import Line, checked_moves, fair_visits, kept
+from blokus_agents.lines import Line, checked_moves, fair_visits, kept, ranked
 from blokus_agents.search.endgame import Endgame, compile_endgame, placements_left
 from blokus_agents.search.forest import Evaluator, Forest, TreeSettings
 from blokus_agents.search.heuristic import features_for
@@ -154,7 +154,7 @@ class SearchAgent:
         done = _grow(forest, BudgetClock(self.budget, self._clock))
         root = forest.roots[0].copy()
         actions = root["action"][: root["width"]].tolist()
-        order = np.lexsort((root["mean"][: len(actions)], root["tried"][: len(actions)]))[::-1]
+        order = ranked(root["tried"][: len(actions)], root["mean"][: len(actions)])
         for slot in (slot for slot, action in enumerate(actions) if action in wanted):
             if (more := fair_visits(done) - int(root["tried"][slot])) > 0:
                 _grow(forest, BudgetClock(Budget(more), self._clock), slot)
@@ -162,7 +162,7 @@ class SearchAgent:
         tried, means = forest.roots[0]["tried"], forest.move_values(WIDTH)[0, :, game.player]
         return [
             Line(a, float(priors[a]), int(tried[slot]), float(means[slot]), forest.variation(slot))
-            for slot, a in ((slot, actions[slot]) for slot in order.tolist() if tried[slot])
+            for slot, a in ((slot, actions[slot]) for slot in order if tried[slot])
         ]
 
     def _is_on(self, switch: bool | None, rules: Rules) -> bool:
@@ -210,7 +210,7 @@ class SearchAgent:
 
     def _choose(self, actions: NDArray[Any], tried: NDArray[Any], means: NDArray[Any]) -> int:
         if not self.temperature:
-            return int(actions[np.lexsort((means, tried))[-1]])
+            return int(actions[ranked(tried, means)[0]])
         weights = (tried.astype(np.float64) / tried.max()) ** (1 / self.temperature)
         return int(self._random.choice(actions, p=weights / weights.sum()))
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from blokus_agents.lines import ranked
 from blokus_agents.network import Evaluator, Model
 from blokus_agents.network.cpu.threads import kernel_threads
 from blokus_agents.search.endgame import Endgame, placements_left
@@ -48,6 +49,6 @@ def advise(
 def _advice(search: Endgame, playouts: int) -> Advice:
     search.play_out(playouts)
     actions, visits, means = search.moves
-    best, trust = int(np.lexsort((means, visits))[-1]), visits / (visits + _DOUBT)
+    best, trust = ranked(visits, means)[0], visits / (visits + _DOUBT)
     gains = trust * (means - np.average(means, weights=trust * search.policy + 1e-9 * trust))
     return Advice(best, int(actions[best]), gains.astype(np.float32), search.results)

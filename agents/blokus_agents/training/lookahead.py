@@ -231,6 +231,8 @@ class Lookahead(Algorithm):
 
 def _as_advised(tried: Candidates, positions: Positions, advice: dict[int, Advice]) -> Candidates:
     """With a position's advised move as its only candidate."""
+    if not advice:
+        return tried
     kept = ~np.isin(tried.rows, list(advice))
     kept[tried.starts[:-1]] = True
     rows, moves, actions = tried.rows[kept], tried.moves[kept], tried.actions[kept]
