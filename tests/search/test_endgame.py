@@ -127,7 +127,7 @@ def test_the_playouts_learn_without_a_tree(good_positions, monkeypatch):
 
 
 def test_the_playouts_start_from_the_policy_of_each_colour(good_positions):
-    game, evaluator = good_positions[0][48], open_models("pretrained").evaluator(CLASSIC)
+    game, evaluator = good_positions[0][48], open_models("pretrained@2").evaluator(CLASSIC)
     left = placements_left(game)
     logits = searched(game, 1, evaluator)._search["logit"][0]
     for color in range(4):
@@ -140,6 +140,18 @@ def test_the_playouts_start_from_the_policy_of_each_colour(good_positions):
         same = pieces == pieces[seen.log_probs.argmax()]
         assert legal[same].argmax() == seen.log_probs[same].argmax()
         assert np.corrcoef(legal, seen.log_probs)[0, 1] > 0.8
+
+
+def test_without_mobility_the_first_logits_are_exactly_the_policys(good_positions):
+    game, evaluator = good_positions[0][48], untrained(CLASSIC)
+    left, seen = placements_left(game)[0], evaluator.evaluate(game.state)
+    first = 64 * int(left["first_word"][game.color])
+    own = left["action"][first : first + left["count"][game.color]]
+    places = first + np.searchsorted(own, seen.legal_actions)
+    sizes = np.array([piece.size for piece in CLASSIC.pieces])[left["piece"][places]]
+    wanted = 0.4 * (seen.log_probs - seen.log_probs.max() + sizes)
+    logits = searched(game, 1, evaluator)._search["logit"][0]
+    np.testing.assert_allclose(logits[places], wanted, atol=1e-4)
 
 
 def test_it_scores_more_than_the_networks_own_search(good_positions):

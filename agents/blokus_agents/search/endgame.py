@@ -122,7 +122,10 @@ def compile_endgame(game: Game) -> None:
 
 
 def _first_logits(game: Game, left: np.void, evaluator: Any) -> NDArray[np.float32]:
-    """The policy's view of each colour's placements, as if they were legal and it were to move."""
+    """The policy's view of each colour's placements, as if they were legal and it were to move.
+
+    A network with `mobility` counts them all as legal moves, so its view is only near its policy.
+    """
     from blokus_agents.network.positions import Positions, offsets_of  # a search needs no torch
 
     movers, state = game.rules.seating.movers, game.state[0]
