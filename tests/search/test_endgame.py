@@ -142,11 +142,14 @@ def test_the_playouts_start_from_the_policy_of_each_colour(good_positions):
         assert np.corrcoef(legal, seen.log_probs)[0, 1] > 0.8
 
 
-def test_without_mobility_the_first_logits_are_exactly_the_policys(good_positions):
+@pytest.mark.parametrize("color", range(4))
+def test_without_mobility_the_first_logits_are_exactly_the_policys(good_positions, color):
     game, evaluator = good_positions[0][48], untrained(CLASSIC)
-    left, seen = placements_left(game)[0], evaluator.evaluate(game.state)
-    first = 64 * int(left["first_word"][game.color])
-    own = left["action"][first : first + left["count"][game.color]]
+    state = game.state.copy()
+    state["color"] = state["player"] = color
+    left, seen = placements_left(game)[0], evaluator.evaluate(state)
+    first = 64 * int(left["first_word"][color])
+    own = left["action"][first : first + left["count"][color]]
     places = first + np.searchsorted(own, seen.legal_actions)
     sizes = np.array([piece.size for piece in CLASSIC.pieces])[left["piece"][places]]
     wanted = 0.4 * (seen.log_probs - seen.log_probs.max() + sizes)
