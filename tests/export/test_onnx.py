@@ -16,8 +16,9 @@ from blokus_agents.network.evaluator import states_of
 pytest.importorskip("onnxruntime")
 EXAMPLE = Path(__file__).parents[2] / "examples/onnx_game.py"
 SHIPPED = sorted(PRETRAINED.rglob("*.safetensors"))
-if not os.environ.get("BLOKUS_EXPORT_ALL"):  # each takes seconds, so one of each trunk and lattice
-    SHIPPED = [PRETRAINED / f"{name}.safetensors" for name in ("classic", "trigon_3", "3d_steps_3")]
+_KINDS = "classic", "3/classic_4", "trigon_3", "3d_steps_3"  # of trunk, inputs and lattice
+if not os.environ.get("BLOKUS_EXPORT_ALL"):  # each takes seconds
+    SHIPPED = [PRETRAINED / f"{name}.safetensors" for name in _KINDS]
 TINY = {"variant": {"size": 6, "pieces": 3}, "width": 8, "steps": 1, "eval_games": 0, "quiet": True}
 WITHOUT_TORCH = """
     import sys
