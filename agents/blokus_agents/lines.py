@@ -44,7 +44,8 @@ def fair_visits(simulations: int) -> int:
 
 def ranked(visits: NDArray[Any], means: NDArray[Any]) -> list[int]:
     """The places of a search's moves, most visited first. Their mean results break ties."""
-    return np.lexsort((means, visits))[::-1].tolist()
+    order: list[int] = np.lexsort((means, visits))[::-1].tolist()
+    return order
 
 
 def kept(lines: list[Line], top: int | None, included: list[int]) -> list[Line]:
