@@ -126,35 +126,32 @@ def test_the_playouts_learn_without_a_tree(good_positions, monkeypatch):
     assert np.mean(gains) > 2
 
 
-def test_the_playouts_start_from_the_policy_of_each_colour(good_positions):
-    game, evaluator = good_positions[0][48], open_models("pretrained@2").evaluator(CLASSIC)
-    left = placements_left(game)
+def policy_and_first_logits(game, evaluator):
+    """For each colour as the mover: its evaluation, and its legal moves' pieces and logits."""
+    left = placements_left(game)[0]
     logits = searched(game, 1, evaluator)._search["logit"][0]
     for color in range(4):
         state = game.state.copy()
         state["color"] = state["player"] = color
-        seen, first = evaluator.evaluate(state), 64 * int(left["first_word"][0, color])
-        own = left["action"][0, first : first + left["count"][0, color]]
-        legal = logits[first + np.searchsorted(own, seen.legal_actions)]
+        seen, first = evaluator.evaluate(state), 64 * int(left["first_word"][color])
+        own = left["action"][first : first + left["count"][color]]
         pieces = CLASSIC.actions.shape_piece[seen.legal_actions // CLASSIC.geometry.size]
+        yield seen, pieces, logits[first + np.searchsorted(own, seen.legal_actions)]
+
+
+def test_the_playouts_start_from_the_policy_of_each_colour(good_positions):
+    game, evaluator = good_positions[0][48], open_models("pretrained@2").evaluator(CLASSIC)
+    for seen, pieces, logits in policy_and_first_logits(game, evaluator):
         same = pieces == pieces[seen.log_probs.argmax()]
-        assert legal[same].argmax() == seen.log_probs[same].argmax()
-        assert np.corrcoef(legal, seen.log_probs)[0, 1] > 0.8
+        assert logits[same].argmax() == seen.log_probs[same].argmax()
+        assert np.corrcoef(logits, seen.log_probs)[0, 1] > 0.8
 
 
-@pytest.mark.parametrize("color", range(4))
-def test_without_mobility_the_first_logits_are_exactly_the_policys(good_positions, color):
-    game, evaluator = good_positions[0][48], untrained(CLASSIC)
-    state = game.state.copy()
-    state["color"] = state["player"] = color
-    left, seen = placements_left(game)[0], evaluator.evaluate(state)
-    first = 64 * int(left["first_word"][color])
-    own = left["action"][first : first + left["count"][color]]
-    places = first + np.searchsorted(own, seen.legal_actions)
-    sizes = np.array([piece.size for piece in CLASSIC.pieces])[left["piece"][places]]
-    wanted = 0.4 * (seen.log_probs - seen.log_probs.max() + sizes)
-    logits = searched(game, 1, evaluator)._search["logit"][0]
-    np.testing.assert_allclose(logits[places], wanted, atol=1e-4)
+def test_without_mobility_the_first_logits_are_exactly_the_policys(good_positions):
+    sizes = np.array([piece.size for piece in CLASSIC.pieces])
+    for seen, pieces, logits in policy_and_first_logits(good_positions[0][48], untrained(CLASSIC)):
+        wanted = 0.4 * (seen.log_probs - seen.log_probs.max() + sizes[pieces])
+        np.testing.assert_allclose(logits, wanted, atol=1e-4)
 
 
 def test_it_scores_more_than_the_networks_own_search(good_positions):
