@@ -81,7 +81,8 @@ def bonus(arguments: Any) -> None:
     weights, options = arguments.weights, {"games": arguments.games, "seed": arguments.seed}
     own = play_match([weights, weights], RULES, temperature=0.5, **options)
     evaluator = open_models(weights).evaluator(RULES)
-    playouts = SearchAgent(evaluator, Budget(16), settings=TreeSettings(endgame=True))
+    settings = TreeSettings(endgame=True, endgame_bonus=0)
+    playouts = SearchAgent(evaluator, Budget(16), settings=settings)
     print("| Move | Positions | RMSE: network | playouts | Bonuses | Bias: network | playouts |")
     for move in 11, 13, 15:
         rows = []

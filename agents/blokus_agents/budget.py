@@ -60,6 +60,14 @@ class BudgetClock:
     def elapsed(self) -> float:
         return self._clock() - self._start
 
+    def split(self) -> "BudgetClock | None":
+        """Give half of the budget to a search that comes first, unless it is one simulation."""
+        if self.budget.seconds is not None:
+            return BudgetClock(Budget(seconds=self.budget.seconds / 2), self._clock)
+        whole = self.simulations_left(0)
+        self.budget = Budget(whole - whole // 2)
+        return BudgetClock(Budget(whole // 2), self._clock) if whole > 1 else None
+
     def simulations_left(self, done: int) -> int:
         """How many more simulations fit, judged by the pace since the first call. At first, one."""
         if self.budget.seconds is None:

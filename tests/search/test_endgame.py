@@ -170,14 +170,77 @@ def test_it_scores_more_than_the_networks_own_search(good_positions):
 
 def test_a_win_adds_its_bonus_to_the_result_and_not_to_the_margin(random_positions):
     game, winners = random_positions(CLASSIC)[-6], set()
-    search = searched(game, 10, win_bonus=7)
+    search = searched(game, 10, win_bonus=8)
     for edge, _, before, after in tree_of(search, game):
         if after.is_over:
             best = after.scores == after.scores.max()
-            extra = search._edges["mean"][edge] - search._edges["margin"][edge]
-            assert extra == pytest.approx(7 * best[before.player] / best.sum(), abs=1e-3)
+            extra = search._edges["mean"][edge] / 0.75 - search._edges["margin"][edge]
+            assert extra == pytest.approx(8 * best[before.player] / best.sum(), abs=1e-3)
             winners.add(bool(best[before.player]))
     assert True in winners
+
+
+def results_by_move(game, bonus):
+    """By legal action, everyone's result if all play perfectly, and draw lots among equals."""
+    results = {}
+    for action in game.legal_actions().tolist():
+        (after := game.copy()).play(action)
+        if after.is_over:
+            best = after.scores == after.scores.max()
+            results[action] = margin(game.rules, after.scores) + bonus * best / best.sum()
+        else:
+            later = np.array(list(results_by_move(after, bonus).values()))
+            results[action] = later[later[:, after.player] == later[:, after.player].max()].mean(0)
+    return results
+
+
+@pytest.mark.parametrize(("seed", "ply"), [(3027, 11), (3087, 10), (3483, 11)])
+def test_by_default_it_gives_up_margin_for_a_win(seed, ply, random_positions):
+    rules = get_rules(custom(7, pieces=4, colors=4))
+    game = random_positions(rules, seed)[ply]
+    margins, results = (
+        {action: own[game.player] for action, own in results_by_move(game, bonus).items()}
+        for bonus in (0, 24)
+    )
+    default, without, moved = (
+        SearchAgent(untrained(rules), Budget(10), 0, settings=TreeSettings(endgame=True, **changes))
+        for changes in ({}, {"endgame_bonus": 0}, {"endgame_bonus": 0, "win_bonus": 24})
+    )
+    winning, widest = default.act(game), without.act(game)
+    assert results[winning] == results[moved.act(game)] == max(results.values()) > results[widest]
+    assert margins[widest] == max(margins.values()) > margins[winning]
+
+
+def test_the_networks_search_tips_the_choice_between_close_moves(good_positions):
+    evaluator = open_models("pretrained@2").evaluator(CLASSIC)
+    visits_in = {game: searched(game, 20, evaluator).moves[1] for game in good_positions[0][44:48]}
+    game, visits = max(visits_in.items(), key=lambda item: np.sort(item[1])[-2])
+    actions = game.legal_actions()
+    first, second = actions[np.argsort(-visits)[:2]]
+    for liked, other in (first, second), (second, first):
+        search = Endgame(game, placements_left(game), evaluator, 0, 0)
+        search.heed(np.array([other, liked]), np.array([18.0, 98.0]), np.array([1.0, 6.0]))
+        search.grow(BudgetClock(Budget(20), time.perf_counter))
+        assert actions[search.moves[1].argmax()] == liked
+        hints = dict(zip(actions, search._children(0)["hint"], strict=True))
+        assert [hints.pop(liked), hints.pop(other)] == pytest.approx([-0.03, -2.4])
+        assert set(hints.values()) == {-1.75}
+
+
+@pytest.mark.parametrize("method", ["act", "analyze"])
+@pytest.mark.parametrize(
+    ("ply", "budget", "shares"), [(44, 21, [10, 11]), (44, 1, [1]), (56, 21, [21])]
+)
+def test_the_network_has_half_of_the_budget_while_much_is_open(
+    ply, budget, shares, method, good_positions, monkeypatch
+):
+    spent, grow = [], Endgame.grow
+    monkeypatch.setattr(Endgame, "heed", lambda _, moves, visits, means: spent.append(sum(visits)))
+    monkeypatch.setattr(Endgame, "grow", lambda *given: spent.append(grow(*given)) or spent[-1])
+    settings = TreeSettings(early_stop=False)
+    agent = SearchAgent(open_models("pretrained"), Budget(budget), 0, settings=settings)
+    getattr(agent, method)(good_positions[0][ply])
+    assert spent == shares
 
 
 def test_an_analysis_lists_legal_lines_and_an_included_move_gets_its_share(good_positions):
@@ -186,7 +249,7 @@ def test_an_analysis_lists_legal_lines_and_an_included_move_gets_its_share(good_
     lines = agent.analyze(game, top=2, include=[policy[-1].action])
     assert [line.action for line in lines[2:]] == [policy[-1].action]
     assert lines[0].visits >= lines[1].visits
-    assert lines[2].visits >= 10 * searched(game, 1)._playouts
+    assert lines[2].visits >= 5 * searched(game, 1)._playouts  # a quarter of the playouts' half
     assert lines[2].prior == pytest.approx(policy[-1].prior)
     assert lines[0].margin > lines[2].margin
     assert len(lines[0].variation) > 2
@@ -263,13 +326,14 @@ def test_an_early_stop_saves_simulations_and_seldom_changes_the_move(good_positi
         assert (early == whole).sum() >= 7
 
 
-def test_a_time_budget_is_kept(good_positions):
+@pytest.mark.parametrize("ply", [44, 56])
+def test_a_time_budget_is_kept(ply, good_positions):
     ticks = itertools.count()
     agent = SearchAgent(
         open_models("pretrained"),
-        Budget(seconds=10),
+        Budget(seconds=20),
         settings=TreeSettings(early_stop=False),
         clock=lambda: next(ticks),
     )
-    agent.act(good_positions[0][46])
-    assert 10 <= next(ticks) <= 12
+    agent.act(good_positions[0][ply])
+    assert 20 <= next(ticks) <= 22

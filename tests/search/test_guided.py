@@ -85,7 +85,14 @@ def test_no_more_leaves_are_in_flight_than_the_settings_allow(scorekeeper, leave
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"leaves": 0}, {"leaves": 2.5}, {"win_bonus": np.nan}, {"win_spread": 0}, {"endgame": "no"}],
+    [
+        {"leaves": 0},
+        {"leaves": 2.5},
+        {"win_bonus": np.nan},
+        {"win_spread": 0},
+        {"endgame": "no"},
+        {"endgame_bonus": -1},
+    ],
     ids=str,
 )
 def test_a_wrong_setting_is_named(wrong):

@@ -10,6 +10,7 @@ from blokus_agents.training import Batch, load_config, train
 from blokus_agents.training.batch import from_above
 from blokus_agents.training.loop.evaluation import against_greedy
 from blokus_env import Game
+from blokus_env.envs.rewards import margin
 
 
 @pytest.fixture
@@ -65,6 +66,42 @@ def test_an_advantage_is_that_of_the_player_who_moved(rollout, center):
     np.testing.assert_allclose(played.advantages, own / own.std(), rtol=1e-2, atol=1e-4)
 
 
+def three_moves(rules, expected, to_come, final):
+    """Three moves of player 0 in two games, with the `expected` scores before each."""
+    games = np.array([0, 1, 0])
+    positions = Positions(None, np.zeros(3), np.arange(4), np.zeros(3, int), np.zeros((3, 4), "f"))
+    batch = Batch(rules, positions, games=games, players=np.zeros(3, int))
+    batch.values, batch.final_scores = margin(rules, np.array(expected)), np.array(final)[games]
+    batch.to_come = np.array(to_come)[:, None] * np.full(4, 0.25)
+    batch.final_rewards = margin(rules, batch.final_scores) * np.array([[0], [1], [1]])
+    return batch
+
+
+@pytest.mark.parametrize("teams", [False, True])
+def test_a_win_bonus_pays_for_the_chance_of_winning_and_leaves_the_values_margins(learner, teams):
+    """The first game's lead is the same in both rows, but less is to come in the later one."""
+    lead, even = ([52.0, 50, 52, 50] if teams else [52.0, 50, 50, 50]), [50.0] * 4
+    lost, batches = [50.0, 51, 50, 51], []
+    for bonus in 0, 10:
+        settings = {"variant": "classic", "teams": teams, "gae_lambda": 0, "win_bonus": bonus}
+        ppo, round = learner(settings)
+        batches.append(three_moves(round.rules, [lead, even, lead], [100, 9, -5], [lead, lost]))
+        ppo.add_targets(batches[-1])
+    plain, batch = batches
+    np.testing.assert_array_equal(batch.returns, plain.returns)
+    rivals = 1 if teams else 3
+    early, late = (1 / (1 + rivals * math.exp(-2 / spread)) for spread in (4, 0.4))
+    gains = np.array([late - early, -1 / (1 + rivals), 1 - late])
+    own = (batch.returns - batch.values)[:, 0] + 10 * gains
+    np.testing.assert_allclose(batch.advantages, own / own.std(), rtol=1e-3)
+
+
+@pytest.mark.parametrize("wrong", [{"win_bonus": -1}, {"win_bonus": 5, "reward": "outcome"}])
+def test_a_win_bonus_that_cannot_be_paid_is_refused(wrong):
+    with pytest.raises(ValueError, match="win_bonus"):
+        load_config(wrong)
+
+
 @pytest.mark.parametrize(("colors", "network"), [(2, "light"), (3, "light"), (2, "deep")])
 def test_self_play_learns_to_beat_greedy(tiny, tmp_path, colors, network):
     variant, chance = {"size": 9, "pieces": 5, "colors": colors}, 1 / colors
@@ -115,6 +152,7 @@ def test_every_kind_of_game_trains(tiny, tmp_path, options):
         {"muon_lr": 0},
         {"reward": "outcome"},
         {"center_advantages": True},
+        {"win_bonus": 10},
         {"symmetry": True},
         {"opening_moves": 40},
         {"pool_share": 0.5},

@@ -11,13 +11,17 @@ from blokus_agents.search.heuristic import features_for
 from blokus_agents.search.kernels import endgame, placements
 from blokus_env import Game
 
-_MAX_EDGES = 2_000_000  # 64 MB, of which a short search touches little
+_MAX_EDGES = 2_000_000  # 72 MB, of which a short search touches little
 _MAX_PLAYOUTS = 2**31 - 1  # what a visit count holds
 _CHUNK = 8  # simulations, between which Ctrl-C gets through
 _WORK, _FIXED_WORK = 130_000, 350  # in placements: a simulation's, and a playout's besides its own
 _ROOT_SOFTENING = 1.7
 _PER_LOGIT, _PER_CELL = 0.4, 0.4  # what the policy and a piece's size add to a playout's logit
 _LOGITS = -14, 1  # from the likeliest legal move's
+_OPEN = 1500  # with fewer placements, a network's values add next to nothing to the playouts'
+_PER_POINT = 0.5  # what a point in the network's search adds to a move's result
+_DOUBT, _DOUBTED = 2, -3  # for so many visits there, a move is taken to be so many points behind
+_UNTRIED, _LEADS = -3.5, (-6, 1)  # in points, from the most visited move
 
 
 def placements_left(game: Game) -> NDArray[np.void] | None:
@@ -40,6 +44,7 @@ class Endgame:
 
     Attributes:
         policy: The network's probability for each legal move.
+        is_open: Whether so much is still to play that the network's search is worth heeding.
     """
 
     def __init__(
@@ -47,6 +52,7 @@ class Endgame:
     ) -> None:
         self._actions, self._players = left["action"][0], game.rules.num_players
         self._playouts = _WORK // (_FIXED_WORK + int(left["count"].sum()))
+        self.is_open = bool(left["count"].sum() > _OPEN)
         self._search = search = np.zeros(1, endgame.SEARCH)
         search["win_bonus"], search["stream"] = win_bonus, seed
         search["logit"] = _first_logits(game, left[0], evaluator)
@@ -68,6 +74,16 @@ class Endgame:
     def results(self) -> NDArray[np.float32]:
         """Each player's mean result in the latest playouts."""
         return np.array(self._search["usual"][0, : self._players])
+
+    def heed(self, actions: NDArray[Any], visits: NDArray[Any], means: NDArray[Any]) -> None:
+        """Lean towards the moves that did well in the network's own search of this position.
+
+        The two searches err in different ways, so together they choose better than either.
+        """
+        leads = (visits * (means - means[visits.argmax()]) + _DOUBT * _DOUBTED) / (visits + _DOUBT)
+        hints = np.full(len(self.policy), _UNTRIED)
+        hints[np.searchsorted(self.moves[0], actions)] = np.clip(leads, *_LEADS)
+        self._children(0)["hint"] = _PER_POINT * hints
 
     def play_out(self, playouts: int) -> None:
         """Add so many playouts, however long they take."""

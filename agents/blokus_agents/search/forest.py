@@ -65,11 +65,14 @@ class TreeSettings:
     """Whether playouts take over in the second half of a game on a flat board."""
     early_stop: bool | None = None
     """Whether a search for a move ends once its choice is settled."""
+    endgame_bonus: float = 24.0
+    """What winning is worth in the endgame's playouts, on top of the margin and `win_bonus`."""
 
     def __post_init__(self) -> None:
         checks.integer("leaves", self.leaves, 1, _MOST_LEAVES)
-        if not 0 <= self.win_bonus < math.inf:
-            raise ValueError(f"win_bonus must be a finite number from 0 up, not {self.win_bonus!r}")
+        for name in "win_bonus", "endgame_bonus":
+            if not 0 <= (value := getattr(self, name)) < math.inf:
+                raise ValueError(f"{name} must be a finite number from 0 up, not {value!r}")
         for name in _SWITCHES:
             if (value := getattr(self, name)) not in (None, False, True):
                 raise ValueError(f"{name} must be True, False or None, not {value!r}")
@@ -89,7 +92,7 @@ class Forest:
         win_points = getattr(evaluator, "win_points", None) or 0
         game = {"win_points": win_points, "sides": rules.seating.num_sides, "stream": seed}
         for name, value in (asdict(settings) | game).items():
-            if name not in ("leaves", *_SWITCHES):  # whoever calls `grow` sees to those
+            if name in (tree.POOL.names or ()):  # whoever calls `grow` sees to the others
                 self._pool[name] = value
         self._margins = np.empty(rules.num_players, np.float32)
         self._nodes = np.empty(0, tree.NODE)
@@ -105,6 +108,13 @@ class Forest:
     def roots(self) -> NDArray[np.void]:
         """NODE records. The view is good until the forest next changes."""
         return self._nodes[: len(self.states)]
+
+    @property
+    def moves(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """The actions at a lone tree's root, their visits, and their mean utilities."""
+        root = self._nodes[0]
+        width = root["width"]
+        return root["action"][:width], root["tried"][:width], root["mean"][:width]
 
     def set_roots(
         self, states: NDArray[np.void], evaluation: Evaluation, ranks: NDArray[Any] | None = None

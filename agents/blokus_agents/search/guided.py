@@ -105,8 +105,7 @@ class SearchAgent:
             return solution.action
         early_stop = self._is_on(self.settings.early_stop, game.rules) and not self.temperature
         if (left := self._placements_left(game)) is not None:
-            seed = int(self._random.integers(1 << 62))
-            endgame = Endgame(game, left, evaluator, self.settings.win_bonus, seed)
+            endgame = self._endgame(game, left, allowance, int(self._random.integers(1 << 62)))
             endgame.grow(allowance, early_stop)
             self._last = None
             return self._choose(*endgame.moves)
@@ -115,8 +114,7 @@ class SearchAgent:
         )
         _grow(forest, allowance, early_stop=early_stop)
         self._last = game.copy(), forest
-        root = forest.roots[0]
-        return self._choose(*(root[name][: root["width"]] for name in ("action", "tried", "mean")))
+        return self._choose(*forest.moves)
 
     def analyze(
         self, game: Game, *, top: int | None = None, include: Iterable[SupportsIndex] = ()
@@ -133,8 +131,8 @@ class SearchAgent:
             raise ValueError(f"a search can include at most {WIDTH - 1} moves, not {len(wanted)}")
         self._prepare(game, evaluator)
         if (left := self._placements_left(game)) is not None:
-            endgame = Endgame(game, left, evaluator, self.settings.win_bonus, 0)
-            lines = endgame.lines(BudgetClock(self.budget, self._clock), wanted)
+            allowance = BudgetClock(self.budget, self._clock)
+            lines = self._endgame(game, left, allowance, 0).lines(allowance, wanted)
         else:
             lines = self._lines(game, evaluator, wanted)
         if not getattr(evaluator, "win_points", None):  # the solver's values are margins
@@ -146,7 +144,7 @@ class SearchAgent:
         seen = evaluator.evaluate(game.state)
         forest = Forest(game.rules, evaluator, self.settings)
         forest.set_roots(game.state, seen)
-        left_out = set(wanted) - set(forest.roots[0]["action"][: forest.roots[0]["width"]].tolist())
+        left_out = set(wanted) - set(forest.moves[0].tolist())
         if left_out:  # rank them just below the likeliest move, so that the root keeps them
             lifted = np.isin(seen.legal_actions, wanted) & (seen.log_probs < max(seen.log_probs))
             below_best = np.nextafter(np.float32(max(seen.log_probs)), np.float32(-np.inf))
@@ -173,6 +171,19 @@ class SearchAgent:
 
     def _placements_left(self, game: Game) -> NDArray[np.void] | None:
         return placements_left(game) if self._is_on(self.settings.endgame, game.rules) else None
+
+    def _endgame(
+        self, game: Game, left: NDArray[np.void], allowance: BudgetClock, seed: int
+    ) -> Endgame:
+        """A search by playouts, which has heard the network's own if that is still worth it."""
+        evaluator = self._evaluator(game.rules)
+        bonus = self.settings.win_bonus + self.settings.endgame_bonus
+        endgame = Endgame(game, left, evaluator, bonus, seed)
+        if endgame.is_open and (half := allowance.split()):
+            forest = self._new_tree(game, evaluator, seed)
+            _grow(forest, half)
+            endgame.heed(*forest.moves)
+        return endgame
 
     def _prepare(self, game: Game, evaluator: Evaluator) -> None:
         """Do what happens only once, such as compiling, before the clock starts."""

@@ -1,8 +1,10 @@
 """Proximal policy optimisation for any number of players: one network plays every seat."""
 
+from typing import Self
+
 import numpy as np
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -12,14 +14,16 @@ from blokus_agents.network.cpu.inference import twin_of
 from blokus_agents.network.positions import to_device
 from blokus_agents.network.seeding import own_randomness
 from blokus_agents.training.algorithm import Algorithm
-from blokus_agents.training.batch import Batch, compute_gae
+from blokus_agents.training.batch import Batch, Floats, compute_gae
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round
 from blokus_env import Rules
+from blokus_env.envs.rewards import win_shares
 from blokus_env.rules import checks
 
 _ENTROPY_GAIN = 0.05
 _LARGEST_ENTROPY_WEIGHT = 1.0
+_SPREAD = 0.4  # in points, for each root of the points to come; fitted to four-player Classic
 
 
 class PPO(Algorithm):
@@ -50,6 +54,14 @@ class PPO(Algorithm):
         """The weight at the end, reached linearly."""
         entropy_target: float | None = Field(None, gt=0)
         """If set, the weight rises above its schedule to keep the entropy at this many nats."""
+        win_bonus: float = Field(0.0, ge=0)
+        """What winning is worth to the policy, in points on top of the reward."""
+
+        @model_validator(mode="after")
+        def _check_win_bonus(self) -> Self:
+            if self.win_bonus and self.reward == "outcome":
+                raise ValueError("win_bonus adds to a margin, and reward: outcome has none")
+            return self
 
     config: Config
     _warned = False
@@ -110,6 +122,8 @@ class PPO(Algorithm):
             advantages, rollout.reward_returns = compute_gae(
                 rollout.rewards, values, games, gae_lambda=gae_lambda
             )
+        if self.config.win_bonus:
+            advantages += self.config.win_bonus * _win_advantages(rollout, gae_lambda)
         own = advantages[np.arange(rollout.size), rollout.players]
         if self.config.center_advantages:
             own -= own.mean()
@@ -152,6 +166,22 @@ class PPO(Algorithm):
         """Take up again from the `tensors` that `state` gave, in the same shapes."""
         super().load_state(tensors)
         self.entropy_weight = float(tensors["entropy_weight"])
+
+
+def _win_advantages(rollout: Batch, gae_lambda: float) -> Floats:
+    """(rows, players): what each move adds to the chances of winning.
+
+    Those are a softmax of the sides' expected scores, which sharpens as fewer points are to come.
+    """
+    seating = rollout.rules.seating
+    spread = _SPREAD * np.sqrt(np.maximum(rollout.to_come.sum(1, keepdims=True), 1))
+    scores = rollout.values * (1 - 1 / seating.num_sides)  # margins lie further apart than scores
+    odds = np.exp((scores - scores.max(1, keepdims=True)) / spread)
+    chances = odds / odds[:, : seating.num_sides].sum(1, keepdims=True)
+    last = rollout.size - 1 - np.unique(rollout.games[::-1], return_index=True)[1]
+    won = np.zeros_like(chances)
+    won[last] = win_shares(rollout.rules, rollout.final_scores[last])
+    return compute_gae(won, chances, rollout.games, gae_lambda=gae_lambda)[0]
 
 
 @torch.no_grad()

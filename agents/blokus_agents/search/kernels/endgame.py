@@ -5,7 +5,8 @@ after which playouts turned out better than after its alternatives. So the playo
 plans far longer than the tree is deep, such as a way to fit every remaining piece, or to stop one.
 
 A node is a run of EDGE records, and is described by the edge that leads to it. Edge 0 leads to the
-root. Results are in points, and each player maximises its own.
+root. Each player maximises its own result: its margin and any bonus for winning, scaled to vary
+about as much as a margin alone does.
 """
 
 import math
@@ -27,6 +28,7 @@ from blokus_env.engine import NOBODY, copy_record, inner, kernel, new_state, on_
 
 _EXPLORATION = 6.0  # c_puct, in points
 _POLICY_SHARE = np.float32(0.6)  # of the root's prior; the playouts' weights give the rest
+_DOUBLING_BONUS = 24  # with this bonus for winning, results vary twice as much as margins
 _TRUST = np.float32(2)  # the visits for which a move is taken to be as good as its node
 _EXPAND_AFTER = 6
 _POINTS_PER_LOGIT = np.float32(0.5)
@@ -40,9 +42,10 @@ EDGE = np.dtype(
     [
         ("placement", "i4"),
         ("prior", "f4"),  # the network's, for the root's moves alone
+        ("hint", "f4"),  # what the network's own search adds to such a move's mean
         ("visits", "i4"),
         ("mean", "f4"),  # the result of the player who chooses it
-        ("margin", "f4"),  # the same without the bonus for winning
+        ("margin", "f4"),  # that player's margin, in points
         ("first", "i4"),  # the edges of the node that it leads to
         ("children", "i4"),
         ("node_mean", "f4"),  # the mean result of whoever moves in that node
@@ -91,7 +94,7 @@ def _add_edges(search: Record, edges: Array, parent: int, count: int) -> None:
     for index in range(count):
         edge = edges[search.used + index]
         edge.placement, edge.visits, edge.children = search.offered[index], 0, 0
-        edge.prior = edge.mean = edge.margin = edge.node_mean = 0
+        edge.prior = edge.hint = edge.mean = edge.margin = edge.node_mean = 0
     search.used += count
 
 
@@ -123,7 +126,8 @@ def _select(search: Record, edges: Array, parent: int) -> int:
     for index, edge in enumerate(children):
         visits = np.float32(edge.visits)
         bonus = by_weight * search.weight[np.uint32(edge.placement)] + by_policy * edge.prior
-        score = (edge.mean * visits + assumed) / (visits + _TRUST) + bonus / (visits + _ONE)
+        mean = (edge.mean * visits + assumed) / (visits + _TRUST)
+        score = mean + bonus / (visits + _ONE) + edge.hint
         if score > best_score:
             best, best_score = index, score
     return int(node.first + best)
@@ -150,9 +154,10 @@ def _draw(search: Record, trace: Record, offered: Array, player: int) -> int:
 @inner
 def _write_results(tables: Record, state: Record, win_bonus: float, trace: Record) -> None:
     best, share = best_and_share(tables, trace.margins, write_margins(tables, state, trace.margins))
+    scale = _DOUBLING_BONUS / (_DOUBLING_BONUS + win_bonus)
     for player in range(tables.players):
         margin = trace.margins[player]
-        trace.results[player] = margin + win_bonus * share * (margin == best)
+        trace.results[player] = scale * (margin + win_bonus * share * (margin == best))
 
 
 @inner
