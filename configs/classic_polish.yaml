@@ -1,4 +1,4 @@
-# The last stage of the third generation's Classic network for three or four sides. PPO fits the
+# The middle stages of the third generation's Classic network for three or four sides. PPO fits the
 # policy to games in which nobody searches. Give it a run of classic_endgame as init, or leave init
 # as it is to train the shipped network further.
 # One round in eight has three players, and one has free starts.

@@ -10,7 +10,7 @@ players: 4
 start: fixed
 mix: [{start: any}, {}, {}, {players: 3}, {}, {}, {}]
 init: pretrained@3
-steps: 3000000
+steps: 3450000
 seed: 2
 
 games: 48
