@@ -151,7 +151,7 @@ def test_other_last_bits_are_not(monkeypatch):
 def test_no_default_of_the_search_reaches_a_task():
     for task in TASKS.values():
         settings = dataclasses.asdict(task.opponent("pretrained:4").settings)
-        assert settings == {"endgame": False, "early_stop": False, **task.tree}
+        assert settings == {"endgame": False, "early_stop": False, "endgame_bonus": 0, **task.tree}
 
 
 def test_the_first_generation_is_these_networks_for_good():

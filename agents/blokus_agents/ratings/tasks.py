@@ -27,7 +27,8 @@ _TREE_V1 = {
     "win_bonus": 0.0,
     "win_spread": 4.0,
 }
-_UNLESS_NAMED: dict[str, Any] = {"endgame": False, "early_stop": False}  # newer than those tasks
+# These settings are newer than those tasks.
+_UNLESS_NAMED: dict[str, Any] = {"endgame": False, "early_stop": False, "endgame_bonus": 0.0}
 _SEEDS_APART = 1000  # more than all the tasks have opponents
 
 

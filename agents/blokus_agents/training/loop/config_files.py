@@ -154,8 +154,7 @@ def check(kind: type[Config], settings: dict[str, Any]) -> Config:
     try:
         checks.known_names("config key", settings, kind.model_fields)
     except ValueError as error:
-        whose = f"These are the keys of algorithm {settings['algorithm']}"
-        raise ValueError(f"{error}. {whose}") from None
+        raise ValueError(f"{error}, the keys of algorithm {settings['algorithm']}") from None
     try:
         return kind(**settings)
     except ValidationError as error:
