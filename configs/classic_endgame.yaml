@@ -1,7 +1,6 @@
-# The first stage of the third generation's Classic network for three or four sides, which gave
-# benchmarks/weights/classic_endgame.safetensors. It grows the second generation's network, and
-# trains it by lookahead, with search's playouts as the teacher in the endgame. One round in eight
-# has three players, and one has free starts.
+# The first stage of the third generation's Classic network for three or four sides. It grows the
+# second generation's network, and trains it by lookahead, with search's playouts as the teacher in
+# the endgame. One round in eight has three players, and one has free starts.
 # docs/training.md explains every setting.
 version: 1
 algorithm: lookahead
