@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from blokus_agents.network import Network, NetworkSettings, Positions, model, open_models
+from blokus_agents.network import Network, NetworkSettings, Positions, model, open_models, prospects
+from blokus_agents.network.cpu import choice
 from blokus_agents.network.cpu.choice import reason_for_torch, using_kernels
 from blokus_agents.network.gpu import parts
 from blokus_agents.network.resident import Resident
-from blokus_env import BatchEnv, get_rules
+from blokus_env import BatchEnv, custom, get_rules
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 if DEVICE.type == "cpu":
@@ -70,6 +71,29 @@ def test_the_outputs_and_gradients_are_those_of_torch(monkeypatch, game, width, 
         with using_kernels(False):
             found = errors(outputs_and_gradients(network.to(DEVICE), positions), wanted)
         assert max(found.values()) < 1e-3, found
+
+
+@pytest.mark.parametrize(
+    "game",
+    [
+        {"variant": "custom:size=9x10:pieces=4:colors=4"},
+        {"variant": custom((3, 32), pieces=["1", "1", "2", "########"], starts="a1,af3")},
+        *[pytest.param({"variant": name}, marks=needs_gpu) for name in ("classic", "trigon")],
+    ],
+    ids=["square", "long", "classic", "trigon"],
+)
+def test_the_prospects_are_those_of_the_cpus_kernel(monkeypatch, game):
+    rules = get_rules(**game)
+    sizes = (300, 70) if DEVICE.type == "cuda" else (2, 5)
+    observations = Positions.from_states(rules, some_states(rules, *sizes)).observations
+    if DEVICE.type == "cpu":
+        monkeypatch.setattr(choice, "suits_gpu", lambda _: True)
+    monkeypatch.setattr(prospects, "_count_places", None)
+    found = prospects.portable_prospects(rules, torch.from_numpy(observations).to(DEVICE))
+    for own, wanted in zip(
+        found, prospects.compiled_prospects(rules, observations, 1), strict=True
+    ):
+        np.testing.assert_allclose(own.cpu(), wanted, atol=1e-4)
 
 
 @needs_gpu

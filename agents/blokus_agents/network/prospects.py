@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from blokus_agents.network.cpu import choice
 from blokus_agents.network.cpu.prospects import (
     MEASURES,
     PLANES,
@@ -105,33 +106,43 @@ def _stencils(rules: Rules) -> _Stencils:
 
 
 def portable_prospects(rules: Rules, observations: Tensor) -> tuple[Tensor, Tensor]:
-    """In plain torch, for a GPU and for export. Each colour is worked out as a row of its own."""
-    colors, stencils = rules.num_colors, _stencils(rules)
-    covers, touches, anchors, pieces, sizes = (to_device(s, observations.device) for s in stencils)
-    planes, layout = observations.float(), rules.planes  # a GPU takes slices without waiting
-    vector = planes[..., layout.vector_planes].flatten(1)[:, : len(layout.vector_names)]
-    sets = planes[..., : 3 * colors].permute(0, 3, 1, 2).unflatten(1, (colors, 3)).flatten(0, 1)
-    hands = vector.unflatten(1, (colors, -1)).flatten(0, 1)[:, : len(rules.pieces)]
-    usable, corners, points, radius = sets[:, 1:2], sets[:, 2:], hands * sizes, covers.shape[2] // 2
+    """For any device and for export. Each colour is worked out as a row of its own."""
+    colors, layout = rules.num_colors, rules.planes  # a GPU takes slices without waiting
+    vector = observations[..., layout.vector_planes].flatten(1)[:, : len(layout.vector_names)]
+    sets = observations[..., : 3 * colors].permute(0, 3, 1, 2).unflatten(1, (colors, 3))
+    hands = vector.unflatten(1, (colors, -1)).flatten(0, 1)[:, : len(rules.pieces)].float()
+    count = _count_places
+    if choice.suits_gpu(observations):
+        from blokus_agents.network.gpu.places import count_places as count
+    places, (need_now, need, reach, vital) = count(rules, sets.flatten(0, 1), hands, STEPS)
+    maps = [need_now.sqrt() / 2, need.sqrt() / 2, reach.sqrt().sqrt() / 2, 2 * vital]
+    by_color = torch.stack(maps, 3).unflatten(0, (-1, colors)).permute(0, 2, 3, 1, 4)
+    points = hands * to_device(_stencils(rules).sizes, hands.device)
+    return by_color.flatten(3), _vector(places, points, colors)
 
+
+def _count_places(
+    rules: Rules, sets: Tensor, hands: Tensor, steps: int
+) -> tuple[list[Tensor], list[Tensor]]:
+    """Each step's places, (n, pieces), and the four planes before their scaling."""
+    covers, touches, anchors, pieces, sizes = (to_device(s, sets.device) for s in _stencils(rules))
+    usable, corners, radius = sets[:, 1:2].float(), sets[:, 2:].float(), covers.shape[2] // 2
     inside = (
         functional.conv2d(usable, covers, padding=radius) > (pieces @ sizes)[:, None, None] - 0.5
     )
     fitting = inside * anchors * (hands @ pieces.T > 0)[:, :, None, None]
     places, covered = [], []
-    for step in range(STEPS):
+    for step in range(steps):
         found = fitting * (functional.conv2d(corners, covers, padding=radius) > 0.5)
         places.append(found.sum((2, 3)) @ pieces)
-        if step + 1 < STEPS:
+        if step + 1 < steps:
             by_shape = functional.conv_transpose2d(found, covers, None, 1, radius, 0, len(covers))
             covered.append(by_shape.round().permute(0, 2, 3, 1) @ pieces)
             corners = corners + (functional.conv_transpose2d(found, touches, None, 1, radius) > 0.5)
 
     shares = [covered[k] / places[k].clamp(min=1)[:, None, None] for k in (0, 1)]
-    maps = [(share * points[:, None, None]).sum(3).sqrt() / 2 for share in shares]
-    maps += [covered[1].sum(3).sqrt().sqrt() / 2, 2 * shares[1].amax(3)]
-    by_color = torch.stack(maps, 3).unflatten(0, (-1, colors)).permute(0, 2, 3, 1, 4)
-    return by_color.flatten(3), _vector(places, points, colors)
+    needs = [(share * (hands * sizes)[:, None, None]).sum(3) for share in shares]
+    return places, [*needs, covered[1].sum(3), shares[1].amax(3)]
 
 
 def _vector(places: list[Tensor], points: Tensor, colors: int) -> Tensor:

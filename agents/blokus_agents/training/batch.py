@@ -14,6 +14,7 @@ from blokus_env import Rules
 from blokus_env.rules import Symmetry
 
 Floats = NDArray[np.floating[Any]]
+_SPREAD = 0.4  # in points, for each root of the points to come; fitted to four-player Classic
 
 
 class Batch:
@@ -137,6 +138,16 @@ def compute_gae(
         returns[rows] = paid[rows] + gamma * following[going]
         following[going] = gae_lambda * returns[rows] + (1 - gae_lambda) * expected[rows]
     return returns - expected, returns
+
+
+def win_chances(rules: Rules, values: Floats, to_come: Floats) -> Floats:
+    """(rows, players): a softmax of the sides' expected scores, which sharpens towards the end."""
+    sides = rules.seating.num_sides
+    spread = _SPREAD * np.sqrt(np.maximum(to_come.sum(1, keepdims=True), 1))
+    scores = values * (1 - 1 / sides)  # margins lie further apart than scores
+    odds = np.exp((scores - scores.max(1, keepdims=True)) / spread)
+    chances: Floats = odds / odds[:, :sides].sum(1, keepdims=True)
+    return chances
 
 
 def value_losses(batch: Batch, output: Output) -> tuple[Tensor, Tensor]:

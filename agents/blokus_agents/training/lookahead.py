@@ -14,7 +14,7 @@ from blokus_agents.network import Model, Output, Positions
 from blokus_agents.network.evaluator import values_of
 from blokus_agents.network.positions import best_moves
 from blokus_agents.training.algorithm import Algorithm
-from blokus_agents.training.batch import Batch, from_above, owned
+from blokus_agents.training.batch import Batch, from_above, owned, win_chances
 from blokus_agents.training.candidates import (
     Bulk,
     Candidates,
@@ -65,6 +65,8 @@ class Lookahead(Algorithm):
         """The moves that are sampled and valued in each position."""
         value_scale: float = Field(1.0, gt=0, le=10)
         """What a point of margin adds to a move's logit."""
+        win_bonus: float = Field(0.0, ge=0)
+        """What winning is worth when candidates are compared, in points on top of the margin."""
         return_lambda: float = Field(0.8, ge=0, le=1)
         """How much of what the rest of the game showed goes into the value targets."""
         entropy_target: float = Field(1.5, gt=0)
@@ -169,7 +171,8 @@ class Lookahead(Algorithm):
         for row, own in advice.items():
             values[tried.starts[row]] = own.values
         movers = seen.states["player"].astype(np.int64)
-        gains = self.config.value_scale * values[np.arange(len(values)), movers[tried.rows]]
+        worth = values + self.config.win_bonus * win_chances(round.rules, values, valued.to_come)
+        gains = self.config.value_scale * worth[np.arange(len(values)), movers[tried.rows]]
         played = best_moves(tried.ranking + gains, tried.starts)
         shares = np.exp(normalized(tried.log_probs + gains, tried.starts))
         mean = np.add.reduceat(shares[:, None] * values, tried.starts[:-1])

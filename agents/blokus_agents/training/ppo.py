@@ -14,7 +14,7 @@ from blokus_agents.network.cpu.inference import twin_of
 from blokus_agents.network.positions import to_device
 from blokus_agents.network.seeding import own_randomness
 from blokus_agents.training.algorithm import Algorithm
-from blokus_agents.training.batch import Batch, Floats, compute_gae
+from blokus_agents.training.batch import Batch, Floats, compute_gae, win_chances
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import Round
 from blokus_env import Rules
@@ -23,7 +23,6 @@ from blokus_env.rules import checks
 
 _ENTROPY_GAIN = 0.05
 _LARGEST_ENTROPY_WEIGHT = 1.0
-_SPREAD = 0.4  # in points, for each root of the points to come; fitted to four-player Classic
 
 
 class PPO(Algorithm):
@@ -169,15 +168,8 @@ class PPO(Algorithm):
 
 
 def _win_advantages(rollout: Batch, gae_lambda: float) -> Floats:
-    """(rows, players): what each move adds to the chances of winning.
-
-    Those are a softmax of the sides' expected scores, which sharpens as fewer points are to come.
-    """
-    seating = rollout.rules.seating
-    spread = _SPREAD * np.sqrt(np.maximum(rollout.to_come.sum(1, keepdims=True), 1))
-    scores = rollout.values * (1 - 1 / seating.num_sides)  # margins lie further apart than scores
-    odds = np.exp((scores - scores.max(1, keepdims=True)) / spread)
-    chances = odds / odds[:, : seating.num_sides].sum(1, keepdims=True)
+    """(rows, players): what each move adds to the chances of winning."""
+    chances = win_chances(rollout.rules, rollout.values, rollout.to_come)
     last = rollout.size - 1 - np.unique(rollout.games[::-1], return_index=True)[1]
     won = np.zeros_like(chances)
     won[last] = win_shares(rollout.rules, rollout.final_scores[last])
