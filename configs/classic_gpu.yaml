@@ -11,16 +11,17 @@ start: fixed
 mix: [{start: any}, {}, {}, {players: 3}, {}, {}, {}]
 init: pretrained@3
 grow_init: {width: 96, depth: 20}
-minutes: 19
+minutes: 21.5
 
 device: cuda
 bfloat16: true
-games: 2048
+games: 3072
 minibatch: 2048
 win_bonus: 12
 value_scale: 0.8
 return_lambda: 0.88
-entropy_target: 1.3
+entropy_target: 1.2
+flattening: 0.22
 soap_lr: 0.006
 soap_every: 40
 final_lr_share: 0.01

@@ -116,7 +116,7 @@ def portable_prospects(rules: Rules, observations: Tensor) -> tuple[Tensor, Tens
         from blokus_agents.network.gpu.places import count_places as count
     places, (need_now, need, reach, vital) = count(rules, sets.flatten(0, 1), hands, STEPS)
     maps = [need_now.sqrt() / 2, need.sqrt() / 2, reach.sqrt().sqrt() / 2, 2 * vital]
-    by_color = torch.stack(maps, 3).unflatten(0, (-1, colors)).permute(0, 2, 3, 1, 4)
+    by_color = torch.stack(maps, 1).unflatten(0, (-1, colors)).permute(0, 3, 4, 1, 2)
     points = hands * to_device(_stencils(rules).sizes, hands.device)
     return by_color.flatten(3), _vector(places, points, colors)
 

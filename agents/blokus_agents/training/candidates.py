@@ -131,10 +131,10 @@ class OnHost:
 class OnDevice(OnHost):
     """For our own network. Only a few numbers for each candidate come back to the host.
 
-    While the engine makes one group's positions, the device values the other's.
+    While the engine makes one group's positions, the device values another's.
     """
 
-    actors = 2
+    actors = 3
 
     @property
     def threads(self) -> int:

@@ -34,7 +34,7 @@ from blokus_env.envs.rewards import margin
 
 _BYTES = np.dtype((np.void, STATE.itemsize))  # as such, states are not copied field by field
 _LOGIT_STEPS = -6, 4  # so that one wild value cannot take over a position's target
-_FIRST_FLATTENING, _FLATTENINGS, _ENTROPY_GAIN = 0.02, (0.005, 1.0), 0.1
+_FLATTENINGS, _ENTROPY_GAIN = (0.005, 1.0), 0.1
 
 
 class _Ply(NamedTuple):
@@ -71,6 +71,8 @@ class Lookahead(Algorithm):
         """How much of what the rest of the game showed goes into the value targets."""
         entropy_target: float = Field(1.5, gt=0)
         """The policy's target is flattened as far as it takes to keep this many nats."""
+        flattening: float = Field(0.02, ge=_FLATTENINGS[0], le=_FLATTENINGS[1])
+        """How far it is flattened in the first round. It changes by a few percent in each."""
         endgame_playouts: int = Field(0, ge=0, le=1_000_000)
         """If set, so many of search's playouts judge each move of an endgame on a flat board."""
         endgame_from: int = Field(11, ge=1)
@@ -86,7 +88,7 @@ class Lookahead(Algorithm):
 
     def __init__(self, config: Config, network: Model, ranks: Ranks) -> None:
         super().__init__(config, network, ranks)
-        self._flattening = _FIRST_FLATTENING
+        self._flattening = config.flattening
         self._work = workplace(network, bool(config.bfloat16) and type(self) is Lookahead)
 
     def learn(self, round: Round) -> tuple[int, dict[str, float]]:
