@@ -11,9 +11,11 @@ from triton import cdiv, next_power_of_2
 from blokus_agents.network.gpu import kernels
 from blokus_agents.network.trunks import Form
 
-_MOVES_AT_ONCE, _CELLS_AT_ONCE, _CHANNELS_AT_ONCE = 32, 64, 64
-_UNFILTERED_AT_ONCE = 1024  # numbers, for each of which a program holds nine sums
-_MIXERS, _FILTERERS = 2, 3  # programs for each of the GPU's processors
+# The layers' sizes, and their launches' warps, are the fastest found on an H100 at width 96.
+_MOVES_AT_ONCE, _CELLS_AT_ONCE, _CHANNELS_AT_ONCE = 32, 16, 64
+_FILTERED_AT_ONCE, _UNFILTERED_AT_ONCE = 512, 512  # numbers
+_MIXERS, _FILTERERS = 2, 6  # programs for each of the GPU's processors, going backwards
+_STAGES = 3
 
 
 def _processors(device: torch.device) -> int:
@@ -34,13 +36,18 @@ class Stack(torch.autograd.Function):
     ) -> Tensor:
         x, filters, biases = x.contiguous(), filters.contiguous(), biases.contiguous()
         mix, (count, rows, columns, width) = mix.to(x.dtype).contiguous(), x.shape
-        chunk = math.gcd(width, _CHANNELS_AT_ONCE)
-        sizes = rows, columns, width, next_power_of_2(width), chunk, _CELLS_AT_ONCE
-        launch, kept = kernels.layer[(count * cdiv(rows * columns, _CELLS_AT_ONCE),)], []
+        filtering = rows, columns, width, _FILTERED_AT_ONCE, _STAGES
+        mixing = rows * columns, width, next_power_of_2(width), _CELLS_AT_ONCE, _STAGES
+        blocks, kept = cdiv(count * columns * width, _FILTERED_AT_ONCE), []
         layers = zip(filters, mix, biases, form.gains, form.dilations, strict=True)
-        for *weights, gain, dilation in layers:
-            y, filtered = torch.empty_like(x), torch.empty_like(x) if learns else None
-            launch(x, y, filtered, *weights, gain, form.slope, dilation, *sizes)
+        for taps, *weights, gain, dilation in layers:
+            y, filtered = torch.empty_like(x), torch.empty_like(x)
+            kernels.depthwise[(dilation * blocks,)](
+                x, filtered, taps, count, dilation, *filtering, num_warps=2
+            )
+            kernels.mixer[(count,)](
+                x, y, filtered, *weights, gain, form.slope, *mixing, num_warps=4
+            )
             kept += [x, filtered] if learns else []
             x = y
         ctx.form = form
@@ -53,6 +60,7 @@ class Stack(torch.autograd.Function):
         (filters, mix, biases, *kept), form = ctx.saved_tensors, ctx.form
         dy, (count, rows, columns, width) = dy.contiguous(), dy.shape
         cells, chunk = rows * columns, math.gcd(width, _CHANNELS_AT_ONCE)
+        mixing = cells, width, next_power_of_2(width), _CELLS_AT_ONCE, _STAGES
         processors = _processors(dy.device)
         mixers, filterers = _MIXERS * processors, max(_FILTERERS * processors * chunk // width, 1)
         d_mix = filters.new_empty(len(mix), mixers, width, width)
@@ -62,12 +70,13 @@ class Stack(torch.autograd.Function):
             x, filtered, dx = kept[2 * k], kept[2 * k + 1], torch.empty_like(dy)
             kernels.unmix[(mixers,)](
                 *(dy, filtered, mix[k], biases[k], d_filtered, d_mix[k], d_biases[k], count),
-                *(form.gains[k], form.slope, cells, width, next_power_of_2(width), _CELLS_AT_ONCE),
-                num_stages=2,
+                *(form.gains[k], form.slope, *mixing),
+                num_warps=4,
             )
             kernels.unfilter[width // chunk, filterers](
                 *(dy, d_filtered, x, filters[k], dx, d_filters[k], count * cells),
                 *(form.dilations[k], rows, columns, width, chunk, _UNFILTERED_AT_ONCE // chunk),
+                num_warps=4,
             )
             dy = dx
         return dy, d_filters.sum(1), d_mix.sum(1), d_biases, None, None

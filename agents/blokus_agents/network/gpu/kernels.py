@@ -2,6 +2,7 @@
 
 Activations are contiguous (positions, rows, columns, WIDTH) in any one float type, and sums are in
 float32. PADDED is the width rounded up to a power of two, and CHUNK a power of two that divides it.
+A loop keeps the loads of STAGES turns under way at once.
 """
 
 import triton
@@ -25,51 +26,72 @@ def _near(
     return tl.load(here + (down * COLUMNS + right) * WIDTH, inside, 0.0).to(tl.float32)
 
 
-@triton.jit
-def layer(
+@triton.jit(do_not_specialize=["count"])
+def depthwise(
     x: tl.tensor,
-    y: tl.tensor,
     filtered: tl.tensor,
     filters: tl.tensor,
-    mix: tl.tensor,
-    biases: tl.tensor,
-    gain: tl.float32,
-    slope: tl.float32,
+    count: tl.int32,
     DILATION: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
     WIDTH: tl.constexpr,
-    PADDED: tl.constexpr,
-    CHUNK: tl.constexpr,
     BLOCK: tl.constexpr,
+    STAGES: tl.constexpr,
 ) -> None:
-    """`y = x + gain * leaky(depthwise(x) @ mix + bias)`, for BLOCK cells of one position.
+    """`filtered` gets the 3x3 filters of `count` positions.
 
-    Unless it is None, `filtered` gets `depthwise(x)`.
+    A program takes BLOCK numbers of their rows, laid end to end, down every DILATION-th row. It
+    reads each row once, and carries the unfinished sums for the row `above` and the one `level`.
     """
-    blocks: tl.constexpr = (ROWS * COLUMNS + BLOCK - 1) // BLOCK
-    position = (tl.program_id(0) // blocks).to(tl.int64)
-    start = position * (ROWS * COLUMNS * WIDTH)
-    cell = tl.program_id(0) % blocks * BLOCK + tl.arange(0, BLOCK)[:, None]
-    live, outputs = cell < ROWS * COLUMNS, tl.arange(0, PADDED)[None, :]
-    total = tl.zeros((BLOCK, PADDED), tl.float32)
-    for first in tl.static_range(0, WIDTH, CHUNK):
-        inputs = first + tl.arange(0, CHUNK)
-        at, part = cell * WIDTH + inputs[None, :], tl.zeros((BLOCK, CHUNK), tl.float32)
-        for line in range(3):  # unrolled, each tap would go through shared memory on its own
-            for tap in tl.static_range(3):
-                down, right = (line - 1) * DILATION, (tap - 1) * DILATION
-                near = _near(x + start + at, cell, live, down, right, ROWS, COLUMNS, WIDTH)
-                part += near * tl.load(filters + (3 * line + tap) * WIDTH + inputs)[None, :]
-        rounded = part.to(x.dtype.element_ty)
-        if filtered is not None:
-            tl.store(filtered + start + at, rounded, live)
-        weights = tl.load(mix + inputs[:, None] * WIDTH + outputs, outputs < WIDTH, 0.0)
-        total = tl.dot(rounded, weights, total)
-    total += tl.load(biases + position * WIDTH + outputs, outputs < WIDTH, 0.0)
-    change = (total * tl.where(total > 0, gain, gain * slope)).to(x.dtype.element_ty)
-    whole, real = start + cell * WIDTH + outputs, live & (outputs < WIDTH)
-    tl.store(y + whole, tl.load(x + whole, real) + change, real)
+    line: tl.constexpr = COLUMNS * WIDTH
+    side: tl.constexpr = DILATION * WIDTH
+    # Every `line` blocks make BLOCK whole positions. Counting anew there keeps `number` in int32.
+    block = tl.program_id(0) // DILATION
+    number = block % line * BLOCK + tl.arange(0, BLOCK)
+    position, place = (block // line).to(tl.int64) * BLOCK + number // line, number % line
+    top, live, taps = position * (ROWS * line) + place, position < count, ()
+    for tap in tl.static_range(9):
+        taps += (tl.load(filters + tap * WIDTH + number % WIDTH),)
+    above, level = tl.zeros((BLOCK,), tl.float32), tl.zeros((BLOCK,), tl.float32)
+    for row in tl.range(tl.program_id(0) % DILATION, ROWS + DILATION, DILATION, num_stages=STAGES):
+        at, inside = top + row * line, live & (row < ROWS)
+        left = tl.load(x + at - side, inside & (place >= side), 0.0).to(tl.float32)
+        middle = tl.load(x + at, inside, 0.0)
+        right = tl.load(x + at + side, inside & (place < line - side), 0.0).to(tl.float32)
+        rounded = (above + left * taps[6] + middle * taps[7] + right * taps[8]).to(middle.dtype)
+        above = level + left * taps[3] + middle * taps[4] + right * taps[5]
+        level = left * taps[0] + middle * taps[1] + right * taps[2]
+        tl.store(filtered + at - DILATION * line, rounded, live & (row >= DILATION))
+
+
+@triton.jit
+def mixer(
+    x: tl.tensor,
+    y: tl.tensor,
+    filtered: tl.tensor,
+    mix: tl.tensor,
+    biases: tl.tensor,
+    gain: tl.float32,
+    slope: tl.float32,
+    CELLS: tl.constexpr,
+    WIDTH: tl.constexpr,
+    PADDED: tl.constexpr,
+    BLOCK: tl.constexpr,
+    STAGES: tl.constexpr,
+) -> None:
+    """`y = x + gain * leaky(filtered @ mix + bias)`, for one position."""
+    position, channels = tl.program_id(0).to(tl.int64), tl.arange(0, PADDED)
+    start, real = position * (CELLS * WIDTH), channels < WIDTH
+    square, in_square = channels[:, None] * WIDTH + channels[None, :], real[:, None] & real[None, :]
+    weights = tl.load(mix + square, in_square, 0.0)
+    bias = tl.load(biases + position * WIDTH + channels, real, 0.0)[None, :]
+    for first in tl.range(0, CELLS, BLOCK, num_stages=STAGES):
+        cell = first + tl.arange(0, BLOCK)[:, None]
+        at, live = start + cell * WIDTH + channels[None, :], (cell < CELLS) & real[None, :]
+        total = tl.dot(tl.load(filtered + at, live, 0.0), weights) + bias
+        change = (total * tl.where(total > 0, gain, gain * slope)).to(x.dtype.element_ty)
+        tl.store(y + at, tl.load(x + at, live) + change, live)
 
 
 @triton.jit(do_not_specialize=["count"])
@@ -88,6 +110,7 @@ def unmix(
     WIDTH: tl.constexpr,
     PADDED: tl.constexpr,
     BLOCK: tl.constexpr,
+    STAGES: tl.constexpr,
 ) -> None:
     """Back through the activation and the mix. `d_mix` gets each program's sum, to be added up."""
     channels = tl.arange(0, PADDED)
@@ -97,18 +120,18 @@ def unmix(
     for position in range(tl.program_id(0), count, tl.num_programs(0)):
         start = tl.cast(position, tl.int64) * (CELLS * WIDTH)
         bias = tl.load(biases + position * WIDTH + channels, real, 0.0)
-        d_bias = tl.zeros((PADDED,), tl.float32)
-        for first in range(0, CELLS, BLOCK):
+        d_bias = tl.zeros((BLOCK, PADDED), tl.float32)
+        for first in tl.range(0, CELLS, BLOCK, num_stages=STAGES):
             cell = first + tl.arange(0, BLOCK)[:, None]
             at, live = start + cell * WIDTH + channels[None, :], (cell < CELLS) & real[None, :]
             inputs = tl.load(filtered + at, live, 0.0)
             total = tl.dot(inputs, weights) + bias[None, :]
             d_total = tl.load(dy + at, live, 0.0) * tl.where(total > 0, gain, gain * slope)
-            d_bias += tl.sum(d_total, 0)
+            d_bias += d_total
             rounded = d_total.to(inputs.dtype)
             tl.store(d_filtered + at, tl.dot(rounded, tl.trans(weights)).to(inputs.dtype), live)
             d_weights = tl.dot(tl.trans(inputs), rounded, d_weights)
-        tl.store(d_biases + position * WIDTH + channels, d_bias, real)
+        tl.store(d_biases + position * WIDTH + channels, tl.sum(d_bias, 0), real)
     tl.store(d_mix + tl.program_id(0) * WIDTH * WIDTH + square, d_weights, in_square)
 
 

@@ -153,7 +153,9 @@ def _cover(
             while shape < tl.load(first + piece + 1):
                 board = found + (hand * SHAPES + shape) * ROWS
                 for k in tl.static_range(WAYS):
-                    bits = _along(board, row, k < size, covers + 2 * (shape * WAYS + k), -1, ROWS)
+                    # Triton 3.9's interpreter can't make a mask from a comparison of scalars.
+                    is_own = tl.full((BLOCK,), k, tl.int32) < size
+                    bits = _along(board, row, is_own, covers + 2 * (shape * WAYS + k), -1, ROWS)
                     cover += (bits >> column).to(tl.int32) & 1
                 shape += 1
             need += cover / count * size * tl.load(hands + hand * PIECES + piece)
