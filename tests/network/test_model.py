@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -122,6 +124,24 @@ def test_bfloat16_gives_nearly_the_same_policy(states, trunk):
     exact = network(positions).log_probs
     network.autocast = True
     torch.testing.assert_close(network(positions).log_probs, exact, atol=0.05, rtol=0)
+
+
+def test_in_bfloat16_threads_share_no_copy_of_the_weights():
+    """Lookahead's groups each have a stream of the GPU, which does not wait for the others."""
+    rules = get_rules("duo")
+    network = Network(rules, NetworkSettings(network="deep")).eval()
+    positions, network.autocast = Positions.from_states(rules, Game(rules).state), True
+    features = []
+
+    def meanwhile(*_):
+        hook.remove()
+        network.trunk.biases.weight.detach().zero_()
+        with ThreadPoolExecutor(1) as pool:
+            features.append(pool.submit(network, positions).result().features)
+
+    hook = network.trunk.register_forward_hook(meanwhile)
+    network(positions)
+    torch.testing.assert_close(features[0], network(positions).features)
 
 
 @pytest.mark.parametrize("options", GAMES, ids=str)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -177,7 +177,9 @@ class Network(Model):
     def forward(self, positions: Positions) -> Output:
         """The policy, values, ownership and features of `positions`."""
         planes, vector = self._inputs(positions)
-        with torch.autocast(self.device.type, torch.bfloat16) if self.autocast else nullcontext():
+        # All threads share torch's cache of casts, and on a GPU one would read another's too soon.
+        lowered = partial(torch.autocast, self.device.type, torch.bfloat16, cache_enabled=False)
+        with lowered() if self.autocast else nullcontext():
             trunk = compiled_trunk(self, planes) or fused_trunk(self) or self.trunk
             features = trunk(planes.permute(0, 3, 1, 2), vector)
         wanted = (planes.shape[0], self.settings.width, *planes.shape[1:3])
