@@ -19,6 +19,17 @@ from blokus_agents.training import Batch, Lookahead, Round, load_config
 from blokus_agents.training.loop.ranks import Ranks
 from blokus_agents.training.loop.trainer import first_network, read_init
 
+COMMON = {
+    "algorithm": "lookahead",
+    "start": "fixed",
+    "init": "pretrained@2",
+    "return_lambda": 1,
+    "soap_lr": 0.02,
+    "final_lr_share": 0.01,
+    "value_weight": 0.012,
+    "ownership_weight": 0.025,
+    "opening_moves": 4,
+}
 SHAPES: dict[str, dict[str, Any]] = {
     "48 × 12": {"network": "deep", "width": 48, "depth": 12},
     "96 × 20": {"network": "deep", "width": 96, "depth": 20},
@@ -45,9 +56,8 @@ class Pooled(nn.Module):
 
 
 def learner(device: str, games: int, **settings: Any) -> Lookahead:
-    common = {"grow_init": {}, "mix": [], "return_lambda": 1, "soap_lr": 0.02, "soap_every": 10}
     sizes = {"games": games, "minibatch": games}
-    config = load_config("classic_gpu", **common, **sizes, bfloat16=device != "cpu", **settings)
+    config = load_config(COMMON, **sizes, bfloat16=device != "cpu", **settings)
     network = first_network(config, read_init(config, ())).to(device)
     network.autocast = bool(config.bfloat16)
     return Lookahead(config, network, Ranks(network.device))  # type: ignore[arg-type]

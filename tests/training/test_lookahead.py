@@ -2,7 +2,10 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
+from blokus_agents.network import Positions
+from blokus_agents.network.evaluator import infer, states_of
 from blokus_agents.training import Lookahead, train
 from blokus_agents.training.batch import from_above
 from blokus_agents.training.lookahead import _q_returns
@@ -58,6 +61,25 @@ def test_with_every_move_a_candidate_the_targets_are_those_of_a_full_step(replay
         expected = np.tensordot(shares, np.where(still_open, chances, showing), 1)
         shown = np.roll(expected, -game.color, 0).transpose(1, 2, 0)
         np.testing.assert_allclose(own.ownership[0], shown, atol=1e-3)
+
+
+def test_a_win_bonus_pays_for_the_chance_of_winning_and_leaves_the_values_margins(replayed):
+    settings = {"candidates": 48, "return_lambda": 0, "value_scale": 0.2, "flattening": 0.5}
+    rollout, evaluator, games = replayed(win_bonus=10, **settings, **GAMES[0])
+    effects = []
+    for row, game in enumerate(games[:-1]):
+        if len(after := list(children(game))) > 48:
+            continue
+        positions = Positions.from_states(evaluator.rules, states_of(after))
+        to_come = infer(evaluator.network, positions)[1].sum(1) * [not c.is_over for c in after]
+        margins = evaluator.evaluate(states_of(after)).values[:, game.player]
+        chances = expit(margins / (0.4 * np.sqrt(np.maximum(to_come, 1))))
+        plain = evaluator.evaluate(game.state).log_probs + 0.2 * margins
+        logits, own = plain + 0.2 * 10 * chances, rollout.take(np.array([row]))
+        np.testing.assert_allclose(np.exp(own.policy), softmax(logits / 1.5), atol=1e-3)
+        assert own.returns[0, game.player] == pytest.approx(softmax(logits) @ margins, abs=1e-3)
+        effects.append(abs(softmax(logits) - softmax(plain)).max())
+    assert max(effects) > 0.02
 
 
 def test_moves_that_were_not_valued_keep_their_odds(replayed):
