@@ -51,8 +51,8 @@ class Endgame:
         self, game: Game, left: NDArray[np.void], evaluator: Any, win_bonus: float, seed: int
     ) -> None:
         self._actions, self._players = left["action"][0], game.rules.num_players
-        self._playouts = _WORK // (_FIXED_WORK + int(left["count"].sum()))
-        self.is_open = bool(left["count"].sum() > _OPEN)
+        count = int(left["count"].sum())
+        self._playouts, self.is_open = _WORK // (_FIXED_WORK + count), count > _OPEN
         self._search = search = np.zeros(1, endgame.SEARCH)
         search["win_bonus"], search["stream"] = win_bonus, seed
         search["logit"] = _first_logits(game, left[0], evaluator)

@@ -105,7 +105,8 @@ class SearchAgent:
             return solution.action
         early_stop = self._is_on(self.settings.early_stop, game.rules) and not self.temperature
         if (left := self._placements_left(game)) is not None:
-            endgame = self._endgame(game, left, allowance, int(self._random.integers(1 << 62)))
+            seed = int(self._random.integers(1 << 62))
+            endgame = self._endgame(game, evaluator, left, allowance, seed)
             endgame.grow(allowance, early_stop)
             self._last = None
             return self._choose(*endgame.moves)
@@ -132,7 +133,7 @@ class SearchAgent:
         self._prepare(game, evaluator)
         if (left := self._placements_left(game)) is not None:
             allowance = BudgetClock(self.budget, self._clock)
-            lines = self._endgame(game, left, allowance, 0).lines(allowance, wanted)
+            lines = self._endgame(game, evaluator, left, allowance, 0).lines(allowance, wanted)
         else:
             lines = self._lines(game, evaluator, wanted)
         if not getattr(evaluator, "win_points", None):  # the solver's values are margins
@@ -150,11 +151,10 @@ class SearchAgent:
             below_best = np.nextafter(np.float32(max(seen.log_probs)), np.float32(-np.inf))
             forest.set_roots(game.state, seen, np.where(lifted, below_best, seen.log_probs))
         done = _grow(forest, BudgetClock(self.budget, self._clock))
-        root = forest.roots[0].copy()
-        actions = root["action"][: root["width"]].tolist()
-        order = ranked(root["tried"][: len(actions)], root["mean"][: len(actions)])
+        actions, visits, utilities = (column.copy() for column in forest.moves)  # it may grow again
+        actions, order = actions.tolist(), ranked(visits, utilities)
         for slot in (slot for slot, action in enumerate(actions) if action in wanted):
-            if (more := fair_visits(done) - int(root["tried"][slot])) > 0:
+            if (more := fair_visits(done) - int(visits[slot])) > 0:
                 _grow(forest, BudgetClock(Budget(more), self._clock), slot)
         priors = dict(zip(np.asarray(seen.legal_actions), np.exp(seen.log_probs), strict=True))
         tried, means = forest.roots[0]["tried"], forest.move_values(WIDTH)[0, :, game.player]
@@ -173,13 +173,17 @@ class SearchAgent:
         return placements_left(game) if self._is_on(self.settings.endgame, game.rules) else None
 
     def _endgame(
-        self, game: Game, left: NDArray[np.void], allowance: BudgetClock, seed: int
+        self,
+        game: Game,
+        evaluator: Evaluator,
+        left: NDArray[np.void],
+        clock: BudgetClock,
+        seed: int,
     ) -> Endgame:
         """A search by playouts, which has heard the network's own if that is still worth it."""
-        evaluator = self._evaluator(game.rules)
         bonus = self.settings.win_bonus + self.settings.endgame_bonus
         endgame = Endgame(game, left, evaluator, bonus, seed)
-        if endgame.is_open and (half := allowance.split()):
+        if endgame.is_open and (half := clock.split()):
             forest = self._new_tree(game, evaluator, seed)
             _grow(forest, half)
             endgame.heed(*forest.moves)
