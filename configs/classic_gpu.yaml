@@ -11,7 +11,7 @@ start: fixed
 mix: [{start: any}, {}, {}, {players: 3}, {}, {}, {}]
 init: pretrained@3
 grow_init: {width: 96, depth: 20}
-minutes: 21.5
+minutes: 19.5
 
 device: cuda
 bfloat16: true
@@ -21,7 +21,7 @@ win_bonus: 12
 value_scale: 0.8
 return_lambda: 0.88
 entropy_target: 1.2
-flattening: 0.22
+flattening: 0.06
 soap_lr: 0.006
 soap_every: 40
 final_lr_share: 0.01
