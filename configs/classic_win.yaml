@@ -1,4 +1,4 @@
-# The last stage of the third generation's Classic network for three or four sides. It is PPO with
+# The fourth stage of the third generation's Classic network for three or four sides. It is PPO with
 # a bonus for winning, so the colours hold back whoever is their closest rival. Give it a run of
 # classic_polish as init, or leave init as it is to train the shipped network further.
 # One round in eight has three players, and one has free starts.

@@ -36,7 +36,7 @@ def placements_left(game: Game) -> NDArray[np.void] | None:
 
 
 class Endgame:
-    """One search. A simulation is as many playouts as take about as long as an evaluation.
+    """One search. A simulation is a fixed amount of work, like an evaluation of a small network.
 
     Args:
         left: The game's `placements_left`.
