@@ -73,17 +73,17 @@ def test_the_outputs_and_gradients_are_those_of_torch(monkeypatch, game, width, 
         assert max(found.values()) < 1e-3, found
 
 
-@pytest.mark.parametrize(
-    "game",
-    [
-        {"variant": "custom:size=9x10:pieces=4:colors=4"},
-        {"variant": custom((3, 32), pieces=["1", "1", "2", "########"], starts="a1,af3")},
-        *[pytest.param({"variant": name}, marks=needs_gpu) for name in ("classic", "trigon")],
-    ],
-    ids=["square", "long", "classic", "trigon"],
-)
-def test_the_prospects_are_those_of_the_cpus_kernel(monkeypatch, game):
-    rules = get_rules(**game)
+VARIANTS = {
+    "square": custom((9, 10), pieces=4, colors=4),
+    "long": custom((3, 32), pieces=["1", "1", "2", "########"], starts="a1,af3"),
+}
+if DEVICE.type == "cuda":  # the interpreter would take minutes
+    VARIANTS |= {"classic": "classic", "trigon": "trigon"}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_the_prospects_are_those_of_the_cpus_kernel(monkeypatch, name):
+    rules = get_rules(VARIANTS[name])
     sizes = (300, 70) if DEVICE.type == "cuda" else (2, 5)
     observations = Positions.from_states(rules, some_states(rules, *sizes)).observations
     if DEVICE.type == "cpu":

@@ -14,10 +14,9 @@ import triton.language as tl
 from torch import Tensor
 
 from blokus_env import Rules
-from blokus_env.rules.limits import MAX_PIECE_SIZE
 
 _BLOCK = 256
-_LONGEST_STEP = tl.constexpr(MAX_PIECE_SIZE)
+_LONGEST_STEP = tl.constexpr(8)  # in cells, of which no piece has more
 
 
 class _Shapes(NamedTuple):
