@@ -173,8 +173,10 @@ class Lookahead(Algorithm):
         for row, own in advice.items():
             values[tried.starts[row]] = own.values
         movers = seen.states["player"].astype(np.int64)
-        bonuses = self.config.win_bonus * win_chances(round.rules, values, valued.to_come)
-        worth = (values + bonuses).astype(np.float32)
+        worth = values
+        if self.config.win_bonus:
+            bonuses = self.config.win_bonus * win_chances(round.rules, values, valued.to_come)
+            worth = (values + bonuses).astype(np.float32)
         gains = self.config.value_scale * worth[np.arange(len(values)), movers[tried.rows]]
         played = best_moves(tried.ranking + gains, tried.starts)
         shares = np.exp(normalized(tried.log_probs + gains, tried.starts))
