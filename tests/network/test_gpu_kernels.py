@@ -87,7 +87,7 @@ def test_the_prospects_are_those_of_the_cpus_kernel(monkeypatch, name):
     sizes = (300, 70) if DEVICE.type == "cuda" else (2, 5)
     observations = Positions.from_states(rules, some_states(rules, *sizes)).observations
     if DEVICE.type == "cpu":
-        monkeypatch.setattr(choice, "suits_gpu", lambda _: True)
+        monkeypatch.setattr(choice, "suits_triton", lambda _: True)
     monkeypatch.setattr(prospects, "_count_places", None)
     found = prospects.portable_prospects(rules, torch.from_numpy(observations).to(DEVICE))
     for own, wanted in zip(

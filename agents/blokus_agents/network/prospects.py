@@ -112,18 +112,16 @@ def portable_prospects(rules: Rules, observations: Tensor) -> tuple[Tensor, Tens
     sets = observations[..., : 3 * colors].permute(0, 3, 1, 2).unflatten(1, (colors, 3))
     hands = vector.unflatten(1, (colors, -1)).flatten(0, 1)[:, : len(rules.pieces)].float()
     count = _count_places
-    if choice.suits_gpu(observations):
+    if choice.suits_triton(observations):
         from blokus_agents.network.gpu.places import count_places as count
-    places, (need_now, need, reach, vital) = count(rules, sets.flatten(0, 1), hands, STEPS)
+    places, (need_now, need, reach, vital) = count(rules, sets.flatten(0, 1), hands)
     maps = [need_now.sqrt() / 2, need.sqrt() / 2, reach.sqrt().sqrt() / 2, 2 * vital]
     by_color = torch.stack(maps, 1).unflatten(0, (-1, colors)).permute(0, 3, 4, 1, 2)
     points = hands * to_device(_stencils(rules).sizes, hands.device)
     return by_color.flatten(3), _vector(places, points, colors)
 
 
-def _count_places(
-    rules: Rules, sets: Tensor, hands: Tensor, steps: int
-) -> tuple[list[Tensor], list[Tensor]]:
+def _count_places(rules: Rules, sets: Tensor, hands: Tensor) -> tuple[list[Tensor], list[Tensor]]:
     """Each step's places, (n, pieces), and the four planes before their scaling."""
     covers, touches, anchors, pieces, sizes = (to_device(s, sets.device) for s in _stencils(rules))
     usable, corners, radius = sets[:, 1:2].float(), sets[:, 2:].float(), covers.shape[2] // 2
@@ -132,10 +130,10 @@ def _count_places(
     )
     fitting = inside * anchors * (hands @ pieces.T > 0)[:, :, None, None]
     places, covered = [], []
-    for step in range(steps):
+    for step in range(STEPS):
         found = fitting * (functional.conv2d(corners, covers, padding=radius) > 0.5)
         places.append(found.sum((2, 3)) @ pieces)
-        if step + 1 < steps:
+        if step + 1 < STEPS:
             by_shape = functional.conv_transpose2d(found, covers, None, 1, radius, 0, len(covers))
             covered.append(by_shape.round().permute(0, 2, 3, 1) @ pieces)
             corners = corners + (functional.conv_transpose2d(found, touches, None, 1, radius) > 0.5)

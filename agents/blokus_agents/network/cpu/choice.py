@@ -144,7 +144,7 @@ def suits(tensor: Tensor) -> bool:
     return _is_plain_call() and _is_plain(tensor)
 
 
-def suits_gpu(tensor: Tensor) -> bool:
+def suits_triton(tensor: Tensor) -> bool:
     """The same for a Triton kernel, which gives no gradient."""
     is_plain = _is_plain_call() and type(tensor) in _PLAIN
     return is_plain and tensor.is_cuda and _has_triton(tensor.device)

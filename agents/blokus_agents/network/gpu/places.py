@@ -13,6 +13,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from blokus_agents.network.cpu.prospects import STEPS
 from blokus_env import Rules
 
 _BLOCK = 256
@@ -46,9 +47,7 @@ def _shapes(rules: Rules, device: torch.device) -> _Shapes:
     return _Shapes(*tensors[:2], torch.tensor(anchors, device=device), *tensors[2:])
 
 
-def count_places(
-    rules: Rules, sets: Tensor, hands: Tensor, steps: int
-) -> tuple[list[Tensor], list[Tensor]]:
+def count_places(rules: Rules, sets: Tensor, hands: Tensor) -> tuple[list[Tensor], list[Tensor]]:
     """What `prospects._count_places` gives."""
     shapes, (count, _, rows, columns) = _shapes(rules, sets.device), sets.shape
     bits = ((sets[:, 1:] != 0) * 2 ** torch.arange(columns, device=sets.device)).sum(3)
@@ -60,11 +59,11 @@ def count_places(
     cover = _cover[count, triton.cdiv(rows * columns, _BLOCK)]
     touch, ways = _touch[(triton.cdiv(count * rows, _BLOCK),)], shapes.touches.shape[1]
     with torch.cuda.device_of(sets):
-        for step in range(steps):
+        for step in range(STEPS):
             tables = shapes.covers, shapes.anchors, shapes.piece
             find(usable, corners, hands, *tables, found, counts, *sizes)
             places.append(torch.zeros_like(hands).index_add_(1, shapes.piece, counts.sum(2)))
-            if step + 1 < steps:
+            if step + 1 < STEPS:
                 maps.append(hands.new_empty(count, 3, rows, columns))
                 tables = shapes.covers, shapes.first, shapes.sizes
                 cover(found, hands, places[-1], *tables, maps[-1], columns, *sizes)
