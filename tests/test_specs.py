@@ -97,12 +97,12 @@ def test_weights_say_where_their_module_was_looked_for(tmp_path, monkeypatch):
     del sys.modules["sent_along"]
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
-    with pytest.raises(ValueError, match="add it to PYTHONPATH") as caught:
-        load("downloaded")
-    assert f"folder, {tmp_path}, nor on Python's path. It lies in {run}," in str(caught.value)
+    with pytest.raises(ValueError, match="PYTHONPATH adds other folders") as caught:
+        load("downloaded", trust_code=True)
+    assert f"folder, {tmp_path}, nor on Python's path" in str(caught.value)
     assert "sent_along" not in sys.modules
     monkeypatch.chdir(run)
-    assert load(".").supports(network.rules)
+    assert load(".", trust_code=True).supports(network.rules)
 
 
 def test_every_exported_name_is_a_function_or_a_class():

@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib
-import importlib.util
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped, unused-ignore]
+
+from blokus_agents import trust
 
 PREFIX = "py:"
 
@@ -38,12 +39,8 @@ def name_of(value: Any) -> Any:
     module = _main_name() if owner.__module__ == "__main__" else owner.__module__
     name = Named(f"{PREFIX}{module}:{owner.__qualname__}")
     name.target = _given[str(name)] = value
+    trust.named.add(str(name))
     return name
-
-
-def is_at_hand(spec: str) -> bool:
-    """Whether a name stands for code that this program has itself given or defined."""
-    return spec in _given or _split(spec)[0] in ("__main__", _main_name())
 
 
 def find(spec: str) -> Callable[..., Any]:
@@ -66,22 +63,6 @@ def find(spec: str) -> Callable[..., Any]:
     if found is None:
         raise ValueError(f"{spec}: module {module_name!r} has no function or class {name!r}")
     return found
-
-
-def refuse_if_only_beside(spec: str, file: Path) -> None:
-    """Code that came with a weight file is never imported unasked, but the refusal says how to."""
-    module_name = _split(spec)[0]
-    package = module_name.partition(".")[0]
-    _search_here_too()
-    if not package.isidentifier() or package in sys.modules or importlib.util.find_spec(package):
-        return
-    module = Path(*module_name.split("."))
-    for folder in file.absolute().parents[:3]:  # a checkpoint lies in a folder within its run's
-        if (folder / f"{module}.py").is_file() or (folder / module / "__init__.py").is_file():
-            raise ValueError(
-                f"{_not_found(spec, module_name)}. It lies in {folder}, near {file.name}: if you "
-                "trust it, work in that folder or add it to PYTHONPATH"
-            )
 
 
 def refuse_during_import(action: str) -> None:
@@ -123,16 +104,18 @@ def exit_as_error() -> Iterator[None]:
         raise RuntimeError(f"an agent or other code of yours called sys.exit({called})") from error
 
 
-def pack_given() -> dict[str, bytes]:
-    """What another process needs in order to `find` the names that this one can."""
+def pack_given() -> tuple[dict[str, bytes], set[str]]:
+    """What another process needs in order to find and trust the names that this one does."""
     packed = {}
     for name, target in _given.items():
         with contextlib.suppress(Exception):  # most are not needed, and `find` names one that is
             packed[name] = cloudpickle.dumps(target)
-    return packed
+    return packed, trust.named
 
 
-def unpack_given(packed: dict[str, bytes]) -> None:
+def unpack_given(given: tuple[dict[str, bytes], set[str]]) -> None:
+    packed, named = given
+    trust.named.update(named)
     for name, data in packed.items():
         with contextlib.suppress(Exception):
             _given[name] = cloudpickle.loads(data)
@@ -163,23 +146,12 @@ def _member(module: Any, name: str) -> Callable[..., Any] | None:
     return module if callable(module) else None
 
 
-def _search_here_too() -> None:
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    importlib.invalidate_caches()
-
-
-def _not_found(spec: str, module_name: str) -> str:
-    return (
-        f"{spec}: cannot import {module_name!r}, which is neither in the current folder, "
-        f"{Path.cwd()}, nor on Python's path"
-    )
-
-
 def _import(spec: str, module_name: str) -> Any:
     if not all(module_name.split(".")) or {"/", "\\"} & set(module_name):
         raise ValueError(f"{spec}: {module_name!r} is not the name of a module. {_BY_NAME}")
-    _search_here_too()
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    importlib.invalidate_caches()
     _importing.append(module_name)
     _named_packages.add(module_name.partition(".")[0])
     try:
@@ -187,7 +159,10 @@ def _import(spec: str, module_name: str) -> Any:
     except ImportError as error:
         itself = f"{module_name}.".startswith(f"{error.name}.")  # and no module that it imports
         if itself and isinstance(error, ModuleNotFoundError):
-            raise ValueError(f"{_not_found(spec, module_name)}. {_BY_NAME}") from None
+            raise ValueError(
+                f"{spec}: cannot import {module_name!r}, which is neither in the current folder, "
+                f"{Path.cwd()}, nor on Python's path. {_BY_NAME}"
+            ) from None
         raise ValueError(f"{spec}: cannot import {module_name!r}: {error}") from error
     finally:
         _importing.pop()

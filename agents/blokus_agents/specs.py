@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from blokus_agents import factories
+from blokus_agents import factories, trust
 from blokus_agents.baselines import GreedyAgent, RandomAgent
 from blokus_agents.budget import Budget
 from blokus_agents.cores import checked_threads
@@ -102,6 +102,7 @@ def load(
     timeout: float | None = None,
     any_board: bool = False,
     threads: int | None = None,
+    trust_code: bool = False,
 ) -> Agent:
     """The agent that a spec names.
 
@@ -116,6 +117,8 @@ def load(
             as another size of board, with no training.
         threads: How many cores a trained policy's network uses, as in its search. By default a
             compiled network has one. Other agents ignore it.
+        trust_code: Let the file run code: the `py:` module that its weights name, or the pickles
+            within an `sb3:` model.
     """
     named, threads = factories.name_of(spec), checked_threads(threads)
     parsed, text = parse(named), os.fspath(named)
@@ -124,10 +127,13 @@ def load(
             raise ValueError(
                 f"unknown agent {text!r}, and no such file or folder; choose from {SPECS}"
             )
-        return _trained(
-            parsed, seed, temperature, device=device, any_board=any_board, threads=threads
-        )
+        with trust.trusting(trust_code):
+            return _trained(
+                parsed, seed, temperature, device=device, any_board=any_board, threads=threads
+            )
     if parsed.kind == "sb3":
+        with trust.trusting(trust_code):
+            trust.require_trust(parsed.source, "the pickles within a Stable-Baselines3 model")
         from blokus_env.adapters.sb3 import SavedModelAgent
 
         return SavedModelAgent(parsed.source, seed, temperature, device)

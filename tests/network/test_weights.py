@@ -5,7 +5,7 @@ import safetensors.torch
 import torch
 
 import blokus_agents
-from blokus_agents.network import Network, files, load_network, save_network
+from blokus_agents.network import Network, NetworkSettings, files, load_network, save_network
 from blokus_env import Game, get_rules
 
 
@@ -112,22 +112,43 @@ def test_a_file_that_claims_a_huge_network_is_refused_before_it_is_built(path, m
 
 
 @pytest.mark.parametrize("key", ["network", "model"])
-def test_code_in_a_file_is_warned_of_and_one_switch_refuses_it(path, tmp_path, monkeypatch, key):
+def test_code_in_a_file_runs_only_if_it_is_trusted_or_named(path, tmp_path, monkeypatch, key):
     (tmp_path / f"strange_{key}.py").write_text(
         "import pathlib; pathlib.Path('imported').touch()\n"
-        "from blokus_agents.network import Network as model, trunks\n"
-        "def network(*sizes): return trunks.Trunk(*sizes, 4, 'light')\n"
+        "from blokus_agents.network import Network, NetworkSettings\n"
+        "from blokus_env import get_rules\n"
+        "def model(rules, settings): return Network(rules)\n"
+        "def network(*sizes): return Network(get_rules('classic', observation='rich')).trunk\n"
     )
     monkeypatch.chdir(tmp_path)
-    rewritten(path, network={key: f"py:strange_{key}:{key}"})
-    monkeypatch.setenv("BLOKUS_SAFE_WEIGHTS", "1")
-    for opener in (load_network, blokus_agents.load):
-        with pytest.raises(ValueError, match=f"py:strange_{key}:.*BLOKUS_SAFE_WEIGHTS forbids"):
-            opener(path)
+    code = f"py:strange_{key}:{key}"
+    rewritten(path, network={key: code})
+
+    def assert_refused():
+        for opener in (load_network, blokus_agents.load):
+            with pytest.raises(ValueError, match=f"would run {code}.*--trust-code"):
+                opener(path)
+
+    assert_refused()
     assert not (tmp_path / "imported").exists()
-    monkeypatch.delenv("BLOKUS_SAFE_WEIGHTS")
-    with pytest.warns(UserWarning, match=f"imports the module 'strange_{key}'"):
-        load_network(path)
+    assert load_network(path, trust_code=True)
+    assert blokus_agents.load(path, trust_code=True)
+    monkeypatch.setenv("BLOKUS_TRUST_CODE", "1")
+    assert load_network(path)
+    monkeypatch.setenv("BLOKUS_TRUST_CODE", "0")
+    assert_refused()
+    NetworkSettings(**{key: code})
+    assert load_network(path)
+
+
+def test_a_file_cannot_call_what_the_running_script_defines(path):
+    with pytest.raises(ValueError, match=r"would run py:__main__:os\.system"):
+        load_network(rewritten(path, network={"model": "py:__main__:os.system"}))
+
+
+def test_a_model_of_stable_baselines_is_refused_unread():
+    with pytest.raises(ValueError, match=r"would run the pickles.*--trust-code"):
+        blokus_agents.load("sb3:model.zip")
 
 
 def test_outcome_weights_of_the_first_release_are_known_by_their_config(path, tmp_path):

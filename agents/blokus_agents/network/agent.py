@@ -3,9 +3,11 @@
 import contextlib
 import copy
 import os
-from collections.abc import Iterable, Sequence
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -31,6 +33,7 @@ GENERATIONS = {
     "pretrained@3": PRETRAINED / "3",
 }
 """A generation replaces some networks and inherits the rest."""
+_ROWS = tomllib.loads((PRETRAINED / "generations.toml").read_text("utf-8"))
 _PLAIN_SEARCH = "pretrained@1", "pretrained@2"  # a generation's search never changes
 
 
@@ -45,6 +48,8 @@ class Models:
     """
 
     _extended_search = False  # whether `TreeSettings.endgame` and `early_stop` are on by default
+    search: Mapping[str, Any] = MappingProxyType({})
+    """The `TreeSettings` that a shipped generation fixes, by name."""
     _by_sides = False  # shipped networks for two sides and for more may share a board
 
     def __init__(
@@ -188,6 +193,7 @@ def open_models(
     models = Models([], name, any_board=any_board, threads=threads)
     models._unread, models._device = dict(_shipped(generation)), str(where)
     models._by_sides, models._extended_search = True, generation not in _PLAIN_SEARCH
+    models.search = _ROWS.get(generation, {}).get("search", {})
     return models
 
 

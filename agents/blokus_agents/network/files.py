@@ -6,7 +6,6 @@ The container is safetensors with a versioned, checksummed header. Nothing is un
 import hashlib
 import json
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +14,16 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from blokus_agents import factories
+from blokus_agents import trust
 from blokus_agents.network.model import Model, build_model
 from blokus_agents.network.seeding import own_randomness
-from blokus_agents.network.settings import LATER_SETTINGS, NetworkSettings, own_code
+from blokus_agents.network.settings import FROM_A_FILE, LATER_SETTINGS, NetworkSettings, own_code
 from blokus_agents.network.storage import load_tensors, require_loadable, stored_tensors
 from blokus_env import Rules, get_rules
 from blokus_env.atomic import expanded, write_atomically
 
 FORMAT, VERSION = "blokus weights", 1
 ENVIRONMENT = "v0"
-SAFE_SWITCH = "BLOKUS_SAFE_WEIGHTS"
 _MAX_HEADER_BYTES = 100_000_000  # as in safetensors itself
 _HEADER = "blokus"  # one key, since safetensors writes several in a random order
 
@@ -82,8 +80,13 @@ def stored_settings(network: Model) -> dict[str, Any]:
     return settings.model_dump(mode="json", include=NetworkSettings.model_fields.keys() - unused)
 
 
-def load_network(source: str | os.PathLike[str]) -> Model:
-    """The network in `source`, a weight file or a run's folder, on the CPU."""
+def load_network(source: str | os.PathLike[str], *, trust_code: bool = False) -> Model:
+    """The network in a weight file, on the CPU.
+
+    Args:
+        source: The file, or a run's folder.
+        trust_code: Let the file run the `py:` code that it names.
+    """
     path = expanded(source)
     if path.is_dir() and not (path := RunFiles(path).weights).exists():
         raise ValueError(f"{path.parent} is not the folder of a run: it has no {path.name}")
@@ -95,11 +98,11 @@ def load_network(source: str | os.PathLike[str]) -> Model:
         )
     try:
         rules = get_rules(**header["game"], observation=header["observation"])
-        settings = NetworkSettings(**header["network"])
+        settings = NetworkSettings.model_validate(header["network"], context=FROM_A_FILE)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"cannot build the network in {path}: {error!s:.1000}") from None
-    permit_code(path, own_code(settings))
-    network = restore(path, rules, settings, tensors)
+    with trust.trusting(trust_code):
+        network = restore(path, rules, settings, tensors)
     network.value_kind = header.get("values") or _values_by_config(path)
     return network.eval()
 
@@ -108,6 +111,8 @@ def restore(
     path: Path, rules: Rules, settings: NetworkSettings, tensors: dict[str, Tensor]
 ) -> Model:
     """The model that holds the tensors of the file at `path`."""
+    for code in own_code(settings):
+        trust.require_trust(path, code)
     # Each of our layers mixes every channel with every other, so the file bounds the memory.
     taps = 9 if settings.network in ("dense", "plain") else 1
     claimed = taps * settings.depth * settings.width**2
@@ -124,20 +129,6 @@ def restore(
     except RuntimeError as error:
         raise ValueError(f"cannot build the network in {path}: {error}") from None
     return network
-
-
-def permit_code(path: Path, names: list[str]) -> None:
-    """Warn of the code that a file would have us run, or refuse the file."""
-    if names and os.environ.get(SAFE_SWITCH, "").lower() not in ("", "0", "false", "no"):
-        raise ValueError(f"{path} names the code {names[0]}, which {SAFE_SWITCH} forbids running")
-    for name in names:
-        if not factories.is_at_hand(name):
-            factories.refuse_if_only_beside(name, path)
-            warnings.warn(
-                f"{path} imports the module {name.split(':')[1]!r} and runs {name}. Load such "
-                f"files only from people you trust; {SAFE_SWITCH}=1 refuses them",
-                stacklevel=3,
-            )
 
 
 def _values_by_config(path: Path) -> str:

@@ -2,10 +2,20 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, PlainValidator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PlainValidator,
+    ValidationInfo,
+    model_validator,
+)
 
-from blokus_agents import factories
+from blokus_agents import factories, trust
 
+FROM_A_FILE = "from a file"
+"""The context in which to validate settings that the user did not choose."""
 LATER_SETTINGS = "model", "network_args", "prospects"
 """Those that version 0.1 lacks, in its pickles and its weight files."""
 
@@ -62,7 +72,9 @@ class NetworkSettings(BaseModel):
         super().__setstate__(saved | {"__dict__": newer | saved["__dict__"]})
 
     @model_validator(mode="after")
-    def _code_can_be_found_again(self) -> Self:
+    def _code_can_be_found_again(self, info: ValidationInfo) -> Self:
+        if info.context != FROM_A_FILE:
+            trust.named.update(self._code().values())
         if self.network_args and not self._code():
             raise ValueError("network_args needs a model or a network of your own, py:module:name")
         for key, name in self._code().items():

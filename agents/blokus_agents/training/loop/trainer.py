@@ -20,7 +20,7 @@ from blokus_agents.network.evaluator import has_fast_bfloat16, states_of
 from blokus_agents.network.growth import grown
 from blokus_agents.network.model import build_model, fits
 from blokus_agents.network.seeding import seed_torch
-from blokus_agents.network.settings import own_code, shape_of
+from blokus_agents.network.settings import FROM_A_FILE, shape_of
 from blokus_agents.network.storage import load_tensors, require_loadable, stored_tensors
 from blokus_agents.network.transfer import (
     carried,
@@ -187,8 +187,7 @@ def _require_games(network: Model, config: Config) -> None:
 
 
 def stored_network(config: Config, checkpoint: Checkpoint, path: Path) -> Model:
-    settings = NetworkSettings(**checkpoint.header["network"])
-    files.permit_code(path, [name for name in own_code(settings) if name not in own_code(config)])
+    settings = NetworkSettings.model_validate(checkpoint.header["network"], context=FROM_A_FILE)
     tensors = section(checkpoint.tensors, "network")
     return files.restore(path, config.all_rules()[0], settings, tensors)
 
