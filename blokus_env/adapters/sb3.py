@@ -343,8 +343,6 @@ class SavedModelAgent:
             have None, and play whichever game has their observation and action spaces.
     """
 
-    _normalizer: Normalizer | None = None  # as in an agent that an earlier release pickled
-
     def __init__(
         self,
         path: str | os.PathLike[str],

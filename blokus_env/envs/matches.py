@@ -261,15 +261,6 @@ class Matches:
                 copies = [Game.from_state(self.rules, games[index]) for index in indices]
                 actions[indices] = self.opponents.ask(number, indices, copies)
 
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        if "entries" not in saved:  # as version 0.1 pickled it
-            Matches.__init__(
-                self, saved["rules"], len(saved["seats"]), "random", None, "score", "raise"
-            )
-            for entry, mover in enumerate(saved["opponents"].movers):
-                self.entries[saved["_movers"] == mover] = entry
-        vars(self).update(saved)
-
 
 class SwappableOpponent(Lockable):
     """The part of an environment by which its opponent and its partner are read and changed."""

@@ -6,7 +6,7 @@ import math
 import multiprocessing
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from blokus_env.agent import Agent, Seat, Supply, act_batch, keeps_state, supports
 from blokus_env.envs.kernels.matches import GREEDY, RANDOM
@@ -30,30 +30,24 @@ class Opponents:
         partner_movers: The same for the partner's entries, of which there may be none.
     """
 
-    partner: Opponent | None = None  # here too, for pickles from before there were partners
-    partner_movers: Sequence[int] = ()
-
     def __init__(self, opponent: Opponent, rules: Rules, partner: Opponent | None = None) -> None:
-        self._take(opponent)
-        if partner is not None:
-            if rules.num_players == rules.seating.num_sides:
-                raise ValueError(
-                    f"partner needs a game with team-mates, and {rules} has none; give "
-                    "teams=True, or leave partner out"
-                )
-            self.partner = partner
-            self.partner_movers, self._partner_bounds = self._enter(partner, "partner")
+        if partner is not None and rules.num_players == rules.seating.num_sides:
+            raise ValueError(
+                f"partner needs a game with team-mates, and {rules} has none; give "
+                "teams=True, or leave partner out"
+            )
+        self.given, self.partner = opponent, partner
+        self._supplies: list[Supply] = []
+        self._seated: dict[int, dict[int, Seat]] = {}
+        self._twins: dict[int, Agent] = {}
+        self.movers, self._bounds = self._enter(opponent, "opponent")
+        self.partner_movers, self._partner_bounds = (
+            ([], None) if partner is None else self._enter(partner, "partner")
+        )
         for supply in self._supplies:
             if not supports(supply.sample, rules):
                 cure = _cure(supply.sample, rules)
                 raise ValueError(f"{supply.name} cannot play a game with {rules}; {cure}")
-
-    def _take(self, opponent: Opponent) -> None:
-        self.given = opponent
-        self._supplies: list[Supply] = []
-        self.movers, self._bounds = self._enter(opponent, "opponent")
-        self._seated: dict[int, dict[int, Seat]] = {}
-        self._twins: dict[int, Agent] = {}
 
     def _enter(self, given: Opponent, role: str) -> tuple[list[int], list[float] | None]:
         """The movers of an option's entries and, if they have weights, their `_bounds`."""
@@ -122,26 +116,6 @@ class Opponents:
                 ) from None
         return [int(action) for action in actions]
 
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        if "_agents" in saved:  # as version 0.1 pickled it
-            self._take(saved["given"])
-            for index, own in saved["_seated"].items():
-                self._seated[index] = {player: self._reseat(*old) for player, old in own.items()}
-        else:
-            vars(self).update(saved)
-
-    def _reseat(self, agent: Agent, number: int) -> Seat:
-        seat, supply = Seat.__new__(Seat), self._supplies[number]
-        seat.__setstate__({"agent": agent, "_supply": supply, "_seed": 0, "_playing": True})
-        return seat
-
-
-class _Seated(NamedTuple):
-    """Pickles of version 0.1 name this, for a stateful agent in a game."""
-
-    agent: Agent
-    number: int
-
 
 def _in_a_vector_worker() -> bool:
     """Whether each process may hold a copy of one agent, and so of one random generator.
@@ -161,13 +135,14 @@ def _bounds(weights: Mapping[Any, Any], role: str) -> list[float]:
     """Where each entry's share of [0, 1) ends and the next one's begins."""
     for entry, weight in weights.items():
         number = isinstance(weight, Real) and not isinstance(weight, bool)
-        if not (number and 0 < weight < math.inf):
+        if not (number and 0 <= weight < math.inf):
             raise ValueError(
                 f"the {role} {entry if isinstance(entry, str) else _name(entry)} has the weight "
-                f"{weight!r}, but a weight must be a finite number above zero; leave out an "
-                "agent that is not to play"
+                f"{weight!r}, but a weight must be a finite number, zero or more"
             )
     largest = max(weights.values())  # so that the sum is finite too
+    if not largest:
+        raise ValueError(f"all weights of {role} are zero, so nobody could play; raise one")
     *sums, total = itertools.accumulate(float(weight / largest) for weight in weights.values())
     return [partial / total for partial in sums]
 

@@ -29,7 +29,7 @@ class Examples:
 
     `examples[rows]` takes a slice, an array of row numbers or a boolean mask, and gives an
     `Examples` of those rows. It keeps all of `files` and `final_boards`, so a game keeps its
-    number. The attributes from `colors` on are None only if the object was built without them.
+    number.
 
     Attributes:
         observations: (rows, *rules.observation_shape): what the player saw before the move.
@@ -62,13 +62,13 @@ class Examples:
     files: tuple[Path, ...]
     skipped: dict[Path, str]
     rules: Rules
-    colors: NDArray[np.int64] | None = None
-    color_scores: NDArray[np.int64] | None = None
-    final_boards: NDArray[np.int8] | None = None
-    rewards: NDArray[np.float64] | None = None
-    terminated: NDArray[np.bool_] | None = None
-    names: NDArray[np.object_] | None = None
-    move_numbers: NDArray[np.int64] | None = None
+    colors: NDArray[np.int64]
+    color_scores: NDArray[np.int64]
+    final_boards: NDArray[np.int8]
+    rewards: NDArray[np.float64]
+    terminated: NDArray[np.bool_]
+    names: NDArray[np.object_]
+    move_numbers: NDArray[np.int64]
 
     __iter__ = None  # or Python would iterate by asking for one row at a time
 
@@ -82,8 +82,7 @@ class Examples:
         starts, stops = self.legal_offsets[:-1][rows], self.legal_offsets[1:][rows]
         offsets = np.concatenate([[0], np.cumsum(stops - starts)], dtype=np.int64)
         places = np.repeat(starts - offsets[:-1], stops - starts) + np.arange(offsets[-1])
-        columns = {name: getattr(self, name) for name in _BY_ROW}
-        chosen = {name: column[rows] for name, column in columns.items() if column is not None}
+        chosen = {name: getattr(self, name)[rows] for name in _BY_ROW}
         legal = self.legal_actions[places]
         return replace(self, legal_actions=legal, legal_offsets=offsets, **chosen)
 
@@ -121,12 +120,8 @@ class Examples:
 
     def _originals(self) -> NDArray[np.int64]:
         """For each row, the first game that its own is a copy of, or else its own."""
-        games, places, counts = np.unique(self.games, return_inverse=True, return_counts=True)
-        if self.final_boards is not None:
-            marks = [self.final_boards[game].tobytes() for game in games]
-        else:
-            actions, ends = self.actions[np.lexsort((self.actions, self.games))], counts.cumsum()
-            marks = [actions[a:b].tobytes() for a, b in zip(ends - counts, ends, strict=True)]
+        games, places = np.unique(self.games, return_inverse=True)
+        marks = [self.final_boards[game].tobytes() for game in games]
         first: dict[bytes, int] = {}
         return np.array(list(map(first.setdefault, marks, games)), np.int64)[places]
 
@@ -159,13 +154,11 @@ class Examples:
             "terminated": self.terminated,
             "final_score": self.final_scores[np.arange(len(self)), self.players],
         }
-        if self.rewards is not None:
-            columns |= {f"reward_{player}": own for player, own in enumerate(self.rewards.T)}
+        columns |= {f"reward_{player}": own for player, own in enumerate(self.rewards.T)}
         if arrays:
             columns["observation"] = [each.flatten() for each in self.observations]
             columns["legal_actions"] = np.split(self.legal_actions.copy(), self.legal_offsets)[1:-1]
-        frame = pd.DataFrame({name: own for name, own in columns.items() if own is not None})
-        return frame.astype({name: "string" for name in ("file", "name", "move") if name in frame})
+        return pd.DataFrame(columns).astype(dict.fromkeys(("file", "name", "move"), "string"))
 
     def __repr__(self) -> str:
         return f"<Examples: {len(self)} moves of {len(np.unique(self.games))} games, {self.rules}>"

@@ -10,8 +10,7 @@ from blokus_env.engine import log
 from blokus_env.game import Game
 from blokus_env.records.errors import Fault, excerpt
 from blokus_env.records.header import letters
-from blokus_env.records.node import MOVES as MOVES
-from blokus_env.records.node import OLD_COLORS, Node, Properties
+from blokus_env.records.node import MOVES, OLD_COLORS, Node, Properties
 from blokus_env.rules import Rules
 
 _ADDITIONS = frozenset(f"A{letter}" for letter in "BW1234")

@@ -233,11 +233,18 @@ def test_info_tells_which_entry_plays_each_seat(kind):
         ]
 
 
-@pytest.mark.parametrize("weight", [0, -1, 0.0, np.nan, np.inf, "2", None, True])
+@pytest.mark.parametrize("weight", [-1, np.nan, np.inf, "2", None, True])
 @pytest.mark.parametrize("build", [gymnasium.make, gymnasium.make_vec])
-def test_a_weight_must_be_a_number_above_zero(build, weight):
-    with pytest.raises(ValueError, match=f"greedy has the weight {weight!r}, .* above zero"):
+def test_a_weight_must_be_a_number_of_zero_or_more(build, weight):
+    with pytest.raises(ValueError, match=f"greedy has the weight {weight!r}, .* zero or more"):
         build("Blokus-v0", variant="duo", opponent={"random": 1, "greedy": weight})
+
+
+@pytest.mark.parametrize("weights", [(0, 1, 1), (1, 0.0, 1), (1, 1, 0), (0, 0, 3)], ids=str)
+def test_an_entry_of_weight_zero_keeps_its_place_and_never_plays(weights):
+    opponent = dict(zip(["random", "greedy", Lowest()], weights, strict=True))
+    envs = BlokusVectorEnv(50, "custom:size=6:pieces=2:colors=4", opponent=opponent)
+    assert set(drawn_in(envs, 2)) == set(np.flatnonzero(weights))
 
 
 def test_a_refusal_names_its_cure():
@@ -323,7 +330,7 @@ def test_a_partner_outlasts_a_change_of_opponent_and_can_be_changed():
     [
         ({"variant": "classic", "partner": "greedy"}, "partner needs .* give teams=True"),
         (TEAMS | {"partner": "gredy"}, "partner='gredy' is not allowed"),
-        (TEAMS | {"partner": {"greedy": 0}}, "the partner greedy has the weight 0"),
+        (TEAMS | {"partner": {"greedy": 0}}, "all weights of partner are zero"),
     ],
 )
 def test_a_bad_partner_is_refused(options, message):

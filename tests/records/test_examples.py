@@ -1,6 +1,4 @@
-import dataclasses
 import itertools
-import pickle
 import shutil
 
 import numpy as np
@@ -9,7 +7,7 @@ import pytest
 
 from blokus_agents.arena import play_match
 from blokus_env import BatchEnv, Game, Record, RecordError, get_rules, load_record, save_record
-from blokus_env.records import Examples, load_examples, to_codes, write_record
+from blokus_env.records import load_examples, to_codes, write_record
 
 
 @pytest.fixture
@@ -174,11 +172,9 @@ def test_a_split_depends_on_the_seed_and_not_on_the_order_of_rows(ten):
     assert held(ten, 0) == held(ten.shuffled(5), 0) != held(ten, 1)
 
 
-@pytest.mark.parametrize("boards", [True, False])
-def test_a_split_keeps_copies_of_a_game_together(ten, tmp_path, boards):
+def test_a_split_keeps_copies_of_a_game_together(ten, tmp_path):
     folder = ten.files[0].parent
     twice = load_examples([folder, shutil.copytree(folder, tmp_path / "copy")]).shuffled(0)
-    twice = twice if boards else dataclasses.replace(twice, final_boards=None)
     train, held_out = twice.split(0.3, seed=0)
     assert set(train.games % 10).isdisjoint(held_out.games % 10)
     assert set(held_out.games % 10) == set(ten.split(0.3, seed=0)[1].games)
@@ -192,13 +188,6 @@ def test_a_split_that_cannot_be_made_is_refused(ten):
             ten.split(share, 0)
     with pytest.raises(ValueError, match="needs 2 games or more, and these are 1"):
         ten[ten.games == 4].split(0.5, 0)
-
-
-def test_examples_can_be_built_from_the_first_ten_fields(ten):
-    built = Examples(*(getattr(ten, field.name) for field in dataclasses.fields(ten)[:10]))
-    part = pickle.loads(pickle.dumps(built))[2:4]
-    assert (part.actions.tolist(), part.colors) == (ten.actions[2:4].tolist(), None)
-    assert part.to_frame().action.tolist() == part.actions.tolist()
 
 
 def lead(before, after, terminated):
