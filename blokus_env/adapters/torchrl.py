@@ -70,7 +70,7 @@ class BlokusTorchEnv(EnvBase):  # type: ignore[misc]
             options["reset_mask"] = tensordict["_reset"].reshape(-1).cpu().numpy()
         observations, info = self._env.reset(seed=self._next_seed, options=options)
         self._next_seed = None
-        over = ~info["action_mask"].any(1)
+        over = self._env._matches.over.copy()
         return self._tensors(observations, info, over, np.zeros_like(over))
 
     def _step(self, tensordict: Any) -> Any:
@@ -92,7 +92,7 @@ class BlokusTorchEnv(EnvBase):  # type: ignore[misc]
     def rand_action(self, tensordict: Any = None) -> Any:
         """Put a random legal "action", (games,), into `tensordict` or a new one."""
         masks = self._env.action_masks().view(bool)
-        legal = [row.nonzero()[0] if row.any() else [0] for row in masks]
+        legal = [row.nonzero()[0] for row in masks]
         actions = [int(row[int(torch.randint(len(row), ()))]) for row in legal]
         if tensordict is None:
             tensordict = TensorDict({}, self.batch_size, device=self.device)

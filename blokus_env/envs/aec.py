@@ -12,7 +12,7 @@ from pettingzoo import AECEnv
 from blokus_env.engine import seed_streams, single
 from blokus_env.envs import spaces
 from blokus_env.envs.locking import Lockable, serialised
-from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display, Frame, check_on_illegal
+from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display, Frame, Referee
 from blokus_env.envs.rewards import Reward, RewardFunction
 from blokus_env.envs.starts import reset_options, starting_game
 from blokus_env.game import Game, IllegalMoveError, as_rules
@@ -55,7 +55,7 @@ class BlokusEnv(Lockable, AECEnv):  # type: ignore[misc]
         super().__init__()
         self._lock = threading.RLock()  # `step` and `last` avoid `with`, which costs them 3%
         self.rules = rules = as_rules(variant, **options)
-        self.on_illegal = check_on_illegal(on_illegal)
+        self._referee = Referee(on_illegal, "observation['action_mask']")
         self._display = Display(render_mode)
         self.render_mode = self._display.mode
         self.game = Game(rules)
@@ -227,9 +227,9 @@ class BlokusEnv(Lockable, AECEnv):  # type: ignore[misc]
         self._accumulate_rewards()
 
     def _forfeit(self, agent: str, action: Any, error: IllegalMoveError) -> None:
-        if self.on_illegal == "raise" or not self.rules.actions.in_range(action):
+        if not self.rules.actions.in_range(action):
             raise error
-        checks.warn(f"{agent} forfeits the game: {error}")
+        self._referee.object_to(f"{agent} forfeits the game: ", str(error))
         offender, first = np.array([self._players[agent]]), np.array([self._first_step])
         self._pay(agent, self._reward.forfeit(self.game.scores[None], offender, first))
         self.infos[agent] = {"illegal_move": True}

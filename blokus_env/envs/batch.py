@@ -147,7 +147,8 @@ class BatchEnv(Lockable):
             try:
                 self.game(wrong).play(int(numbers[wrong]))
             except IllegalMoveError as error:
-                raise IllegalMoveError(f"game {wrong}: {error}") from None
+                cure = "Choose among the last step's legal_actions, which its action_mask() marks"
+                raise IllegalMoveError(f"game {wrong}: {error}. {cure}") from None
         if not callable(self._reward.kind):
             return self._run(orders, numbers)
         before = self._games.view(_BYTES).copy()

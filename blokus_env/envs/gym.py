@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from blokus_env.envs import spaces
 from blokus_env.envs.locking import serialised
-from blokus_env.envs.matches import Matches, States, SwappableOpponent
+from blokus_env.envs.matches import IDLE_ACTION, Matches, States, SwappableOpponent
 from blokus_env.envs.opponents import Opponent
 from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display
 from blokus_env.envs.rewards import RewardFunction
@@ -29,8 +29,8 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
 
     Args:
         variant: As for `Game`.
-        opponent: "random", "greedy", any agent, or a list or a dict of weights from which each
-            other seat draws one for each game.
+        opponent: A spec such as "greedy" or "pretrained", any agent, or a list or a dict of
+            weights from which each other seat draws one for each game.
         partner: The same for the learner's team-mate, who otherwise draws from `opponent`.
         seat: The player that the learner is. None draws one for each game.
         reward: "outcome", "margin", "score" or `f(scores_before, scores_after, terminated)`,
@@ -116,14 +116,16 @@ class BlokusGymEnv(SwappableOpponent, gymnasium.Env[Any, Any]):
 
     @serialised
     def action_masks(self) -> NDArray[np.int8]:
-        """(actions,), with 1 for each legal action. All zero once the game is over."""
+        """(actions,), with 1 for each legal action. Once the game is over, it marks action 0."""
         self._matches.require_ready("action_masks")
         return self._mask()
 
     def _mask(self) -> NDArray[np.int8]:
-        if self._matches.over[0]:
-            return np.zeros(self.rules.num_actions, np.int8)
-        return self.game.action_mask()
+        if not self._matches.over[0]:
+            return self.game.action_mask()
+        mask = np.zeros(self.rules.num_actions, np.int8)
+        mask[IDLE_ACTION] = 1
+        return mask
 
     def _report(self, illegal: bool) -> tuple[Observation, dict[str, Any]]:
         if self.render_mode == "human":

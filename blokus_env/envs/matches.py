@@ -11,7 +11,7 @@ from blokus_env.engine.threads import run_parts, split_evenly
 from blokus_env.envs.kernels.matches import LEARNER, NO_ACTION, OVER, mark_illegal, play_on
 from blokus_env.envs.locking import Lockable, serialised
 from blokus_env.envs.opponents import Opponent, Opponents
-from blokus_env.envs.options import check_on_illegal
+from blokus_env.envs.options import Referee
 from blokus_env.envs.rewards import Reward, RewardFunction
 from blokus_env.game import Game, IllegalMoveError
 from blokus_env.rules import Rules, checks
@@ -20,6 +20,8 @@ States = NDArray[np.void]
 Flags = NDArray[np.bool_]
 T = TypeVar("T")
 _MAX_DEALS = 200
+IDLE_ACTION = 0
+"""All that a finished game's mask marks, since a softmax over an empty mask is NaN."""
 _PROGRESS = (
     *("seats", "entries", "over", "origins", "generators"),
     *("_steps", "_movers", "_seeds", "_streams", "_scores", "_unplayed", "_owed"),
@@ -57,7 +59,7 @@ class Matches:
         players = rules.num_players
         self.rules = rules
         self.seat = checks.one_of("seat", seat, (None, *range(players)), f" with {players=}")
-        self.on_illegal = check_on_illegal(on_illegal)
+        self._referee = Referee(on_illegal, "info['action_mask']")
         self.opponents = Opponents(opponent, rules, partner)
         self.seats = np.zeros(count, np.int64)
         self.entries = np.full((count, players), -1, np.int64)
@@ -171,10 +173,10 @@ class Matches:
             Game.from_state(self.rules, games[worst]).play(actions[worst])
         except IllegalMoveError as error:
             reason = f"game {worst}: {error}" if len(games) > 1 else str(error)
-        if len(outside) or self.on_illegal == "raise":
+        if len(outside):
             raise IllegalMoveError(reason)
         what = f"{len(rows)} games; " if len(rows) > 1 else "the game: "
-        checks.warn(f"the learner forfeits {what}{reason}")
+        self._referee.object_to(f"the learner forfeits {what}", reason)
         self._pay(rows, self._reward.forfeit, self._scores[1, rows], self.seats[rows])
         self.over[rows], actions[rows] = True, NO_ACTION
 

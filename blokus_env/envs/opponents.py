@@ -4,7 +4,9 @@ import bisect
 import itertools
 import math
 import multiprocessing
+import os
 from collections.abc import Mapping, Sequence
+from importlib.metadata import entry_points
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -13,12 +15,14 @@ from blokus_env.envs.kernels.matches import GREEDY, RANDOM
 from blokus_env.game import Game, IllegalMoveError, as_rules
 from blokus_env.rules import VARIANTS, Rules, get_rules
 
-Opponent: TypeAlias = str | Agent | Sequence[str | Agent] | Mapping[Any, float]
+Spec: TypeAlias = str | os.PathLike[str]
+Opponent: TypeAlias = Spec | Agent | Sequence[Spec | Agent] | Mapping[Any, float]
 _COMPILED = {"random": RANDOM, "greedy": GREEDY}
 _ALLOWED = (
-    "choose 'random', 'greedy', an object with act(game), a list of those, "
+    "choose a spec such as 'greedy' or 'heuristic', an object with act(game), a list of those, "
     "or a dict of their weights"
 )
+_LOADERS = "blokus_env.agents"  # the entry points by which the agents' package offers its `load`
 _LOW_BITS = 2**33  # of a draw; the rest seed the agent
 
 
@@ -38,6 +42,7 @@ class Opponents:
             )
         self.given, self.partner = opponent, partner
         self._supplies: list[Supply] = []
+        self._loaded: dict[Spec, Agent] = {}
         self._seated: dict[int, dict[int, Seat]] = {}
         self._twins: dict[int, Agent] = {}
         self.movers, self._bounds = self._enter(opponent, "opponent")
@@ -59,6 +64,10 @@ class Opponents:
             if isinstance(entry, str) and entry.lower() in _COMPILED:
                 movers.append(_COMPILED[entry.lower()])
                 continue
+            if isinstance(entry, str | os.PathLike):
+                if entry not in self._loaded:
+                    self._loaded[entry] = _load(entry, role)
+                entry = self._loaded[entry]
             if not any(entry is supply.sample for supply in self._supplies):
                 self._supplies.append(_supply_of(entry, role))
             movers.append([supply.sample is entry for supply in self._supplies].index(True))
@@ -81,8 +90,12 @@ class Opponents:
         if keeps_state(supply.sample):
             seat = self._seated.setdefault(index, {})[player] = Seat(supply, seed)
             seat.begin(player)
-        elif hasattr(supply.sample, "with_seed") and _in_a_vector_worker():
+        elif hasattr(supply.sample, "with_seed") and self._follows_our_seeds(supply.sample):
             self._twins[number] = supply.sample.with_seed(seed)
+
+    def _follows_our_seeds(self, agent: Agent) -> bool:
+        """An agent that was given as an object has a seed of its owner's choice."""
+        return any(agent is own for own in self._loaded.values()) or _in_a_vector_worker()
 
     def dismiss(self, index: int, game: Game) -> None:
         """Tell the stateful agents of a game that it is finished or abandoned."""
@@ -90,9 +103,12 @@ class Opponents:
             seat.leave(game)
 
     def close(self) -> None:
-        """Let the copies release what they hold. The agents that were given are their owner's."""
+        """Close the copies, and the agents of specs. Those that were given are their owner's."""
         for supply in self._supplies:
             supply.close()
+        for agent in self._loaded.values():
+            if hasattr(agent, "close"):
+                agent.close()
 
     def ask(self, number: int, indices: list[int], games: list[Game]) -> list[int]:
         """A legal action for each game, in one call if the agent can do that."""
@@ -158,12 +174,24 @@ def _cure(agent: Agent, rules: Rules) -> str:
     return "choose another variant, other options or another opponent"
 
 
+def _load(spec: Spec, role: str) -> Agent:
+    loader = next(iter(entry_points(group=_LOADERS, name="load")), None)
+    if loader is None:
+        raise ValueError(
+            f"{role}={spec!r} needs the agents' package, and Python finds no installation of it; "
+            "run pip install for blokus-env again"
+        )
+    try:
+        agent: Agent = loader.load()(spec)
+    except ValueError as error:
+        raise ValueError(f"{role}={spec!r} is not allowed: {error}") from error
+    return agent
+
+
 def _supply_of(entry: Any, role: str) -> Supply:
     if isinstance(entry, type) or not callable(getattr(entry, "act", None)):
         hint = ""
-        if isinstance(entry, str):
-            hint = ". blokus_agents.load(spec) turns a spec into an agent"
-        elif isinstance(entry, type):
+        if isinstance(entry, type):
             hint = ". This is a class, not an instance of one"
         elif callable(entry):
             hint = ". blokus_agents.FunctionAgent turns a function into an agent"

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blokus_env.game import Game
+from blokus_env.game import Game, IllegalMoveError
 from blokus_env.rules import checks
 
 Frame = str | NDArray[np.uint8] | None
@@ -14,8 +14,27 @@ RENDER_MODES = ("ansi", "rgb_array", "human")
 RENDER_FPS = 2
 
 
-def check_on_illegal(on_illegal: str) -> str:
-    return checks.one_of("on_illegal", on_illegal, ON_ILLEGAL)
+class Referee:
+    """Deals with illegal actions as `on_illegal` says.
+
+    Args:
+        on_illegal: "forfeit" or "raise".
+        mask: Where the caller finds the mask, as Python.
+    """
+
+    def __init__(self, on_illegal: str, mask: str) -> None:
+        self.on_illegal = checks.one_of("on_illegal", on_illegal, ON_ILLEGAL)
+        self._cure = f"Choose an action that {mask} marks, as action_space.sample(mask) does"
+        self._has_warned = False
+
+    def object_to(self, forfeit: str, reason: str) -> None:
+        """Raise, or let the `forfeit` stand. Only the first has a warning, as many may follow."""
+        if self.on_illegal == "raise":
+            raise IllegalMoveError(f"{reason}. {self._cure}") from None
+        if not self._has_warned:
+            later = "Later forfeits show only in info['illegal_move']"
+            checks.warn(f"{forfeit}{reason}. {self._cure}. {later}")
+            self._has_warned = True
 
 
 class Display:

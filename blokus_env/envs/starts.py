@@ -5,17 +5,22 @@ from collections.abc import Mapping
 from typing import Any
 
 from blokus_env.game import Game
-from blokus_env.rules import Rules, checks
+from blokus_env.rules import Rules
 
 
 def reset_options(options: object) -> Mapping[str, Any]:
     if options is not None and not isinstance(options, Mapping):
         raise ValueError(f"options must be a dict such as {{'game': game}}, not {options!r}")
-    # Libraries pass keys of their own, so only what looks like a slip of the finger is pointed out.
-    for key in options or ():
-        if key != "game" and difflib.get_close_matches(str(key).lower(), ["game"], cutoff=0.7):
-            checks.warn(f"reset ignores the option {key!r}; did you mean 'game'?")
+    for key, value in (options or {}).items():  # libraries pass keys of their own, which are let be
+        if key != "game" and _is_meant_as_game(str(key), value):
+            raise ValueError(f"reset has no option {key!r}; did you mean 'game'?")
     return options or {}
+
+
+def _is_meant_as_game(key: str, value: object) -> bool:
+    values = value if isinstance(value, list | tuple) else [value]
+    misspelt = difflib.get_close_matches(key.lower(), ["game"], cutoff=0.8)
+    return bool(misspelt) or any(isinstance(each, Game) for each in values)
 
 
 def starting_game(rules: Rules, game: object) -> Game:

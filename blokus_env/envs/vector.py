@@ -15,7 +15,7 @@ from blokus_env.engine import single, tables_for
 from blokus_env.envs import per_game, spaces
 from blokus_env.envs.batch import BatchEnv
 from blokus_env.envs.locking import serialised
-from blokus_env.envs.matches import Flags, Matches, States, SwappableOpponent
+from blokus_env.envs.matches import IDLE_ACTION, Flags, Matches, States, SwappableOpponent
 from blokus_env.envs.opponents import Opponent
 from blokus_env.envs.options import RENDER_FPS, RENDER_MODES, Display
 from blokus_env.envs.rewards import RewardFunction
@@ -217,6 +217,7 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
             observations[index] = np.empty(self.rules.observation_shape, np.int8)
         self._observe_ends(games, observations, ended)
         masks = np.zeros((self.num_envs, self.rules.num_actions), np.int8)
+        masks[self._matches.over, IDLE_ACTION] = 1
         for index in (ended & ~self._matches.over).nonzero()[0]:
             masks[index] = Game.from_state(self.rules, games[index]).action_mask()
         return {
@@ -228,10 +229,11 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
 
     @serialised
     def action_masks(self) -> NDArray[np.int8]:
-        """(games, actions), with 1 for each legal action. A game that is over has none."""
+        """(games, actions), with 1 for each legal action. A finished game's marks action 0."""
         self._matches.require_ready("action_masks")
         masks = self._step.action_mask()
         masks[self._matches.over] = 0
+        masks[self._matches.over, IDLE_ACTION] = 1
         return masks
 
     @serialised

@@ -84,12 +84,12 @@ class UnknownOptionError(ValueError, TypeError):
     """An unknown keyword. Libraries probe for keywords, and expect Python's own TypeError."""
 
 
-def known_keywords(names: Iterable[str], allowed: Collection[str]) -> None:
-    for name in names:
-        try:
-            known_names("option", [name], allowed)
-        except ValueError as error:  # TorchRL looks for Python's words too
-            raise UnknownOptionError(f"{error} (unexpected keyword argument {name!r})") from None
+def known_keyword(name: str, allowed: Collection[str], advice: str = "") -> None:
+    try:
+        known_names("option", [name], allowed)
+    except ValueError as error:  # TorchRL looks for Python's words too
+        message = f"{error} (unexpected keyword argument {name!r}){advice}"
+        raise UnknownOptionError(message) from None
 
 
 def warn(message: str) -> None:

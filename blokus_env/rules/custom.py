@@ -19,6 +19,7 @@ from blokus_env.rules.pieces import (
 from blokus_env.rules.variants import NO_BONUS, Variant, square_fields
 
 PREFIX = "custom:"
+ADVICE = "For a game of your own, give a variant such as blokus_env.custom(7) or 'custom:size=7'"
 _SETTINGS = ("size", "pieces", "colors", "starts")
 _LARGEST_WHOLE_SET = 6
 
@@ -60,9 +61,12 @@ def custom(
 
 def from_settings(settings: Mapping[str, Any]) -> Variant:
     """A variant from the arguments of `custom`, as a config holds them."""
-    checks.known_names("setting of a custom variant", settings, _SETTINGS)
+    try:
+        checks.known_names("setting of a custom variant", settings, _SETTINGS)
+    except ValueError as error:
+        raise ValueError(f"{error}. {ADVICE}") from None
     if "size" not in settings:
-        raise ValueError("a custom variant needs a size, as in 'custom:size=7:pieces=3'")
+        raise ValueError(f"a custom variant needs a size. {ADVICE}")
     return custom(**settings)
 
 

@@ -1,5 +1,6 @@
 """The game options: their defaults, and which combinations make sense."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
@@ -15,6 +16,7 @@ from blokus_env.rules.variants import ALIASES, VARIANTS, Field, Variant
 VariantLike = str | Variant | Mapping[str, Any]
 """A variant's name, a `Variant`, or the arguments of `custom` as a mapping."""
 _MAX_BONUS = 10_000
+_OF_A_CUSTOM_GAME = re.compile("size|shape|dim|grid|rows|cols|columns|width|height|pieces|colou?rs")
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,10 @@ def find_variant(variant: VariantLike) -> Variant:
         return custom.from_settings(variant)
     if isinstance(variant, str) and variant.lower().startswith(custom.PREFIX):
         return _custom_by_name(variant)
-    name = checks.one_of("variant", variant, [*VARIANTS, *ALIASES])
+    try:
+        name = checks.one_of("variant", variant, [*VARIANTS, *ALIASES])
+    except ValueError as error:
+        raise ValueError(f"{error}. {custom.ADVICE}") from None
     return VARIANTS[ALIASES.get(name, name)]
 
 
@@ -60,8 +65,13 @@ def name_of(variant: Variant) -> str | None:
 
 def resolve(variant: VariantLike, given: Mapping[str, Any]) -> Options:
     """Check the options given. None stands for an option's default."""
-    checks.known_keywords(given, (*GAME_OPTIONS, "observation"))
+    for name in given:
+        advice = f". {custom.ADVICE}" if _OF_A_CUSTOM_GAME.search(name) else ""
+        checks.known_keyword(name, (*GAME_OPTIONS, "observation"), advice)
     found = find_variant(variant)
+    if given.get("board") is not None and None in found.boards:
+        reason = f"board={given['board']!r:.200} is not allowed in {found.name}"
+        raise ValueError(f"{reason}, which has one board. {custom.ADVICE}")
     where = f" in {found.name}"
 
     def choose(name: str, allowed: Any, default: Any) -> Any:

@@ -30,7 +30,7 @@ def play_out(env, seed=0, **reset):
         )
         assert not truncated
         assert np.array_equal(observation, env.game.observe(env.seat))
-        assert np.array_equal(info["action_mask"], env.game.action_mask())
+        assert terminated or np.array_equal(info["action_mask"], env.game.action_mask())
         assert np.array_equal(info["scores"], env.game.scores)
         rewards.append(reward)
     return rewards, info
@@ -113,7 +113,7 @@ def test_an_illegal_action_forfeits_by_default():
     assert first + last == 0
     assert terminated
     assert info["illegal_move"]
-    assert not env.action_masks().any()
+    assert env.action_masks().nonzero()[0].tolist() == [0]
     with pytest.raises(RuntimeError, match=r"call reset\(\)"):
         env.step(0)
 
@@ -143,7 +143,7 @@ def test_stepping_needs_a_reset():
         ({"seat": -1}, "seat=-1"),
         ({"seat": True}, "seat=True"),
         ({"seat": "player_0"}, "seat='player_0'"),
-        ({"opponent": "mcts:100"}, "'random', 'greedy'.*blokus_agents.load"),
+        ({"opponent": "best"}, "opponent='best' is not allowed: unknown agent.*heuristic"),
         ({"opponent": []}, r"opponent=\[\]"),
         ({"opponent": ["random", None]}, "opponent=None"),
         ({"opponent": max}, "FunctionAgent"),

@@ -1,12 +1,14 @@
 import multiprocessing
+import sys
 import threading
+from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
 
 from blokus_agents import load
-from blokus_env import BlokusGymEnv, BlokusVectorEnv, IllegalMoveError
+from blokus_env import BlokusGymEnv, BlokusVectorEnv, Game, IllegalMoveError
 
 
 class Lowest:
@@ -259,6 +261,39 @@ def test_a_refusal_names_its_cure():
         BlokusGymEnv("duo", opponent=Picky(start="fixed"))
     with pytest.raises(ValueError, match="it plays variant='duo'"):
         BlokusGymEnv("3d", opponent=Picky(variant="duo"))
+
+
+@pytest.mark.parametrize("spec", ["heuristic", "mcts:5", "pretrained"])
+def test_a_spec_plays_as_the_agent_that_it_names(spec):
+    def histories(opponent):
+        envs = BlokusVectorEnv(2, "duo", opponent={opponent: 1})
+        envs.reset(seed=0)
+        run(envs, 2)
+        return [game.history for game in envs.get_attr("game")]
+
+    assert histories(spec) == histories(load(spec)) != histories("random")
+
+
+def test_a_specs_agent_follows_the_environments_seed_and_is_closed_with_it(tmp_path, monkeypatch):
+    (tmp_path / "own_opponent.py").write_text(
+        "from blokus_agents.baselines import RandomAgent\n"
+        "closed = []\n"
+        "class Own(RandomAgent):\n"
+        "    def close(self):\n"
+        "        closed.append(self)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    envs = BlokusVectorEnv(2, "duo", opponent=["py:own_opponent:Own"] * 2, seat=1)
+    assert openings(envs, 0) == openings(envs, 0) != openings(envs, 5)
+    envs.close()
+    assert len(sys.modules["own_opponent"].closed) == 1
+
+
+def test_a_path_is_a_spec():
+    weights = Path(__file__).parents[1] / "data/formats/v1/deep"
+    env = BlokusGymEnv({"size": 5, "pieces": 3}, opponent=weights, seat=1)
+    env.reset()
+    assert env.game.history == [load(weights).act(Game(env.rules))]
 
 
 def openings(envs, seed):

@@ -46,8 +46,9 @@ class Single(Aec):
         self.env = BlokusGymEnv(**options)
 
     def step(self):
-        mask = self.env.action_masks()
-        return self.env.step(mask.argmax()) if mask.any() else self.env.reset()
+        if self.env.game.is_over:
+            return self.env.reset()
+        return self.env.step(self.env.action_masks().argmax())
 
 
 class NextStep:

@@ -93,6 +93,16 @@ def test_a_game_given_in_place_of_the_options_is_refused(build):
         build("duo").reset(options=Game("duo"))
 
 
-def test_a_misspelt_game_option_is_pointed_out():
-    with pytest.warns(UserWarning, match="did you mean 'game'"):
-        env("duo").reset(options={"gmae": Game("duo")})
+@pytest.mark.parametrize(
+    "options", [{"gmae": Game("duo")}, {"start": [Game("duo")]}, {"Game": "e10"}], ids=str
+)
+def test_a_start_under_another_name_is_refused(options):
+    with pytest.raises(ValueError, match="did you mean 'game'"):
+        env("duo").reset(options=options)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_librarys_own_options_are_let_be():
+    environment = env("duo")
+    environment.reset(options={"name": "run", "options": 1})
+    assert environment.game.history == []

@@ -16,7 +16,7 @@ class Highest:
 
 
 def sample(info, rng):
-    return np.array([rng.choice(m.nonzero()[0]) if m.any() else 0 for m in info["action_mask"]])
+    return np.array([rng.choice(mask.nonzero()[0]) for mask in info["action_mask"]])
 
 
 def assert_same(ours, theirs):
