@@ -1,32 +1,31 @@
 """From the bytes of a file, however an editor saved it, to text."""
 
-import math
-
-import charset_normalizer
-
 __all__ = ["decode_text"]
 
-_UNMARKED = ["utf_16_le", "utf_16_be"]
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", *_UNMARKED, "cp1252", "latin_1"]
+# Programs write these names for Windows' larger character sets, and browsers read them so too.
+_SUPERSETS = {
+    "iso-8859-1": "cp1252",
+    "iso-8859-9": "cp1254",
+    "shift_jis": "cp932",
+    "x-sjis": "cp932",
+    "gb2312": "gbk",
+    "euc-kr": "cp949",
+}
 
 
-def decode_text(data: bytes) -> str:
-    """The text in UTF-8, UTF-16, UTF-32 or Windows' Western encoding, without a byte-order mark.
+def decode_text(data: bytes, charset: str = "cp1252") -> str:
+    """The text, without a byte-order mark.
+
+    The first of these that fits is taken: what a byte-order mark says, UTF-8, the `charset`, and
+    Windows' Western encoding.
 
     Args:
         data: A whole file. Any bytes give some text, so it is for the parser to refuse them.
+        charset: The name of the character set that the file declares.
     """
-    # The library ranks encodings by how much a sample looks like prose. Ours is not prose: from
-    # a sample of several symbols, it misreads or refuses valid UTF-8. Only UTF-16 without its mark
-    # needs a sample, and nearly any bytes are valid as that, so it is tried only if some are zero.
-    wide = b"\0" in data
-    matches = charset_normalizer.from_bytes(
-        data,
-        cp_isolation=_ENCODINGS,
-        cp_exclusion=[] if wide else _UNMARKED,
-        steps=1,
-        chunk_size=8 if wide else 1,
-        threshold=math.inf,
-        preemptive_behaviour=False,
-    )
-    return str(matches.best())
+    from bs4 import UnicodeDammit  # which would add a tenth to the time of `import blokus_env`
+
+    if not data:
+        return ""  # which the library would log as a failure
+    encodings = ["utf-8", _SUPERSETS.get(charset.lower(), charset), "cp1252", "latin-1"]
+    return UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""

@@ -4,6 +4,7 @@ In "56t2", 5 and 6 are the column and row of the piece's origin, in hexadecimal 
 The letter is the piece, and the last digit turns it.
 """
 
+import io
 import itertools
 import re
 from collections.abc import Iterator
@@ -11,11 +12,13 @@ from typing import NamedTuple
 
 from blokus_env.game import Game
 from blokus_env.records.errors import RecordError, excerpt
+from blokus_env.records.sgf import MAX_RECORDS, TOO_MANY_GAMES
 
 MAX_LENGTH = 100_000
-"""Of a log, in characters. A whole game takes about 200."""
+"""Of each game of a log, in characters. A whole game takes about 200."""
 
 _SIDE = 14
+_STARTS = {(5, 5), (10, 10)}
 _OFFSETS = {  # x to the right and y down, from the origin, which is always covered
     "a": "",
     "b": "0,1",
@@ -42,7 +45,13 @@ _OFFSETS = {  # x to the right and y down, from the origin, which is always cove
 _PASSES = ("0000", "----")
 _CODE = re.compile(r"[1-9a-e]{2}[a-u][0-7]")
 _WORD = re.compile(r"[^\s,;\"\ufeff\x1a]+")
-_ANYWHERE = re.compile(rf"(?<![^\s,;:=|\"'(\[>])(?:{_CODE.pattern})++(?![\w-])", re.ASCII | re.I)
+_ANYWHERE = re.compile(
+    rf"(?<![^\s,;:=|\"'(\[>]){_CODE.pattern}(?:/?{_CODE.pattern})*+(?![\w-])", re.ASCII | re.I
+)
+_JOINED = re.compile(  # a code beside another, which may be a pass, mistyped or cut off
+    rf"{_CODE.pattern} ?/ ?[0-9a-f-]|[0-9a-f]\w\w\d ?/ ?{_CODE.pattern}", re.ASCII | re.I
+)
+_SLASH = re.compile(" ?/ ?")
 _NUMBER = re.compile(r"[0-9]{1,3}[.)]?")
 _MISTYPED = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.{3,5}$)(?:[0-9a-f]{2}.*|.*\d[a-z]\d)")
 _CUT_OFF = re.compile(r"(?=.*\d)[1-9a-e]{1,2}(?:\d[0-7])?")  # or with a digit for its letter
@@ -87,10 +96,14 @@ def _code(move: str) -> str:
     return f"{column:x}{row:x}{name}"
 
 
+def _cells(code: str) -> list[tuple[int, int]]:
+    return [(int(code[0], 16) + x, int(code[1], 16) + y) for x, y in _SHAPES[code[2:]]]
+
+
 def _move(code: str) -> str:
     if not _CODE.fullmatch(code):
         raise ValueError("this is no code, which is a column and row (1-e), a piece (a-u) and 0-7")
-    cells = [(int(code[0], 16) + x, int(code[1], 16) + y) for x, y in _SHAPES[code[2:]]]
+    cells = _cells(code)
     if not all(1 <= x <= _SIDE and 1 <= y <= _SIDE for x, y in cells):
         raise ValueError("a part of this piece is off the board")
     return ",".join(f"{chr(ord('a') + x - 1)}{_SIDE + 1 - y}" for x, y in cells)
@@ -98,16 +111,49 @@ def _move(code: str) -> str:
 
 class _Line(NamedTuple):
     label: str
-    """What stands before the codes, with any number as 0."""
+    """What stands before the codes, with any number as 0. It is "/" if slashes join them."""
     words: list[str]
 
 
-def _lines(text: str) -> list[_Line]:
-    return [_line(line.partition("#")[0]) for line in text[:MAX_LENGTH].split("\n")]
+Log = dict[int, _Line]
+"""The lines of one game, by their numbers in the file. Empty ones are left out."""
+
+
+def split_games(text: str) -> Iterator[Log]:
+    """The games of a log. A later one starts a line, with its first two codes together."""
+    log: Log = {}
+    start = offset = moves = games = 0
+    for number, written in enumerate(io.StringIO(text), 1):
+        line = _line(written[:MAX_LENGTH].partition("#")[0])
+        if moves >= 2 and _opens_a_game(line):
+            yield log
+            log, start, moves, games = {}, offset, 0, games + 1
+        offset += len(written)
+        if games >= MAX_RECORDS:
+            raise RecordError(TOO_MANY_GAMES, line=number)
+        if offset - start > MAX_LENGTH:
+            reason = f"a game of a log has at most {MAX_LENGTH:,} characters"
+            raise RecordError(reason, line=number)
+        if line.words:
+            log[number] = line
+            moves += sum(map(_is_move, line.words))
+    yield log
+
+
+def _opens_a_game(line: _Line) -> bool:
+    """Only a game's first two moves can cover a start. One of the two may be mistyped."""
+    codes = [word.lower() for word in line.words[:2] if _is_move(word)]
+    return len(line.words) > 1 and any(_STARTS.intersection(_cells(code)) for code in codes)
+
+
+def _head(text: str) -> Iterator[_Line]:
+    return (_line(line.partition("#")[0]) for line in text[:MAX_LENGTH].split("\n"))
 
 
 def _line(text: str) -> _Line:
     """Codes may follow a label, as in "Player 1:55u0", and a number, as in "1. 55u0"."""
+    if _JOINED.search(text) and (joined := _joined(text)):
+        return _Line("/", joined)
     before, colon, rest = text.rpartition(":")
     label, words = _WORD.findall(before + colon), _WORD.findall(rest)
     if len(words) > 1 and _NUMBER.fullmatch(words[0]):
@@ -115,6 +161,13 @@ def _line(text: str) -> _Line:
     if words and all(map(_is_meant, words)) and not any(map(_is_move, _WORD.findall(before))):
         return _Line(re.sub(r"\d+", "0", " ".join(label)), words)
     return _Line("", _WORD.findall(text))
+
+
+def _joined(text: str) -> list[str]:
+    """The codes of a line such as "game 1: 66r0/99r0/69l2 65-60", without the words around them."""
+    groups = [word.split("/") for word in _WORD.findall(_SLASH.sub("/", text.replace(":", " ")))]
+    kept = [group for group in groups if any(map(_is_move, group)) or all(map(_is_meant, group))]
+    return [code for group in kept for code in group if code]
 
 
 def _is_move(word: str) -> bool:
@@ -130,12 +183,12 @@ def _is_meant(word: str) -> bool:
 
 
 def _holds_moves(line: _Line) -> bool:
-    return any(map(_is_move, line.words)) and all(map(_is_code, line.words))
+    return any(map(_is_move, line.words)) and (line.label == "/" or all(map(_is_code, line.words)))
 
 
 def is_log(text: str) -> bool:
     """Whether some line holds a move's code and nothing but codes, after any label."""
-    return any(map(_holds_moves, _lines(text)))
+    return any(map(_holds_moves, _head(text)))
 
 
 def mentions_codes(text: str) -> bool:
@@ -145,35 +198,35 @@ def mentions_codes(text: str) -> bool:
 
 def starts_like_a_log(text: str) -> bool:
     """For a file that may be anything. Other logs have labelled values too, such as "id: 3ea1"."""
-    labels = {line.label for line in _lines(text) if _holds_moves(line)}
-    return "" in labels or bool(labels and play_log(text[:MAX_LENGTH])[0].history)
+    labels = {line.label for line in _head(text) if _holds_moves(line)}
+    if not labels or "" in labels:
+        return bool(labels)
+    return any(play_log(log)[0].history for log in split_games(text[:MAX_LENGTH]))
 
 
-def _codes(text: str, game: Game) -> Iterator[tuple[int, str]]:
+def _codes(lines: Log, game: Game) -> Iterator[tuple[int, str]]:
     """Each code after its line number, for a game that is played meanwhile.
 
     Words above and below don't count, but a bad code does where a move could stand.
     """
-    lines = dict(enumerate(_lines(text), 1))
     moves = [number for number, line in lines.items() if any(map(_is_move, line.words))]
     labels = {"", *(lines[number].label for number in moves)}
     alike = {number: words for number, (label, words) in lines.items() if label in labels}
     alone = {number: words[0].lower() for number, words in alike.items() if len(words) == 1}
     first = min(moves + [number for number, word in alone.items() if _MISTYPED.fullmatch(word)])
-    for number in range(first, moves[-1] + 1):
-        yield from ((number, word) for word in lines[number].words)
+    for number, line in lines.items():
+        if first <= number <= moves[-1]:
+            yield from ((number, word) for word in line.words)
     for number, words in alike.items():
         bad = any(form.fullmatch(alone.get(number, "")) for form in (_MISTYPED, _CUT_OFF))
         if number > moves[-1] and not game.is_over and (bad or all(map(_is_code, words))):
             yield from ((number, word) for word in words)
 
 
-def play_log(text: str) -> tuple[Game, RecordError | None]:
+def play_log(log: Log) -> tuple[Game, RecordError | None]:
     """The game in a log as far as it is sound, and what is wrong after that."""
-    if len(text) > MAX_LENGTH:
-        raise RecordError(f"a log holds one game, and at most {MAX_LENGTH:,} characters")
     game, turn = Game("duo"), 0  # turns alternate in a log that has its passes
-    for line, code in _codes(text, game):
+    for line, code in _codes(log, game):
         try:
             if code not in _PASSES:
                 action = game.parse(_move(code.lower()))

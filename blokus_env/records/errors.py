@@ -36,7 +36,8 @@ class RecordError(ValueError):
         move = f"move {self.move_number}, {self.move}" if self.move_number else self.move
         line = f"line {self.line}" if self.line else None
         place = ", ".join(filter(None, (self.path, line, move)))
-        return (f"{place}: {self.reason}" if place else self.reason) + self._advice
+        message = f"{place}: {self.reason}" if place else self.reason
+        return message + (self._advice.lstrip(".") if message.endswith("?") else self._advice)
 
 
 def naming_leniency(error: RecordError) -> RecordError:

@@ -1,7 +1,9 @@
 """Reading and writing records. Both check every variation, so what is saved can be loaded."""
 
 import contextlib
+import itertools
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,13 +11,19 @@ from pathlib import Path
 from blokus_env.atomic import expanded, write_atomically
 from blokus_env.game import Game
 from blokus_env.records import checking, codes, sgf
-from blokus_env.records.decoding import decode
 from blokus_env.records.errors import Fault, RecordError, naming_leniency, with_outcome
 from blokus_env.records.node import MOVES, Node
 from blokus_env.records.record import Record
 from blokus_env.rules import checks
+from blokus_env.text import decode_text
 
 MAX_BYTES = 50_000_000
+
+_SECOND_RECORD = "a second record starts here, and only load_examples reads several from a file"
+_CHARSET = re.compile(rb"\bCA\s{0,9}\[\s{0,9}([-\w]{1,30})\s{0,9}\]", re.IGNORECASE)
+_SIGNS = re.compile(  # of a game, a move or a contest code
+    r"GM\[Blokus|;[BW1-4]\[[a-z]{1,2}\d|[1-9a-e]{2}[a-u][0-7][\r\n/]", re.ASCII | re.IGNORECASE
+)
 
 
 def load_record(path: str | os.PathLike[str], *, lenient: bool = False) -> Record:
@@ -75,7 +83,11 @@ def load_each(path: Path, lenient: bool) -> Iterator[Record | RecordError | str]
     try:
         text = _text(_contents(path))
         if _is_log(text):
-            yield _from_log(text, lenient)
+            for log in codes.split_games(text):
+                try:
+                    yield _from_log(log, lenient, "game")
+                except RecordError as error:
+                    yield error
             return
         end, line = 0, 1
         for tree in sgf.parse(text, unrepeatable=MOVES):
@@ -156,8 +168,26 @@ def _contents(path: Path) -> bytes:
 
 def _text(source: str | bytes) -> str:
     _check_size(len(source))
-    text = source if isinstance(source, str) else decode(bytes(source))
+    text = source if isinstance(source, str) else _decoded(bytes(source))
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decoded(data: bytes) -> str:
+    """The text, unless it lacks moves that the bytes have."""
+    declared = _CHARSET.search(data)
+    text = decode_text(data, declared[1].decode()) if declared else decode_text(data)
+    # Without its zeros, ASCII in UTF-16 or UTF-32 is ASCII.
+    if b"\0" in data and _signs(data.replace(b"\0", b"").decode("latin-1")) > _signs(text):
+        reason = (
+            "this file is only partly in UTF-16, as after PowerShell's >>, or it lacks a "
+            "byte-order mark. Save it as UTF-8, and append with Add-Content -Encoding utf8"
+        )
+        raise RecordError(reason, line=1)
+    return text
+
+
+def _signs(text: str) -> int:
+    return sum(1 for _ in _SIGNS.finditer(text))
 
 
 def _is_log(text: str) -> bool:
@@ -166,11 +196,12 @@ def _is_log(text: str) -> bool:
 
 def _only(text: str, lenient: bool, before: int | None = None) -> Record:
     if _is_log(text):
-        return _from_log(text, lenient)
+        first, *others = itertools.islice(codes.split_games(text), 2)
+        second = RecordError(_SECOND_RECORD, line=min(others[0])) if others else None
+        return _from_log(first, lenient, following=second)
     tree = next(sgf.parse(text, unrepeatable=MOVES))
     if tree.next_line is not None and tree.damage is None:
-        reason = "a second record starts here, and only load_examples reads several from a file"
-        tree = tree._replace(damage=RecordError(reason, line=tree.next_line))
+        tree = tree._replace(damage=RecordError(_SECOND_RECORD, line=tree.next_line))
     if before is not None and tree.root is not None:
         _keep_main_line(tree.root, before)
     return _from_tree(text, tree, lenient)
@@ -184,9 +215,13 @@ def _keep_main_line(node: Node, before: int) -> None:
     node.children = []
 
 
-def _from_log(text: str, lenient: bool) -> Record:
-    game, damage = codes.play_log(text)  # a log names no colours, so nothing after a fault is sure
-    return Record(Record.from_game(game).root, left_out=_tolerated(damage, lenient))
+def _from_log(
+    log: codes.Log, lenient: bool, whole: str = "file", following: RecordError | None = None
+) -> Record:
+    game, damage = codes.play_log(log)  # a log names no colours, so nothing after a fault is sure
+    return Record(
+        Record.from_game(game).root, left_out=_tolerated(damage or following, lenient, whole)
+    )
 
 
 def _from_tree(text: str, tree: sgf.Tree, lenient: bool, whole: str = "file") -> Record:

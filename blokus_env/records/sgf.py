@@ -18,6 +18,7 @@ MAX_VALUES = 1_000_000
 """A node or a value takes up to 250 bytes, however few it has in the file."""
 MAX_RECORDS = 100_000
 """In one text. The other limits hold for each record."""
+TOO_MANY_GAMES = f"the file has more than {MAX_RECORDS:,} games, which is the limit"
 
 _NAME = r"[A-Za-z0-9_]++"
 # A group under `*+` must be atomic: before Python 3.11.5, a try that fails keeps what it has read.
@@ -43,9 +44,18 @@ _SURE_ROOT = re.compile(
     rf"\s*+{_GAME.pattern}[\w -]{{1,40}}\]"
 )
 _UNFINISHED = re.compile(rf"(?:{_NAME})?\s*+(?:\[|\Z)")
+# How a value ends if it has lost its own ']' and run on to that of a move. In Shift JIS, GBK and
+# Big5 a letter may end in the byte of a backslash, which does that when the text is misread.
+_RUNS_ON = re.compile(
+    r"[;\]]\s*+(?:A?[BW1-4]|BLUE|YELLOW|RED|GREEN)\[[a-z]{1,2}\d[\w,: ]*+\Z", re.I
+)
 _WRITABLE_NAME = re.compile(r"[A-Z0-9_]+")
 _CUT_OFF = "the file is cut off: it ends before the record's closing ')'"
 _OVERRUN = "a game is cut off: the next starts before its closing ')'"
+_SWALLOWED = (
+    "this value runs on into a move. Is a ']' missing, or is the file in a character set that CA "
+    "does not name?"
+)
 _TOO_DEEP = f"variations nest more than {MAX_DEPTH:,} deep, which is the limit"
 _TOO_MANY_NODES = f"the record has more than {MAX_NODES:,} nodes, which is the limit"
 _TOO_MANY_VALUES = f"the record has more than {MAX_VALUES:,} values, which is the limit"
@@ -120,7 +130,7 @@ def parse(text: str, unrepeatable: Collection[str]) -> Iterator[Tree]:
             yield tree
             return
         if start == first and any(itertools.islice(_GAME.finditer(text), MAX_RECORDS, None)):
-            raise RecordError(f"the file has more than {MAX_RECORDS:,} games, which is the limit")
+            raise RecordError(TOO_MANY_GAMES)
         yield tree._replace(next_line=line + text.count("\n", start, following.end()))
         line, start = line + text.count("\n", start, following.start()), following.start()
         if bound and bound.start() <= start:
@@ -180,6 +190,9 @@ def _grow(node: Node, part: _Part, unrepeatable: Collection[str]) -> int:
                     raise _error(part, token, f"a node has {name} twice; is a ';' missing?")
             if values is None:
                 raise _error(part, token, "this value has no property name before it")
+            if "[" in value and _RUNS_ON.search(value):
+                del node.properties[name]
+                raise _error(part, token, _SWALLOWED)
             values.append(_unescaped(value) if "\\" in value else value)
             if (num_values := num_values + 1) > MAX_VALUES:
                 raise _TooLarge(_error(part, token, _TOO_MANY_VALUES))
@@ -313,7 +326,7 @@ def _written(properties: Properties) -> str:
 
 def _escaped(value: str) -> str:
     escaped = value.replace("\\", "\\\\").replace("]", "\\]")
-    if _SURE_ROOT.search(f"{escaped}]"):  # or it would be read as a cut, and the next game
+    if _SURE_ROOT.search(f"{escaped}]") or _RUNS_ON.search(escaped):  # it would be read as a fault
         escaped = escaped.replace("[", "\\[")
     return f"[{escaped}]"
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from blokus_env import Game, Record, RecordError, get_rules, load_record
-from blokus_env.records import codes, read_record, to_codes
+from blokus_env.records import codes, load_examples, read_record, to_codes
 
 OPENING = "66r0\n99r0\n69l2\n"
 MOVES = [(0, "g8,f9,g9,e10,f10"), (1, "j5,i6,j6,h7,i7"), (0, "f6,g6,h6,e7,f7")]
@@ -62,6 +62,11 @@ def test_a_whole_game_reads_back_with_its_passes_or_without(random_positions, no
         "66r0  # not 56t2\n# then\n99r0\n69l2",
         "Player 1:66r0\nPlayer 2:99r0\nPlayer 1:69l2\n",
         "Time: 10ms\nAda: 66r0\nBen: 99r0\nAda: 69l2\nAda: 65\nUsed: 12s",
+        "66r0/99r0/69l2",
+        "Played 2014/05/01, in logs/55a0\n66r0 / 99r0 / 69l2 /\n65/60",
+        "66r0/99r0/\n69l2",
+        "game 1: 66r0/99r0/69l2 (15-10)",
+        'id,moves,score\n1,"66r0/99r0/69l2",15',
         "1. 66r0 99r0\n2. 69l2",
         "move,code\n1,66r0\n2,99r0\n3,69l2",
         "12:00:01 66r0\n12:00:02 99r0\n12:00:04 69l2",
@@ -84,6 +89,10 @@ def test_logs_as_people_keep_them_give_the_same_game(log):
         ("Player 1:66r0\nPlayer 2:99r", 2, "99r", "no code"),
         ("Player 1:66r0\nPlayer 2:0000", 2, "0000", "orange may not pass"),
         ("66r0 x: 99r0\n69l2", 1, "x:", "no code"),
+        ("66r0/99z0/69l2", 1, "99z0", "no code"),
+        ("66z0/99r0", 1, "66z0", "no code"),
+        ("66r0/99r0/69", 1, "69", "no code"),
+        ("66r0/----/69l2", 1, "----", "orange may not pass"),
         ("66r0\n\n11u0", 3, "11u0", "off the board"),
         ("66r0\n66r0", 2, "66r0", "already occupied"),
         ("66r0\n0000\n69l2", 2, "0000", "orange may not pass"),
@@ -93,6 +102,47 @@ def test_a_bad_log_names_the_line_and_the_code(log, line, move, reason):
     with pytest.raises(RecordError, match=reason) as caught:
         read_record(log)
     assert (caught.value.line, caught.value.move) == (line, move)
+
+
+@pytest.fixture(scope="module")
+def games(random_positions):
+    return [random_positions(get_rules("duo"), seed)[-1] for seed in range(3)]
+
+
+def histories(examples):
+    return [examples.actions[examples.games == n].tolist() for n in range(len(examples.files))]
+
+
+@pytest.mark.parametrize("joint", ["/", " ", ","])
+def test_a_log_may_have_a_game_on_each_line(games, tmp_path, monkeypatch, joint):
+    monkeypatch.setattr(codes, "MAX_LENGTH", 200)  # which is for each game
+    lines = [to_codes(game).replace("\n", joint) + "----" for game in games]
+    (tmp_path / "all.txt").write_text("Round 1\n" + "\n\n".join(lines))
+    examples = load_examples(tmp_path)
+    assert (histories(examples), examples.skipped) == ([game.history for game in games], {})
+    with pytest.raises(RecordError, match="line 4: a second record starts here"):
+        load_record(tmp_path / "all.txt")
+
+
+@pytest.mark.parametrize("place", [0, 1, 5])
+def test_a_bad_line_costs_only_its_own_game(games, tmp_path, place):
+    lines = [to_codes(game).split() for game in games]
+    lines[1][place] = "11z0"
+    (tmp_path / "all.txt").write_text("\n".join(map("/".join, lines)))
+    with pytest.warns(UserWarning, match=f"game 2: line 2, move {place + 1}, 11z0"):
+        examples = load_examples(tmp_path, on_error="skip")
+    assert histories(examples) == [games[0].history, games[2].history]
+
+
+def test_joined_codes_in_another_kind_of_file_are_listed(games, tmp_path):
+    for name in ("game.txt", "game.csv"):
+        (tmp_path / name).write_text("/".join(to_codes(games[0]).split()))
+    with pytest.warns(UserWarning, match="it seems to hold moves"):
+        examples = load_examples(tmp_path)
+    assert (histories(examples), [*examples.skipped]) == (
+        [games[0].history],
+        [tmp_path / "game.csv"],
+    )
 
 
 def test_codes_in_a_comment_do_not_make_a_log():

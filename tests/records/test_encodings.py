@@ -5,7 +5,7 @@ from blokus_env.records import read_record, write_record
 from blokus_env.text import decode_text
 
 WORDS = ["", "Zoë", "“hi” – €5", "½ ±", "能", "П€е", "😀👍", "①", "\x1b[2J é", "charset=cp1252 é"]  # noqa: RUF001
-UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-32"]
 
 
 def game(label, first, second):
@@ -28,9 +28,10 @@ def test_a_text_may_start_with_symbols(encoding):
             assert decode_text(data) == data.decode(encoding)
 
 
-def test_any_bytes_give_some_text():
+def test_any_bytes_give_some_text(caplog):
     assert decode_text(b"") == ""
     assert decode_text(b"a\x81\x8d") == "a\x81\x8d"
+    assert not caplog.records
 
 
 @pytest.mark.parametrize("word", WORDS)
@@ -48,12 +49,13 @@ def test_what_we_write_is_read_back_whatever_stands_above_it(word):
         ("GB2312", "gbk", "镕", "乗"),
         ("Big5", "big5", "許", "功"),
         ("EUC-KR", "cp949", "똠", "한"),
-        ("ISO-2022-JP", "iso2022_jp", "ぽ", "ぼ"),
         ("windows-1251", "cp1251", "ход", "да"),
         ("ISO-8859-9", "cp1254", "“ğ”", "ş"),
         ("us-ascii", "cp1252", "“é”", "€"),
         ("Shift_JIS", "utf-8-sig", "①", "能"),
         ("Shift_JIS", "utf-16", "①", "能"),
+        ("Shift_JIS", "utf-8", "あ", "能"),
+        ("ISO-8859-1", "cp1252", "“é”", "€"),
     ],
 )
 def test_a_declared_character_set_is_read_as_browsers_read_it(label, encoding, first, second):
@@ -63,26 +65,31 @@ def test_a_declared_character_set_is_read_as_browsers_read_it(label, encoding, f
 
 
 @pytest.mark.parametrize(
-    ("data", "line", "reason"),
+    "data",
     [
-        (game("Shift_JIS", "a", "\x81 ").encode("latin-1"), 2, "cannot be read as Shift_JIS"),
-        (game("ISO-2022-KR", "a", "b").encode(), 1, "cannot be read as ISO-2022-KR"),
-        (game("Shift_JIS", "a", "あ").encode(), 1, "converted to UTF-8"),
-        (
-            (game("UTF-8", "a", "b") + game("GBK", "a", "能")).encode("gbk"),
-            1,
-            "different character",
-        ),
-        *(
-            (game(label, "①", "能").encode("cp932"), 2, "that CA does not name")
-            for label in ("", "UTF-8", "Latin1", "Japanese")
-        ),
+        *(game(label, "①", "能").encode("cp932") for label in ("", "UTF-8", "Latin1", "Japanese")),
+        game("Shift_JIS", "a", "é").encode("latin-1"),
+        game("UTF-8", "a", "b").replace("b]", "b"),
     ],
 )
-def test_a_doubtful_encoding_is_refused_before_it_costs_a_move(data, line, reason):
-    with pytest.raises(RecordError, match=reason) as caught:
+def test_a_value_that_would_swallow_a_move_is_refused(data):
+    with pytest.raises(RecordError, match="runs on into a move") as caught:
         read_record(data)
-    assert caught.value.line == line
+    assert caught.value.line == 2
+    with pytest.warns(UserWarning, match="runs on into a move"):
+        assert "C" not in read_record(data, lenient=True).root.children[0].properties
+
+
+def test_a_comment_may_end_as_a_swallowed_move_would():
+    record = Record.from_game(Game("duo"), comment="é];W[j5")
+    assert read_record(write_record(record)) == record
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", [game("", "a", "b"), "66r0\n99r0\n"])
+def test_utf_16_without_its_mark_is_refused_by_name(text, encoding):
+    with pytest.raises(RecordError, match="lacks a byte-order mark"):
+        read_record(text.encode(encoding))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])

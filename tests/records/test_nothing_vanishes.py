@@ -139,7 +139,7 @@ def test_what_is_left_of_a_game_without_its_first_node_is_listed(games, texts, t
 
 @pytest.mark.parametrize("encodings", [("utf-8", "utf-16-le"), ("utf-16", "utf-8")], ids=str)
 def test_a_file_that_changes_its_encoding_is_refused_by_name(texts, encodings):
-    with pytest.raises(RecordError, match="a part of this file is in UTF-16"):
+    with pytest.raises(RecordError, match="only partly in UTF-16"):
         read_record(b"".join(map(str.encode, texts, encodings)))
 
 

@@ -61,8 +61,6 @@ AS_SAVED = {
     "utf-8 with a mark": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
     "utf-16, big end": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
-    "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
-    "utf-16 without a mark, big end": lambda text: text.encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
     "latin-1, undeclared": lambda text: text.replace("CA[UTF-8]", "").encode("latin-1"),
     "latin-1, declared": lambda text: text.replace("UTF-8", "ISO-8859-1").encode("latin-1"),
