@@ -145,6 +145,14 @@ class Matches:
             self._steps += playing
         return rewards, illegal
 
+    def resign(self, games: States, index: int) -> float:
+        """Forfeit one game for the learner, and return its last reward."""
+        rows = np.array([index])
+        self._pay(rows, self._reward.forfeit, self._scores[1, rows], self.seats[rows])
+        self.over[index] = True
+        self._dismiss(games, [index])
+        return float(self._owed[index])
+
     def reseat(self, games: States, opponent: Opponent, partner: Opponent | None) -> None:
         """Hand the other seats over, also in the games that are under way."""
         opponents = Opponents(opponent, self.rules, partner)
