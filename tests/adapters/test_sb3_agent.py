@@ -27,6 +27,17 @@ ITS_GAME = [180, 316, 902, 925, 802, 732, 56, 50, 13, 7]
 SPEC = f"sb3:{STORED}"
 
 
+@pytest.fixture(autouse=True)
+def trusting(monkeypatch):
+    monkeypatch.setenv("BLOKUS_TRUST_CODE", "1")
+
+
+def test_an_untrusted_model_is_no_opponent(small, monkeypatch):
+    monkeypatch.delenv("BLOKUS_TRUST_CODE")
+    with pytest.raises(ValueError, match="BLOKUS_TRUST_CODE"):
+        BlokusVecEnv(1, small, opponent=SPEC)
+
+
 def self_play(agent, variant):
     game = Game(variant)
     while not game.is_over:

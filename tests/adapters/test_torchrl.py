@@ -33,7 +33,7 @@ def test_games_restart_one_by_one_and_follow_the_seed(small):
     done = data["next", "done"][..., 0]
     assert done.sum() >= 8
     assert data["action_mask"].any(-1).all()
-    assert torch.equal(data["next", "action_mask"].any(-1), ~done)
+    assert (data["next", "action_mask"][done].sum(-1) == 1).all()
     assert not data["next", "reward"][~done].any()
     assert {-1, 1} <= set(data["next", "reward"][done].flatten().tolist())
     carried = (data["observation"][:, 1:] == data["next", "observation"][:, :-1]).flatten(2).all(2)
