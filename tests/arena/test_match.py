@@ -1,5 +1,6 @@
 import json
 import os
+import pydoc
 import sys
 import threading
 import time
@@ -129,17 +130,75 @@ def test_one_worker_or_two_play_the_same_games(small):
     assert one.distinct_games == 24
 
 
-def test_calls_are_batched(small):
-    sizes = []
+class Resetting(First):
+    def reset(self, player, seed):
+        pass
 
-    class Batched(First):
+
+class InBatches(First):
+    def __init__(self):
+        self.sizes = []
+
+    def act_batch(self, games):
+        self.sizes.append(len(games))
+        return [self.act(game) for game in games]
+
+
+@pytest.mark.parametrize("colors", [2, 4])
+@pytest.mark.parametrize("opponent", ["random", "heuristic", "mcts:5", Resetting()])
+def test_a_call_has_the_games_of_every_seat_against_any_opponent(opponent, colors):
+    agent, variant = InBatches(), f"custom:size=9:pieces=3:colors={colors}"
+    result = play_match([agent, opponent], variant, games=32, opening=1)
+    assert agent.sizes[:2] == [32, 32]
+    assert sum(agent.sizes) == sum(r["moves"] for r in result.rows() if r["agent"] == "InBatches")
+    singly = play_match([First(), opponent], variant, games=32, opening=1)
+    assert histories(result) == histories(singly)
+
+
+class Fumbling:
+    """Gives up one move in twenty, at random."""
+
+    def __init__(self, raises):
+        self.raises, self.random = raises, np.random.default_rng(0)
+        self.moves = self.fumbles = 0
+
+    def answer(self, game):
+        self.moves += 1
+        if self.random.random() < 0.05:
+            self.fumbles += 1
+            return Forfeit("fumbled")
+        return game.legal_actions()[0]
+
+    def act(self, game):
+        if isinstance(answer := self.answer(game), Forfeit):
+            raise answer
+        return answer
+
+    def act_batch(self, games):
+        return list(map(self.act if self.raises else self.answer, games))
+
+
+def test_a_returned_forfeit_costs_its_game_alone_and_nothing_is_asked_twice(small):
+    result = play_match([agent := Fumbling(raises=False), "random"], small, games=128)
+    played = sum(row["moves"] for row in result.rows() if row["agent"] == "Fumbling")
+    assert result.standings[0].forfeits == agent.fumbles == agent.moves - played > 10
+
+
+def test_raising_a_forfeit_in_a_batch_flatters_no_agent(small):
+    result = play_match([agent := Fumbling(raises=True), "random"], small, games=640)
+    played = sum(row["moves"] for row in result.rows() if row["agent"] == "Fumbling")
+    forfeits = result.standings[0].forfeits
+    assert forfeits / (played + forfeits) == pytest.approx(0.05, abs=0.01)
+    assert agent.fumbles - forfeits <= 640 / 32  # the one of each batch that had to be found
+
+
+def test_a_raised_forfeit_costs_a_game_even_if_the_agent_then_does_better(small):
+    class Once(First):
         def act_batch(self, games):
-            sizes.append(len(games))
-            return [self.act(game) for game in games]
+            raise Forfeit("only in a batch")
 
-    result = play_match([Batched(), "random"], small, games=64)
-    assert sum(sizes) == sum(row["moves"] for row in result.rows() if row["agent"] == "Batched")
-    assert np.mean(sizes) > 10
+    result = play_match([Once(), "random"], small, games=8)
+    assert [forfeit["reason"] for forfeit in result.forfeits] == ["only in a batch"]
 
 
 def test_each_seat_of_each_game_gets_its_own_stateful_agent():
@@ -405,10 +464,32 @@ def test_a_hang_is_caught_in_a_batch_and_outside_the_main_thread(small):
         ({"variant": "trigon", "players": 3}, "--variant trigon --players 3,"),
     ],
 )
-def test_weights_for_another_game_name_the_flags_for_it(tmp_path, options, flags):
+def test_weights_choose_the_game_or_else_name_the_flags_for_it(tmp_path, options, flags):
     from blokus_agents.network import Network, NetworkSettings, save_network
 
     network = Network(blokus_env.get_rules(**options), NetworkSettings(width=16, depth=1))
     save_network(network, tmp_path / "own.safetensors")
     with pytest.raises(ValueError, match=f"cannot play classic.*give {flags}"):
-        play_match([tmp_path / "own.safetensors", "random"])
+        play_match([tmp_path / "own.safetensors", "random"], "classic")
+    for agent in (tmp_path / "own.safetensors", load(tmp_path / "own.safetensors")):
+        assert play_match(["random", agent], games=1).rules is blokus_env.get_rules(**options)
+
+
+def test_a_stored_match_of_classic_goes_on_whatever_its_weights_were_trained_on(tmp_path, blokus):
+    from blokus_agents.network import Network, NetworkSettings, save_network
+
+    network = Network(blokus_env.get_rules(players=2), NetworkSettings(width=16, depth=1))
+    save_network(network, weights := tmp_path / "own.safetensors")
+    play_match([weights, "random"], "classic", games=4, out=tmp_path)
+    arguments = "arena", weights, "random", "--games", 4, "--json"
+    assert json.loads(blokus(*arguments, "--out", tmp_path)[1])["options"]["players"] == 4
+    assert json.loads(blokus(*arguments)[1])["options"]["players"] == 2
+
+
+@pytest.mark.parametrize(
+    "name", ["play_match", "round_robin", "cross_play", "climb_ladder", "benchmark"]
+)
+def test_help_shows_the_match_options(name):
+    shown = pydoc.render_doc(getattr(blokus_agents, name), renderer=pydoc.plaintext)
+    assert "workers: int = 1" in shown
+    assert "workers: How many processes" in shown

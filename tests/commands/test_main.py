@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+import blokus_env
 from blokus_agents import play_match
 from blokus_agents.commands import main
 from blokus_env import load_record, save_record
@@ -103,6 +104,15 @@ def test_our_own_refusal_is_one_line(blokus, arguments, words):
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert err.startswith("error: ")
     assert words in err
+
+
+def test_the_version_and_the_short_flag_for_help(blokus):
+    assert blokus("--version")[:2] == (0, f"blokus {blokus_env.__version__}\n")
+    assert blokus("arena", "-h") == blokus("arena", "--help")
+    status, out, _ = blokus("-h")
+    assert status == 0
+    assert "..." not in out.partition("Commands:")[2]
+    assert "win shares and margins with 95% intervals." in " ".join(out.split())
 
 
 def test_an_exit_in_the_users_code_is_an_error(folder):

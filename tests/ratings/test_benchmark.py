@@ -199,8 +199,41 @@ def test_an_exception_stops_the_task_which_then_resumes(tmp_path, monkeypatch, l
         benchmark("heuristic", SMALL, out=tmp_path)
     limit, moves = None, []
     assert benchmark("heuristic", SMALL, out=tmp_path).to_dict() == expected
-    assert max(left, 300) <= len(moves) <= max(left + 18, 300)  # the endgames are asked again
+    assert left <= len(moves) <= left + 18 * (left > 300)  # the game that was broken off
     assert json.loads((tmp_path / "benchmark.json").read_text()) == expected
+
+
+def test_a_finished_benchmark_asks_nothing_again(tmp_path):
+    class Counting(LastOfEach):
+        asked = 0
+
+        def act_batch(self, games):
+            self.asked += len(games)
+            return super().act_batch(games)
+
+    first = benchmark(agent := Counting(), SMALL, out=tmp_path).to_dict()
+    assert agent.asked > 300
+    assert benchmark(agent := Counting(), SMALL, out=tmp_path).to_dict() == first
+    assert agent.asked == 0
+
+
+def test_endgames_are_asked_again_of_an_agent_that_changed_only_in_them(tmp_path):
+    for choose, best_moves in ((min, 0), (max, 1)):
+        result = benchmark(Knows(choose), SMALL, out=tmp_path)
+        assert result.tasks[SMALL].endgames["best_moves"]["value"] == best_moves
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('"version": 1', '"version": 2'), ('"answers": [', '"answers": [-1,'), ("}", "")],
+)
+def test_damaged_answers_are_refused_and_left_alone(tmp_path, old, new):
+    benchmark("greedy", SMALL, out=tmp_path)
+    path = tmp_path / SMALL / "endgames.json"
+    path.write_text(damaged := path.read_text().replace(old, new))
+    with pytest.raises(ValueError, match=r"endgames\.json is damaged"):
+        benchmark("greedy", SMALL, out=tmp_path)
+    assert path.read_text() == damaged
 
 
 def test_another_agents_folder_is_refused(tmp_path):

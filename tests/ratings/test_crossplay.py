@@ -106,6 +106,17 @@ def test_partners_is_the_mean_margin_of_each_pair_of_team_mates():
         assert table.partners[first, second] == pytest.approx(np.mean([r["margin"] for r in own]))
 
 
+def test_the_printed_grid_has_each_rows_margin_against_the_column():
+    table = cross_play(["greedy", "random"], "duo", games=4)
+    lead = (table.margins[0, 1, 0] + table.margins[1, 0, 1]) / 2
+    grid = [line.split() for line in str(table).splitlines()[-2:]]
+    assert lead > 5
+    assert grid == [
+        ["1", "greedy", "+0.0", f"+{lead:.1f}"],
+        ["2", "random", f"-{lead:.1f}", "+0.0"],
+    ]
+
+
 def with_payoffs(variant, agents, payoff):
     """A table whose margins are `payoff(own agent, the others)`."""
     table = cross_play(SPECS[:agents], variant, games=1)

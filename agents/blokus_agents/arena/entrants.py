@@ -8,7 +8,8 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from blokus_agents import factories, specs
 from blokus_agents.arena import tables
@@ -22,7 +23,8 @@ Source = str | os.PathLike[str] | Agent
 AgentLike = Source | Callable[..., Agent]
 Agents = Sequence[AgentLike] | Mapping[str, AgentLike]
 _BASELINES = {RandomAgent: "random", GreedyAgent: "greedy"}
-_BUILT_IN = ("blokus_agents.gtp.", "blokus_agents.network.", "blokus_agents.search.")
+_BUILT_IN = tuple(f"blokus_agents.{room}" for room in ("chat", "gtp", "network", "search"))
+_POLICIES = "blokus_agents.network.", "blokus_env.adapters."
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,11 @@ class Entrant:
     timeout: float | None = None
     any_board: bool = False
     threads: int | None = None
+    trust_code: bool = False
     generation: str | None = None
     """What `pretrained` stands for, in a match that began before the newest was shipped."""
+    out: Path | None = None
+    """The match's folder, for an agent that saves what it has paid for."""
 
     @property
     def spec(self) -> str | None:
@@ -50,6 +55,12 @@ class Entrant:
         return self.parsed is not None and self.parsed.has_weights
 
     def build(self, seed: int) -> Agent:
+        agent = self._load(seed)
+        if self.out is not None and hasattr(agent, "saving_in"):
+            agent = agent.saving_in(self.out)
+        return agent
+
+    def _load(self, seed: int) -> Agent:
         if isinstance(self.source, GtpAgent):  # a copy starts an engine of its own
             engine = copy.deepcopy(self.source)
             engine.timeout = engine.timeout if self.timeout is None else self.timeout
@@ -68,6 +79,7 @@ class Entrant:
             timeout=self.timeout,
             any_board=self.any_board,
             threads=self.threads,
+            trust_code=self.trust_code,
         )
 
     def as_stored(self, rules: Rules, stored: Sequence[dict[str, Any]]) -> "Entrant":
@@ -157,6 +169,11 @@ class EntrantSupply(Supply):
         self.is_engine = isinstance(sample, GtpAgent)
         self.keeps_state = keeps_state(sample)
         self.takes_batches = hasattr(sample, "act_batch") and not self.keeps_state
+        quick = type(sample).__module__.startswith(_POLICIES) or not getattr(
+            sample, "batched", True
+        )
+        self.gathers = self.takes_batches and not quick
+        """Whether it waits until it is to move in every game. Its calls may be slow or paid for."""
         built_in = type(sample).__module__.startswith(_BUILT_IN) or (spec and spec.kind != "py")
         self.time_limit = None if built_in else entrant.timeout
         """For each call of the user's code. Searches have budgets, and engines their own clock."""
@@ -178,10 +195,8 @@ class EntrantSupply(Supply):
             if supports(self.sample, dialect.with_fixed_starts(rules)):
                 return 'GTP engines need fixed starts: give --start fixed, or start="fixed"'
             return dialect.ENGINE_GAMES
-        networks = getattr(getattr(self.sample, "models", None), "networks", [])
-        carrying = self.carrying(rules)
-        own = networks[0].rules if len(networks) == 1 else getattr(self.sample, "rules", None)
-        if not isinstance(own, Rules):
+        carrying, own = self.carrying(rules), _made_for(self.sample)
+        if own is None:
             return f"choose another variant or other options{carrying}"
         usual = as_rules(own.options["variant"]).options
         unusual = [key for key in ("players", "board") if own.options.get(key) != usual.get(key)]
@@ -260,21 +275,26 @@ def distinct(entrants: Sequence[Entrant]) -> tuple[list[Entrant], tuple[int, ...
     return list(by_name.values()), tuple(list(by_name).index(e.name) for e in entrants)
 
 
+def _made_for(agent: Agent) -> Rules | None:
+    """The one game that an agent was trained on. The shipped networks are for many."""
+    models: Any = getattr(agent, "models", None)
+    if _are_ours(models):
+        agent = models.networks[0] if specs.parse(models.name).path else models
+    own = getattr(agent, "rules", None)
+    return own if isinstance(own, Rules) else None
+
+
 def _trained_for(entrant: Entrant) -> Rules | None:
     spec = entrant.parsed
-    if spec and spec.kind == "sb3":
-        return getattr(entrant.build(0), "rules", None)
-    if spec and spec.path and spec.path.exists():
-        from blokus_agents.network import load_network
-
-        return load_network(spec.path).rules
-    return None
+    if spec is None:
+        return _made_for(cast(Agent, entrant.source))
+    return _made_for(entrant.build(0)) if spec.path or spec.kind == "sb3" else None
 
 
 def choose_rules(
     entrants: Sequence[Entrant], variant: VariantLike | Rules | None, options: dict[str, Any]
 ) -> Rules:
-    """Without a variant, the default game is that of the first weight file, or else Classic.
+    """Without a variant, the default game is that of the first weights, or else Classic.
 
     Each option that is given replaces its own, and drops only those that it rules out.
     """

@@ -22,6 +22,7 @@ from blokus_env import Rules
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, range)
 _NO_IDENTITY = (random.Random, np.random.Generator, np.random.RandomState, logging.Logger)
+_originals: dict[str, str] = {}
 
 
 def fingerprint(agent: Any, rules: Rules) -> str:
@@ -34,6 +35,23 @@ def fingerprint(agent: Any, rules: Rules) -> str:
         if isinstance(thing, _SCALARS):
             digest.update(thing if isinstance(thing, bytes) else ascii(thing).encode())
     return digest.hexdigest()[:32]
+
+
+@contextlib.contextmanager
+def before_playing(agent: Any, rules: Rules) -> Iterator[str | None]:
+    """An agent's fingerprint from before any game in this process filled its caches and counters.
+
+    None has no fingerprint.
+    """
+    if agent is None:
+        yield None
+        return
+    found = fingerprint(agent, rules)
+    original = _originals.get(found, found)
+    try:
+        yield original
+    finally:
+        _originals[fingerprint(agent, rules)] = original
 
 
 def reachable(agent: Any, rules: Rules) -> Iterator[Any]:

@@ -16,7 +16,7 @@ from typing import Any
 import filelock
 import pydantic
 
-from blokus_agents.arena.fingerprints import fingerprint
+from blokus_agents.arena.fingerprints import before_playing
 from blokus_agents.arena.referee import Played
 from blokus_agents.arena.results import FORMAT_VERSION, replay, save_text
 from blokus_env import Rules
@@ -26,9 +26,6 @@ from blokus_env.rules import checks
 FILE_NAME = "games.jsonl"
 _FORMAT = "blokus-match-games"
 _MUST_AGREE = ("options", "seed", "opening", "agents", "lineups", "teams", "table")
-
-_changed_by_playing: set[tuple[str | None, str | None]] = set()
-"""Fingerprints before and after a match in this process, which are those of one agent."""
 
 
 class Journal:
@@ -68,12 +65,6 @@ class Journal:
         self._header["fingerprints"], self.changed = self._prints, []
         self._rewrite()
 
-    def remember(self, prints: list[str | None]) -> None:
-        """What the agents are like after playing, which may have filled caches and counters."""
-        _changed_by_playing.update(
-            zip(self._header.get("fingerprints") or [], prints, strict=False)
-        )
-
     def _rewrite(self) -> None:
         save_text(self._path, f"{json.dumps(self._header)}\n{_written(self.played)}")
 
@@ -81,11 +72,7 @@ class Journal:
         stored = self._header.get("fingerprints")
         if isinstance(stored, list) and len(stored) == len(self._prints):
             pairs = enumerate(zip(map(str, stored), self._prints, strict=True))
-            return [
-                n
-                for n, (old, new) in pairs
-                if new and old != new and (old, new) not in _changed_by_playing
-            ]
+            return [n for n, (old, new) in pairs if new and old != new]
         if any(self._prints):
             self.notes.append(
                 "The stored games have no fingerprints of your own agents, so they are taken to "
@@ -168,12 +155,19 @@ class Journal:
         return found | renewed | {"agents": agents, "fingerprints": prints}
 
 
+def stored_header(folder: str | os.PathLike[str] | None) -> dict[str, Any]:
+    """The settings of a folder's match, if any. `open_journal` reports whatever is wrong."""
+    if folder is not None:
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            with Path(folder, FILE_NAME).open("rb") as file:
+                first = next((line for line in file if line.strip()), b"")
+            return dict(json.loads(first))
+    return {}
+
+
 def stored_agents(folder: Path) -> list[dict[str, Any]]:
-    """What a folder says of its match's agents. `open_journal` reports whatever is wrong."""
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        with (folder / FILE_NAME).open("rb") as file:
-            first = next((line for line in file if line.strip()), b"")
-        return [dict(agent) for agent in json.loads(first)["agents"]]
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        return [dict(agent) for agent in stored_header(folder)["agents"]]
     return []
 
 
@@ -182,10 +176,6 @@ def open_journal(
     folder: Path, rules: Rules, settings: dict[str, Any], agents: Sequence[Any]
 ) -> Iterator[Journal]:
     """`agents` has what to take each entrant's fingerprint of, or None where none is needed."""
-
-    def fingerprints() -> list[str | None]:
-        return [None if agent is None else fingerprint(agent, rules) for agent in agents]
-
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / ".lock")
     try:
@@ -194,12 +184,9 @@ def open_journal(
         raise ValueError(f"another process is playing the match in {folder}") from None
     try:
         remove_leftovers(folder)
-        journal = Journal(folder / FILE_NAME, rules, settings, fingerprints())
-        try:
-            yield journal
-        finally:
-            if not journal.changed:
-                journal.remember(fingerprints())
+        with contextlib.ExitStack() as stack:
+            prints = [stack.enter_context(before_playing(agent, rules)) for agent in agents]
+            yield Journal(folder / FILE_NAME, rules, settings, prints)
     finally:
         lock.release()
 

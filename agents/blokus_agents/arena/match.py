@@ -2,12 +2,11 @@
 
 import contextlib
 import importlib.metadata
-import os
 import platform
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -15,41 +14,42 @@ from rich.progress import MofNCompleteColumn, Progress
 import blokus_env
 from blokus_agents import factories
 from blokus_agents.arena import schedule, tables
-from blokus_agents.arena.entrants import AgentLike, Agents, Entrant, EntrantSupply, distinct, enter
+from blokus_agents.arena.entrants import (
+    AgentLike,
+    Agents,
+    Entrant,
+    EntrantSupply,
+    choose_rules,
+    distinct,
+)
+from blokus_agents.arena.journal import Journal, open_journal, stored_agents, stored_header
+from blokus_agents.arena.options import (
+    Folder,
+    MatchOptions,
+    entrants_for,
+    split_options,
+    takes_match_options,
+)
 from blokus_agents.arena.referee import Conditions, Played, Referee
 from blokus_agents.arena.results import MatchResult, as_json, save_game, save_text, stored_options
 from blokus_agents.arena.schedule import Fixture, Pairing
 from blokus_agents.gtp import dialect
 from blokus_env import Rules, as_rules
-from blokus_env.atomic import expanded
 from blokus_env.rules import VariantLike, checks
 
-if TYPE_CHECKING:
-    from blokus_agents.arena.journal import Journal
-
-Folder = str | os.PathLike[str] | None
-MAX_GAMES, MAX_WORKERS, MAX_SEED_BITS = 10_000_000, 1024, 1024
+MAX_GAMES = 10_000_000
 _BATCH = 32
 _BATCH_BESIDE_STATE = 8  # each seat of each game may hold a search tree
 
 
+@takes_match_options
 def play_match(
     agents: Agents | Sequence[Any],
-    variant: VariantLike | Rules = "classic",
+    variant: VariantLike | Rules | None = None,
     *,
     games: int = 100,
-    seed: int = 0,
     opening: int = 0,
     fixed_seats: bool = False,
-    workers: int = 1,
-    out: Folder = None,
-    records: Folder = None,
-    progress: bool = False,
-    temperature: float = 0.0,
-    device: str = "auto",
-    timeout: float | None = None,
-    any_board: bool = False,
-    threads: int = 1,
     **options: Any,
 ) -> MatchResult:
     """Play agents against each other.
@@ -58,46 +58,44 @@ def play_match(
         agents: Specs, factories or agent objects, as a list or by name. Give one for each seat, or
             two: then each takes a team, or else the first plays against copies of the second.
             With `teams=True`, `[[a, b], [c, d]]` keeps two teams together and reports by team.
-        variant: As for `Game`.
+        variant: By default the game that the first weights were trained on, or else Classic.
         games: Rounded up so that every seating is played equally often. At most 10 million.
-        seed: With the agents and the options, it decides every game. Up to 1,024 bits.
         opening: How many random moves start each game. All seatings get the same openings.
         fixed_seats: Seat the agents only in the order given.
-        workers: How many processes play at once, up to 1,024. The games do not depend on it.
-        out: A folder for the results. A match that it already holds is resumed.
-        records: A folder in which to save every game as `.blksgf`.
-        progress: Show a bar, and each forfeit, on standard error.
-        temperature: For the trained policies among the specs, as for `load`.
-        device: Where their networks run.
-        timeout: The seconds after which a silent GTP engine, or your own agent, forfeits.
-        any_board: For the trained policies among the specs, as for `load`.
-        threads: For each of their networks, in each worker.
-        **options: The game options.
+        **options: The game options, and the [match options][blokus_agents.arena.MatchOptions].
     """
-    rules = as_rules(variant, **options)
-    settings = {"temperature": temperature, "device": device, "timeout": timeout}
-    members = _members(agents, rules)
-    entrants, listed = distinct(
-        enter(members or agents, **settings, any_board=any_board, threads=threads)
-    )
+    plan, options = split_options(options)
+    members = _members(agents)
+    entrants, listed = distinct(entrants_for(plan, members or agents))
+    if variant is None and _holds_classic(plan.out, options):
+        variant = "classic"
+    rules = choose_rules(entrants, variant, options)
+    if members and rules.num_players == rules.seating.num_sides:
+        raise ValueError(
+            f"{tables.game_title(rules.options)} has no teams; give teams=True, or --teams, in a "
+            "game of four colours, or else list single agents"
+        )
     pairing = (schedule.team_lineups if members else schedule.lineups)(rules, listed, fixed_seats)
-    plan = Plan(games, seed, opening, workers, out, records, progress)
     teams = [list(listed[:2]), list(listed[2:])] if members else None
-    return play_pairings(rules, entrants, [pairing], plan, teams=teams)
+    return play_pairings(rules, entrants, [pairing], games, opening, plan, teams=teams)
 
 
-def _members(agents: Any, rules: Rules) -> list[AgentLike]:
+def _holds_classic(out: Folder, options: dict[str, Any]) -> bool:
+    """A stored match of Classic goes on, whichever game its weights were trained on."""
+    with contextlib.suppress(ValueError):
+        classic = as_rules("classic", **options)
+        choices = classic, dialect.with_fixed_starts(classic)
+        return stored_header(out).get("options") in [stored_options(own) for own in choices]
+    return False
+
+
+def _members(agents: Any) -> list[AgentLike]:
     """The four agents of two fixed teams, or none if `agents` are not given as teams."""
     entries = list(agents.values()) if isinstance(agents, Mapping) else agents
     if not isinstance(entries, list | tuple) or not any(map(_is_team, entries)):
         return []
     if isinstance(agents, Mapping):
         raise ValueError("give teams in a list, as in [[a, b], [c, d]]; members name their team")
-    if rules.num_players == rules.seating.num_sides:
-        raise ValueError(
-            f"{tables.game_title(rules.options)} has no teams; give teams=True, or --teams, in a "
-            "game of four colours, or else list single agents"
-        )
     sizes = [len(team) if _is_team(team) else 1 for team in agents]
     if sizes != [2, 2]:
         raise ValueError(
@@ -111,34 +109,13 @@ def _is_team(entry: Any) -> bool:
     return isinstance(entry, list | tuple) and not hasattr(entry, "act")
 
 
-@dataclass
-class Plan:
-    """The arguments of `play_match` that say how much to play, and where it goes."""
-
-    games: int
-    seed: int
-    opening: int
-    workers: int
-    out: Folder
-    records: Folder
-    progress: bool
-
-    def __post_init__(self) -> None:
-        self.games = checks.integer("games", self.games, 1, MAX_GAMES)
-        self.workers = checks.integer("workers", self.workers, 1, MAX_WORKERS)
-        self.opening = checks.integer("opening", self.opening, 0)
-        self.seed = checks.integer("seed", self.seed, 0)
-        if self.seed.bit_length() > MAX_SEED_BITS:
-            raise ValueError(f"seed must be below 2**{MAX_SEED_BITS}")
-        self.out = None if self.out is None else expanded(self.out)
-        self.records = None if self.records is None else expanded(self.records)
-
-
 def play_pairings(
     rules: Rules,
     entrants: Sequence[Entrant],
     pairings: Sequence[Pairing],
-    plan: Plan,
+    games: int,
+    opening: int,
+    plan: MatchOptions,
     *,
     teams: list[list[int]] | None = None,
     table: bool = False,
@@ -150,26 +127,26 @@ def play_pairings(
         table: Whether each pairing is a line-up of a cross-play table. They then share their
             seeds, and `plan.out` may hold the table of some of the entrants.
     """
-    if plan.games * len(pairings) > MAX_GAMES:
+    games = checks.integer("games", games, 1, MAX_GAMES)
+    opening = checks.integer("opening", opening, 0)
+    if games * len(pairings) > MAX_GAMES:
         raise ValueError(
-            f"games={plan.games} for each of {len(pairings)} pairs is over {MAX_GAMES:,} in all"
+            f"games={games} for each of {len(pairings)} pairs is over {MAX_GAMES:,} in all"
         )
     with factories.exit_as_error(), contextlib.ExitStack() as stack:
         if plan.out is not None:
-            from blokus_agents.arena.journal import open_journal, stored_agents
-
             stored = stored_agents(Path(plan.out))
-            entrants = [entrant.as_stored(rules, stored) for entrant in entrants]
+            entrants = [replace(e.as_stored(rules, stored), out=Path(plan.out)) for e in entrants]
         supplies = [stack.enter_context(contextlib.closing(EntrantSupply(e))) for e in entrants]
-        rules, notes = _adapt(rules, supplies, len(pairings[0]), plan.games)
-        settings = _settings(rules, supplies, pairings, plan)
+        rules, notes = _adapt(rules, supplies, len(pairings[0]), games)
+        settings = _settings(rules, supplies, pairings, opening, plan)
         settings |= {key: kind for key, kind in (("teams", teams), ("table", table)) if kind}
-        fixtures = schedule.fixtures(pairings, plan.games, same_seeds=table)
+        fixtures = schedule.fixtures(pairings, games, same_seeds=table)
         numbers = {fixture[:3]: number for number, fixture in enumerate(fixtures)}
         played: dict[tuple[int, int, int], Played] = {}
 
-        def keep(games: Sequence[Played]) -> None:
-            for game in games:
+        def keep(finished: Sequence[Played]) -> None:
+            for game in finished:
                 played[game.key] = game
                 if plan.records is not None:
                     save_game(Path(plan.records), numbers[game.key], rules, settings, game)
@@ -178,7 +155,7 @@ def play_pairings(
             Path(plan.records).mkdir(parents=True, exist_ok=True)
         widths = [_batch_width([supplies[e] for e in pairing[0]]) for pairing in pairings]
         hashes = [agent["weight_hash"] for agent in settings["agents"]]
-        conditions = Conditions(rules, entrants, hashes, plan.seed, plan.opening)
+        conditions = Conditions(rules, entrants, hashes, plan.seed, opening)
         journal = None
         if plan.out is not None:
             unnamed = [supply.unnamed for supply in supplies]
@@ -195,11 +172,11 @@ def play_pairings(
         ]
         show = stack.enter_context(_progress(plan.progress, settings, len(played), len(fixtures)))
         results = _play(conditions, supplies, batches, plan.workers)
-        for games in stack.enter_context(contextlib.closing(results)):
+        for finished in stack.enter_context(contextlib.closing(results)):
             if journal:
-                journal.add(games)
-            keep(games)
-            show(games)
+                journal.add(finished)
+            keep(finished)
+            show(finished)
 
         result = MatchResult(rules, settings, played.values(), notes)
         if plan.out is not None:
@@ -209,12 +186,12 @@ def play_pairings(
 
 
 def _play_again(
-    journal: "Journal",
+    journal: Journal,
     conditions: Conditions,
     supplies: Sequence[EntrantSupply],
     pairings: Sequence[Pairing],
     widths: Sequence[int],
-    plan: Plan,
+    plan: MatchOptions,
     same_seeds: bool,
 ) -> None:
     """Stored games stand for an agent that has changed only if they come out the same again."""
@@ -260,7 +237,11 @@ def _adapt(
 
 
 def _settings(
-    rules: Rules, supplies: Sequence[EntrantSupply], pairings: Sequence[Pairing], plan: Plan
+    rules: Rules,
+    supplies: Sequence[EntrantSupply],
+    pairings: Sequence[Pairing],
+    opening: int,
+    plan: MatchOptions,
 ) -> dict[str, Any]:
     agents = []
     for supply in supplies:
@@ -272,7 +253,7 @@ def _settings(
         "devices": [supply.device(rules) for supply in supplies],
         "options": stored_options(rules),
         "seed": plan.seed,
-        "opening": plan.opening,
+        "opening": opening,
         "even_share": 1 / rules.seating.num_sides,
         "agents": agents,
         "lineups": [[list(lineup) for lineup in pairing] for pairing in pairings],
@@ -291,7 +272,9 @@ def _batch_width(supplies: Sequence[EntrantSupply]) -> int:
     """How many games to play side by side. Each would need engine processes of its own."""
     if any(s.is_engine for s in supplies) or not any(s.takes_batches for s in supplies):
         return 1
-    return _BATCH_BESIDE_STATE if any(s.keeps_state for s in supplies) else _BATCH
+    if any(s.gathers for s in supplies) or not any(s.keeps_state for s in supplies):
+        return _BATCH
+    return _BATCH_BESIDE_STATE
 
 
 def _play(

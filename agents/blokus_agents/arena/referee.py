@@ -53,6 +53,54 @@ class Played:
         return self.pairing, self.block, self.seating
 
 
+class Contestant(Seat):
+    """A seated agent, from which every answer is an action or a forfeit.
+
+    Attributes:
+        together: Whether it is asked about several games in one call.
+    """
+
+    def __init__(self, supply: EntrantSupply, seed: int) -> None:
+        super().__init__(supply, seed)
+        self.supply, self.together = supply, supply.takes_batches
+
+    def answer(self, game: Game) -> Any:
+        try:
+            with _time_limit(self.supply.time_limit):
+                return self.act(game)
+        except Forfeit as error:
+            return error
+
+    def answer_all(self, games: Sequence[Game]) -> list[Any]:
+        """The answers of one `act_batch`, which returns a `Forfeit` in the place of its game."""
+        agent: Any = self.agent
+        try:
+            with _time_limit(self.supply.time_limit):
+                answers = list(agent.act_batch([game.copy() for game in games]))
+        except Forfeit as error:
+            return self._blame(error, games)
+        if len(answers) != len(games):
+            raise ValueError(
+                f"{self.supply.name}: act_batch returned {len(answers)} actions for "
+                f"{len(games)} games"
+            )
+        return answers
+
+    def _blame(self, error: Forfeit, games: Sequence[Game]) -> list[Any]:
+        """A raised forfeit names no game, so single calls look for it, and go on from here.
+
+        It costs a game even if the agent does better this time. Only a call that was too slow for
+        all its games is forgiven.
+        """
+        self.together = False
+        if len(games) == 1:
+            return [error]
+        answers = [self.answer(game) for game in games]
+        if not isinstance(error, _TooSlow) and not any(isinstance(a, Forfeit) for a in answers):
+            answers[0] = error
+        return answers
+
+
 class Referee:
     def __init__(self, conditions: Conditions, supplies: Sequence[EntrantSupply] = ()) -> None:
         self._conditions = conditions
@@ -62,21 +110,18 @@ class Referee:
         """Play games side by side, so that an agent can answer for all of them in one call."""
         self._gather({entrant for fixture in batch for entrant in fixture.lineup})
         with contextlib.ExitStack() as stack:
-            for_batch: dict[tuple[int, int], Seat] = {}
+            for_batch: dict[tuple[int, int], Contestant] = {}
             tables = [self._seat(fixture, for_batch, stack) for fixture in batch]
             stack.enter_context(_one_torch_thread())
             for table in tables:
                 table.begin()
             while waiting := [table for table in tables if table.awaits_move()]:
+                others = [table for table in waiting if not table.mover.supply.gathers]
                 by_role = defaultdict(list)
-                for table in waiting:
+                for table in others or waiting:
                     by_role[table.fixture.role(table.seat)].append(table)
-                for role, own in by_role.items():
-                    if role in for_batch:
-                        self._move_together(role[0], for_batch[role].agent, own)
-                    else:
-                        for table in own:
-                            table.move()
+                for own in by_role.values():
+                    _move(own)
             return [table.finish() for table in tables]
 
     def close(self) -> None:
@@ -92,51 +137,58 @@ class Referee:
             self._supplies[entrant] = EntrantSupply(self._conditions.entrants[entrant])
 
     def _seat(
-        self, fixture: Fixture, for_batch: dict[tuple[int, int], Seat], stack: contextlib.ExitStack
+        self,
+        fixture: Fixture,
+        for_batch: dict[tuple[int, int], Contestant],
+        stack: contextlib.ExitStack,
     ) -> "_Table":
         conditions, seats = self._conditions, []
         for player, entrant in enumerate(fixture.lineup):
             supply, seat = self._supplies[entrant], for_batch.get(fixture.role(player))
             if seat is None:
                 supply.check_weights(conditions.rules, conditions.weight_hashes[entrant])
-                seat = Seat(supply, fixture.agent_seed(conditions.seed, player))
+                seat = Contestant(supply, fixture.agent_seed(conditions.seed, player))
                 stack.callback(seat.leave)
             if supply.takes_batches:
                 for_batch[fixture.role(player)] = seat
             seats.append(seat)
-        limits = [self._supplies[entrant].time_limit for entrant in fixture.lineup]
-        return _Table(conditions, fixture, seats, limits)
+        return _Table(conditions, fixture, seats)
 
-    def _move_together(self, entrant: int, agent: Any, tables: Sequence["_Table"]) -> None:
-        try:
-            with _timed(tables), _time_limit(self._supplies[entrant].time_limit):
-                actions = list(agent.act_batch([table.game.copy() for table in tables]))
-        except Forfeit:  # of which game, only single calls can tell
-            for table in tables:
-                table.move()
-            return
-        if len(actions) != len(tables):
-            name = self._conditions.entrants[entrant].name
-            raise ValueError(
-                f"{name}: act_batch returned {len(actions)} actions for {len(tables)} games"
-            )
-        for table, action in zip(tables, actions, strict=True):
-            table.play(action)
+
+def _move(tables: Sequence["_Table"]) -> None:
+    """Make a move at some tables, at which the same entrant is to move."""
+    if (mover := tables[0].mover).together:
+        with _timed(tables):
+            answers = mover.answer_all([table.game for table in tables])
+        for table, answer in zip(tables, answers, strict=True):
+            table.play(answer)
+        return
+    for table in tables:
+        with _timed([table]):
+            answer = table.mover.answer(table.game)
+        table.play(answer)
+
+
+def play_answer(game: Game, answer: Any) -> str | None:
+    """Play an agent's answer, or else give the reason why it forfeits."""
+    if isinstance(answer, Forfeit):
+        return str(answer) or "gave up"
+    try:
+        game.play(answer)
+    except IllegalMoveError as error:
+        return f"illegal move: {error}"
+    return None
 
 
 class _Table:
     """One game in progress."""
 
     def __init__(
-        self,
-        conditions: Conditions,
-        fixture: Fixture,
-        seats: Sequence[Seat],
-        limits: Sequence[float | None],
+        self, conditions: Conditions, fixture: Fixture, seats: Sequence[Contestant]
     ) -> None:
-        self.fixture, self._seats, self._limits = fixture, seats, limits
+        self.fixture, self._seats = fixture, seats
         self.game = Game(conditions.rules)
-        if any(limits):  # compiling our kernels must not count against an agent
+        if any(seat.supply.time_limit for seat in seats):  # compiling must not count against it
             for call in (self.game.legal_actions, self.game.action_mask, self.game.observe):
                 call()
         self.seat = 0
@@ -153,7 +205,7 @@ class _Table:
 
     def begin(self) -> None:
         for player, seat in enumerate(self._seats):
-            with self._liable(player), _time_limit(self._limits[player]):
+            with self._liable(player), _time_limit(seat.supply.time_limit):
                 seat.begin(player)
             if isinstance(seat.agent, GtpAgent):
                 self._engine_clocks[player] = seat.agent.cpu_seconds()
@@ -167,18 +219,14 @@ class _Table:
             self._play_at_random()
         return False
 
-    def move(self) -> None:
-        with self._liable(self.seat):
-            with _timed([self]), _time_limit(self._limits[self.seat]):
-                action = self._seats[self.seat].act(self.game)
-            self.play(action)
+    @property
+    def mover(self) -> Contestant:
+        return self._seats[self.seat]
 
-    def play(self, action: Any) -> None:
-        with self._liable(self.seat):
-            try:
-                self.game.play(action)
-            except IllegalMoveError as error:
-                raise Forfeit(f"illegal move: {error}") from None
+    def play(self, answer: Any) -> None:
+        if reason := play_answer(self.game, answer):
+            self._forfeit = self.seat, reason
+        else:
             self._moves[self.seat] += 1
 
     def finish(self) -> Played:
@@ -187,7 +235,7 @@ class _Table:
             if isinstance(seat.agent, GtpAgent):
                 before, after = self._engine_clocks[player], seat.agent.cpu_seconds()
                 cpu_seconds[player] = None if before is None or after is None else after - before
-            with self._liable(player), _time_limit(self._limits[player]):
+            with self._liable(player), _time_limit(seat.supply.time_limit):
                 seat.end(self.game)
         offender, reason = self._forfeit or (None, None)
         history, scores = self.game.history, self.game.scores.tolist()
@@ -208,7 +256,7 @@ class _Table:
 
 @contextlib.contextmanager
 def _timed(tables: Sequence[_Table]) -> Iterator[None]:
-    """Share a call's time, less compiling, among the seats that it moves for, unless it fails."""
+    """Share a call's time, less compiling, among the seats that it moves for."""
     watches = Stopwatch(time.perf_counter), Stopwatch(time.process_time)
     with watches[0].listening(), watches[1].listening():
         yield
@@ -216,6 +264,10 @@ def _timed(tables: Sequence[_Table]) -> Iterator[None]:
     for table in tables:
         table.seconds[table.seat] += wall / len(tables)
         table.cpu_seconds[table.seat] += cpu / len(tables)
+
+
+class _TooSlow(Forfeit):
+    """A call outlasted its time limit."""
 
 
 class _Overdue(BaseException):
@@ -242,7 +294,7 @@ def _time_limit(seconds: float | None) -> Iterator[None]:
             return
     except _Overdue:
         pass
-    raise Forfeit(f"did not answer within {seconds:g} s")
+    raise _TooSlow(f"did not answer within {seconds:g} s")
 
 
 @contextlib.contextmanager

@@ -4,8 +4,10 @@ Those modules import their heavy dependencies inside the function, so that `--he
 """
 
 import contextlib
+import dataclasses
 import functools
 import importlib
+import inspect
 import io
 import os
 import stat
@@ -14,11 +16,12 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
-from blokus_agents import factories
+import blokus_env
+from blokus_agents import factories, trust
 from blokus_env.atomic import expanded
 
 COMMANDS = (
@@ -34,6 +37,14 @@ COMMANDS = (
     "gtp",
     "play",
 )
+_WITHOUT_AGENTS = ("show",)
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
+_TRUST_CODE = Annotated[
+    bool,
+    typer.Option(
+        "--trust-code", help="Let weights run the py: code that they name, and load sb3:."
+    ),
+]
 _REFUSALS = (ValueError, OSError, ImportError, FloatingPointError, EOFError)
 
 
@@ -44,11 +55,72 @@ def build_app() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
     )
-    app.callback()(lambda: None)
+    app.callback()(_own_flags)
     for name in COMMANDS:
-        app.command(name)(_guarded(importlib.import_module(f"{__name__}.{name}").command))
+        command = _with_flat_flags(importlib.import_module(f"{__name__}.{name}").command)
+        if name not in _WITHOUT_AGENTS:
+            command = _with_trust_flag(command)
+        summary = (command.__doc__ or "").partition("\n")[0]  # which typer would cut short
+        app.command(name, short_help=summary)(_guarded(command))
     return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"blokus {blokus_env.__version__}")
+        raise typer.Exit
+
+
+def _own_flags(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _with_flat_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each field of the dataclasses that it takes."""
+    groups: dict[str, Any] = {}
+    flat: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if isinstance(kind := parameter.annotation, type) and dataclasses.is_dataclass(kind):
+            groups[name] = kind
+            flat += inspect.signature(kind).parameters.values()
+        else:
+            flat.append(parameter)
+
+    @functools.wraps(command)
+    def run(**flags: Any) -> None:
+        for name, kind in groups.items():
+            flags[name] = kind(*(flags.pop(field.name) for field in dataclasses.fields(kind)))
+        command(**flags)
+
+    return _taking(flat, run)
+
+
+def _with_trust_flag(command: Callable[..., None]) -> Callable[..., None]:
+    """The flag works through the environment, so that every process of the command has it."""
+
+    @functools.wraps(command)
+    def run(trust_code: bool, **flags: Any) -> None:
+        before = os.environ.get(trust.VARIABLE, "")
+        os.environ[trust.VARIABLE] = "1" if trust_code else before
+        try:
+            command(**flags)
+        finally:
+            os.environ[trust.VARIABLE] = before
+
+    flag = inspect.Parameter("trust_code", _KEYWORD, default=False, annotation=_TRUST_CODE)
+    return _taking([*inspect.signature(command).parameters.values(), flag], run)
+
+
+def _taking(flags: Sequence[inspect.Parameter], run: Callable[..., None]) -> Callable[..., None]:
+    vars(run)["__signature__"] = inspect.Signature([flag.replace(kind=_KEYWORD) for flag in flags])
+    run.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return run
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

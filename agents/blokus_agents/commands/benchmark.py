@@ -9,6 +9,7 @@ from blokus_agents.commands import options as flags
 
 def command(
     spec: Annotated[str, typer.Argument(metavar="SPEC", help="The agent, as for `arena`.")],
+    *,
     task: Annotated[
         list[str] | None,
         typer.Option(
@@ -25,38 +26,16 @@ def command(
             help="Also train a best response to the agent. What it wins is a lower bound.",
         ),
     ] = None,
-    seed: Annotated[
-        int, typer.Option(help="Compare results at 0. Others draw other openings, for tuning.")
-    ] = 0,
-    workers: flags.Workers = 1,
-    out: flags.Out = None,
-    records: flags.Records = None,
+    match: flags.MatchFlags,
     json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    temperature: flags.Temperature = 0.0,
-    device: flags.Device = "auto",
-    timeout: flags.Timeout = None,
-    any_board: flags.AnyBoard = False,
-    threads: flags.Threads = 1,
 ) -> None:
-    """Score an agent on fixed, versioned tasks: matches, and endgames with known answers."""
+    """Score an agent on fixed, versioned tasks: matches, and endgames with known answers.
+
+    Compare results at --seed 0. Other seeds draw other openings, for tuning.
+    """
     from blokus_agents.commands import terminal
     from blokus_agents.ratings import benchmark
 
-    with terminal.playing(out) as folder:
-        result = benchmark(
-            spec,
-            task or None,
-            exploit=exploit,
-            seed=seed,
-            workers=workers,
-            out=folder,
-            records=records,
-            progress=not quiet,
-            temperature=temperature,
-            device=device,
-            timeout=timeout,
-            any_board=any_board,
-            threads=threads,
-        )
+    with terminal.playing(match) as options:
+        result = benchmark(spec, task or None, exploit=exploit, **options)
     terminal.report(result, json)

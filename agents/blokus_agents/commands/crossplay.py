@@ -11,15 +11,9 @@ from blokus_agents.commands import options as flags
 
 def command(
     specs: Annotated[list[str], typer.Argument(metavar="SPEC...", help="As for `arena`.")],
-    variant: flags.TrainedVariant = None,
-    players: flags.Players = None,
-    teams: flags.Teams = False,
-    fourth_color: flags.FourthColor = None,
-    start: flags.Start = None,
-    board: flags.Board = None,
-    bonus: flags.Bonus = None,
+    *,
+    game: flags.GameFlags,
     games: Annotated[int, typer.Option(help="For each line-up.")] = 8,
-    seed: flags.Seed = 0,
     opening: flags.Opening = 0,
     plot: Annotated[
         Path | None, typer.Option(help="Draw the table in this .png, .svg or .pdf file.")
@@ -27,16 +21,8 @@ def command(
     csv: Annotated[
         Path | None, typer.Option(help="Write a row for each line-up and seat here.")
     ] = None,
-    workers: flags.Workers = 1,
-    out: flags.Out = None,
-    records: flags.Records = None,
+    match: flags.MatchFlags,
     json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    temperature: flags.Temperature = 0.0,
-    device: flags.Device = "auto",
-    timeout: flags.Timeout = None,
-    any_board: flags.AnyBoard = False,
-    threads: flags.Threads = 1,
 ) -> None:
     """Play every line-up of some agents, and report the payoff table and its equilibrium.
 
@@ -50,23 +36,8 @@ def command(
             raise ValueError(f"--plot must end in .png, .svg or .pdf, and {plot} does not")
         importlib.import_module("blokus_agents.ratings.plots")
         plot.parent.mkdir(parents=True, exist_ok=True)
-    with terminal.playing(out) as folder:
-        table = cross_play(
-            specs,
-            games=games,
-            seed=seed,
-            opening=opening,
-            workers=workers,
-            out=folder,
-            records=records,
-            progress=not quiet,
-            temperature=temperature,
-            device=device,
-            timeout=timeout,
-            any_board=any_board,
-            threads=threads,
-            **flags.game_options(variant, players, teams, fourth_color, start, board, bonus),
-        )
+    with terminal.playing(match) as options:
+        table = cross_play(specs, games=games, opening=opening, **options, **game.given())
         if csv is not None:
             table.save_csv(csv)
         if plot is not None:

@@ -1,17 +1,20 @@
-"""The flags that several commands share: the game options, and those of matches."""
+"""The flags that several commands share: the game options, and those of matches.
 
+A command's parameter whose type is a dataclass stands for a flag for each of its fields.
+"""
+
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-Variant = Annotated[
-    str,
-    typer.Option(help="classic, duo, junior, trigon, 3d, or as in custom:size=7:pieces=3."),
-]
 TrainedVariant = Annotated[
     str | None,
-    typer.Option(help="As for `arena`. [default: what the weights were trained on, or classic]"),
+    typer.Option(
+        help="classic, duo, junior, trigon, 3d, or as in custom:size=7:pieces=3. "
+        "[default: the game of any weights, or classic]"
+    ),
 ]
 Players = Annotated[int | None, typer.Option(help="Two to four, where the variant allows.")]
 Teams = Annotated[bool, typer.Option("--teams", help="Four players in two teams.")]
@@ -25,13 +28,7 @@ Bonus = Annotated[
     typer.Option(help="For placing every piece, and for doing so with the single cell last."),
 ]
 
-Seed = Annotated[int, typer.Option(help="Decides the openings and what agents do at random.")]
 Opening = Annotated[int, typer.Option(help="Random moves at the start of each game.")]
-Workers = Annotated[int, typer.Option(help="Processes that play at once.")]
-Out = Annotated[
-    Path | None, typer.Option(help="Keep the results in this folder; resume what it holds.")
-]
-Records = Annotated[Path | None, typer.Option(help="Save every game in this folder as .blksgf.")]
 Csv = Annotated[Path | None, typer.Option(help="Write a row for each game and seat here.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
@@ -42,17 +39,52 @@ Device = Annotated[
 AnyBoard = Annotated[
     bool, typer.Option("--any-board", help="Take trained weights to other boards, untrained.")
 ]
-Threads = Annotated[int, typer.Option(help="Cores for a network, in each worker.")]
 AllThreads = Annotated[
     int | None, typer.Option(help="Cores for a network. [default: all that the process may use]")
 ]
-Timeout = Annotated[
-    float | None,
-    typer.Option(
-        help="Seconds until a silent GTP engine or a py: agent forfeits. "
-        "[default: 120 or more for an engine, and otherwise no limit]"
-    ),
-]
+
+
+@dataclass
+class GameFlags:
+    variant: TrainedVariant = None
+    players: Players = None
+    teams: Teams = False
+    fourth_color: FourthColor = None
+    start: Start = None
+    board: Board = None
+    bonus: Bonus = None
+
+    def given(self) -> dict[str, Any]:
+        """The flags that were given, as keyword arguments for `Game`."""
+        return game_options(**vars(self))
+
+
+@dataclass
+class MatchFlags:
+    """`terminal.playing` makes `MatchOptions` of them."""
+
+    seed: Annotated[
+        int, typer.Option(help="Decides the openings and what agents do at random.")
+    ] = 0
+    workers: Annotated[int, typer.Option(help="Processes that play at once.")] = 1
+    out: Annotated[
+        Path | None, typer.Option(help="Keep the results in this folder; resume what it holds.")
+    ] = None
+    records: Annotated[
+        Path | None, typer.Option(help="Save every game in this folder as .blksgf.")
+    ] = None
+    quiet: Quiet = False
+    temperature: Temperature = 0.0
+    device: Device = "auto"
+    timeout: Annotated[
+        float | None,
+        typer.Option(
+            help="Seconds until a silent GTP engine or a py: agent forfeits. "
+            "[default: 120 or more for an engine, and otherwise no limit]"
+        ),
+    ] = None
+    any_board: AnyBoard = False
+    threads: Annotated[int, typer.Option(help="Cores for a network, in each worker.")] = 1
 
 
 def game_options(

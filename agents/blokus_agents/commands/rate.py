@@ -13,15 +13,9 @@ def command(
     specs: Annotated[
         list[str], typer.Argument(metavar="SPEC...", help="Agents as for `arena`, and runs.")
     ],
-    variant: flags.TrainedVariant = None,
-    players: flags.Players = None,
-    teams: flags.Teams = False,
-    fourth_color: flags.FourthColor = None,
-    start: flags.Start = None,
-    board: flags.Board = None,
-    bonus: flags.Bonus = None,
+    *,
+    game: flags.GameFlags,
     games: Annotated[int, typer.Option(help="For each pair of agents.")] = 40,
-    seed: flags.Seed = 0,
     opening: Annotated[
         int | None, typer.Option(help="Random moves at the start. [default: one a colour]")
     ] = None,
@@ -31,16 +25,8 @@ def command(
         Path | None, typer.Option(help="Draw ratings.png and cross_table.png in this folder.")
     ] = None,
     csv: flags.Csv = None,
-    workers: flags.Workers = 1,
-    out: flags.Out = None,
-    records: flags.Records = None,
+    match: flags.MatchFlags,
     json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    temperature: flags.Temperature = 0.0,
-    device: flags.Device = "auto",
-    timeout: flags.Timeout = None,
-    any_board: flags.AnyBoard = False,
-    threads: flags.Threads = 1,
 ) -> None:
     """Play a round robin among agents or a run's checkpoints, and fit Elo ratings."""
     from blokus_agents.commands import terminal
@@ -49,24 +35,15 @@ def command(
     if plots is not None:  # fail before the games, not after them
         importlib.import_module("blokus_agents.ratings.plots")
         plots.mkdir(parents=True, exist_ok=True)
-    with terminal.playing(out) as folder:
+    with terminal.playing(match) as options:
         ratings = round_robin(
             specs,
             checkpoints=checkpoints,
             anchor=anchor,
             games=games,
-            seed=seed,
             opening=opening,
-            workers=workers,
-            out=folder,
-            records=records,
-            progress=not quiet,
-            temperature=temperature,
-            device=device,
-            timeout=timeout,
-            any_board=any_board,
-            threads=threads,
-            **flags.game_options(variant, players, teams, fourth_color, start, board, bonus),
+            **options,
+            **game.given(),
         )
         if csv is not None and ratings.match:
             ratings.match.save_csv(csv)

@@ -16,6 +16,7 @@ from rich.console import Console
 
 from blokus_agents.arena.journal import FILE_NAME
 from blokus_agents.arena.results import as_json
+from blokus_agents.commands.options import MatchFlags
 
 
 @contextlib.contextmanager
@@ -27,8 +28,10 @@ def resumable(out: Path | None) -> Iterator[Path]:
         with _terminate_like_ctrl_c():
             yield folder
     except BaseException as error:
-        journals = folder.glob(f"**/{FILE_NAME}") if not keep or _is_stop(error) else ()
-        if games := sum(max(path.read_bytes().count(b"\n") - 1, 0) for path in journals):
+        journals = folder.glob(f"**/{FILE_NAME}")
+        games = sum(max(path.read_bytes().count(b"\n") - 1, 0) for path in journals)
+        has_work = games or any(folder.glob("**/conversations/*.json"))
+        if has_work and (not keep or _is_stop(error)):
             keep = True
             print(
                 f"Stopped after {games} games. To go on, repeat the command with "
@@ -66,10 +69,12 @@ def _terminate_like_ctrl_c() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def playing(out: Path | None) -> Iterator[Path]:
-    """`resumable`, with whatever agents print kept out of the results on standard output."""
-    with contextlib.redirect_stdout(sys.stderr), resumable(out) as folder:
-        yield folder
+def playing(flags: MatchFlags) -> Iterator[dict[str, Any]]:
+    """The match options, with a `resumable` folder. What agents print stays out of the results."""
+    options = dict(vars(flags))
+    options["progress"] = not options.pop("quiet")
+    with contextlib.redirect_stdout(sys.stderr), resumable(flags.out) as folder:
+        yield options | {"out": folder}
 
 
 def report(result: Any, json: bool) -> None:

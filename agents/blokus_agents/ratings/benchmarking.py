@@ -12,95 +12,71 @@ from rich.console import Console
 
 from blokus_agents.arena import MatchResult, schedule, tables
 from blokus_agents.arena.entrants import AgentLike, EntrantSupply, enter
-from blokus_agents.arena.match import Folder, Plan, play_pairings
+from blokus_agents.arena.fingerprints import before_playing
+from blokus_agents.arena.match import play_pairings
+from blokus_agents.arena.options import MatchOptions, entrants_for, takes_match_options, within
 from blokus_agents.arena.results import as_json, save_text
-from blokus_agents.ratings.scores import (
-    Answer,
-    Benchmark,
-    TaskResult,
-    grade,
-    summarize,
-    title,
-    where,
-)
-from blokus_agents.ratings.tasks import TASKS, BoardsTask, Endgame, Task
-from blokus_env import IllegalMoveError, Rules
-from blokus_env.agent import Forfeit, Seat, supports
-from blokus_env.atomic import expanded
+from blokus_agents.ratings.answers import answer_endgames
+from blokus_agents.ratings.scores import Benchmark, TaskResult, grade, summarize, title, where
+from blokus_agents.ratings.tasks import TASKS, BoardsTask, Task
+from blokus_env import Rules
+from blokus_env.agent import Forfeit, supports
 from blokus_env.rules import checks
 
-_ENDGAME_BATCH = 32
 _RESPONSE = {"algorithm": "ppo", "games": 32, "symmetry": False, "eval_games": 0, "threads": 1}
 _FINE_TUNING = {"lr": 5e-4, "muon_lr": 3e-3}
 _FROM_SCRATCH = {"network": "light", "width": 32, "depth": 4}
 _RESPONSE_GAMES, _GAMES_WITHOUT_OPENING = 200, 40
 
 
+@takes_match_options
 def benchmark(
     agent: AgentLike,
     task: str | Sequence[str] | None = None,
     *,
     exploit: int | None = None,
-    seed: int = 0,
-    workers: int = 1,
-    out: Folder = None,
-    records: Folder = None,
-    progress: bool = False,
-    temperature: float = 0.0,
-    device: str = "auto",
-    timeout: float | None = None,
-    any_board: bool = False,
-    threads: int = 1,
+    **options: Any,
 ) -> Benchmark:
     """Measure an agent on tasks that stay the same from one release to the next.
+
+    Results are comparable at `seed` 0. Any other draws other openings, for tuning. The options for
+    trained policies reach the agent under test alone, and naming `boards-v1` implies `any_board`
+    for that task.
 
     Args:
         agent: A spec or an agent object.
         task: A name such as "duo-v1", or several. The default is all that the agent can play.
         exploit: Also train a best response to the agent for so many steps. What that wins is a
             lower bound on what can be won against the agent.
-        seed: Results are comparable at 0. Any other draws other openings, for tuning.
-        workers: How many processes play at once. The results do not depend on it.
-        out: A folder for the results and the games. What it already holds is resumed.
-        records: A folder to save every game in, as .blksgf, by task and opponent.
-        progress: Show how far it is, and each forfeit, on standard error.
-        temperature: For the agent under test alone, as for `load`. So is `device`.
-        device: Where its network runs. The opponents' run on the CPU.
-        timeout: The seconds after which a silent GTP engine forfeits.
-        any_board: As for `load`. Naming `boards-v1` among the tasks implies it for that task.
-        threads: For its network, in each worker. The opponents have one.
+        **options: The [match options][blokus_agents.arena.MatchOptions].
     """
-    seed, asked = checks.integer("seed", seed, 0), _named(task)
-    checks.integer("workers", workers, 1)
+    plan, asked = MatchOptions(**options), _named(task)
     exploit = None if exploit is None else checks.integer("exploit", exploit, 1)
-    settings = {"temperature": temperature, "device": device, "timeout": timeout}
-    (entrant,) = enter([agent], **settings, any_board=any_board, threads=threads)
+    (entrant,) = entrants_for(plan, [agent])
     with contextlib.ExitStack() as stack:
         supply = stack.enter_context(contextlib.closing(EntrantSupply(entrant)))
         supplies = dict.fromkeys(TASKS, supply)
         for one in asked or ():
-            if isinstance(one, BoardsTask) and entrant.is_trained and not any_board:
+            if isinstance(one, BoardsTask) and entrant.is_trained and not plan.any_board:
                 carried = EntrantSupply(replace(entrant, any_board=True))
                 supplies[one.name] = stack.enter_context(contextlib.closing(carried))
         chosen, notes = _playable(supplies, asked)
         described = {t.name: supplies[t.name].describe(_games(t)[0]) for t in chosen}
         supply.rest()
-        console, results = Console(stderr=True, quiet=not progress), {}
+        results = {}
         for one in chosen:
-            folder, saved = (None if f is None else expanded(f) / one.name for f in (out, records))
-            own = supplies[one.name], described[one.name]
-            session = _Session(one, *own, seed, workers, folder, saved, console)
+            session = _Session(one, supplies[one.name], described[one.name], within(plan, one.name))
             results[one.name] = session.run(exploit)
     if exploit and (spared := [name for name, r in results.items() if r.exploit is None]):
         notes.append(f"No best response was trained where it forfeits: {', '.join(spared)}.")
-    if seed:
-        notes.append(f"Seed {seed} draws other openings. Results to compare come from seed 0.")
+    if plan.seed:
+        notes.append(f"Seed {plan.seed} draws other openings. Results to compare come from seed 0.")
     if entrant.parsed and entrant.parsed.budget and entrant.parsed.budget.seconds:
         notes.append("A budget in seconds depends on the machine. Give simulations to compare.")
     about = {key: value for key, value in described[one.name].items() if key != "weight_hash"}
-    result = Benchmark(about, seed, results, notes)
-    if out is not None:
-        save_text(expanded(out) / "benchmark.json", as_json(result.to_dict()))
+    result = Benchmark(about, plan.seed, results, notes)
+    if plan.out is not None:
+        save_text(Path(plan.out, "benchmark.json"), as_json(result.to_dict()))
     return result
 
 
@@ -143,11 +119,7 @@ class _Session:
     task: Task
     supply: EntrantSupply
     described: dict[str, Any]
-    seed: int
-    workers: int
-    folder: Path | None
-    records: Path | None
-    console: Console
+    plan: MatchOptions
 
     def run(self, exploit: int | None) -> TaskResult:
         matches = {}
@@ -155,7 +127,7 @@ class _Session:
             self._say(f"{where(name)} ({number} of {len(self.task.games)})")
             rules, others, lineups = self.task.table(name)
             agents = {spec: self.task.opponent(spec) for spec in others}
-            seed, opening = self.task.match_seed(name, self.seed), self.task.opening
+            seed, opening = self.task.match_seed(name, self.plan.seed), self.task.opening
             matches[name] = self._play(name, rules, agents, lineups, games, seed, opening)
         endgames = self._endgames()
         legal = not any(match.forfeits for match in matches.values())  # as the trainer needs
@@ -168,7 +140,8 @@ class _Session:
         return TaskResult(self.task, matches, endgames, response)
 
     def _say(self, words: str) -> None:
-        self.console.print(tables.text(f"{self.task.name}: {words}"))
+        console = Console(stderr=True, quiet=not self.plan.progress)
+        console.print(tables.text(f"{self.task.name}: {words}"))
 
     def _play(
         self,
@@ -182,12 +155,12 @@ class _Session:
         first: bool = True,
     ) -> MatchResult:
         """In the `lineups` the agent under test is the `first` entrant, or else the last."""
-        own, part = self.supply.entrant, name.replace(":", "_")
+        own = self.supply.entrant
+        plan = replace(within(self.plan, name.replace(":", "_")), seed=seed)
         rest = enter({f"{n}#2" if n == own.name else n: other for n, other in others.items()})
         rest = [replace(e, device=own.device, timeout=own.timeout) for e in rest]
-        out, records = (folder and folder / part for folder in (self.folder, self.records))
-        plan = Plan(games, seed, opening, self.workers, out, records, not self.console.quiet)
-        match = play_pairings(rules, [own, *rest] if first else [*rest, own], [lineups], plan)
+        entrants = [own, *rest] if first else [*rest, own]
+        match = play_pairings(rules, entrants, [lineups], games, opening, plan)
         played_with = match.to_dict()["agents"][0 if first else -1]["weight_hash"]
         if played_with != self.described["weight_hash"]:
             raise ValueError(
@@ -200,11 +173,14 @@ class _Session:
         if not (endgames := self.task.endgames()):
             return None
         self._say(f"{len(endgames)} endgames")
-        answers = []
-        for start in range(0, len(endgames), _ENDGAME_BATCH):
-            answers += _ask(self.supply, endgames[start : start + _ENDGAME_BATCH], start)
-        self.supply.rest()
-        return grade(endgames, answers)
+        rules, folder = self.task.rules, None if self.plan.out is None else Path(self.plan.out)
+        with (
+            contextlib.closing(EntrantSupply(replace(self.supply.entrant, out=folder))) as supply,
+            before_playing(folder and supply.unnamed, rules) as fingerprint,
+        ):
+            supply.check_weights(rules, self.described["weight_hash"])
+            agent = {**self.described, "fingerprint": fingerprint}
+            return grade(endgames, answer_endgames(supply, endgames, folder, agent))
 
     def _best_response(self, steps: int) -> dict[str, Any]:
         """Every agent meets the same learner: PPO, from the task's network if it has one."""
@@ -220,15 +196,15 @@ class _Session:
             "opponents": {self._as_opponent(): 1},
             "opening_moves": task.opening,
             "steps": steps,
-            "seed": self.seed,
+            "seed": self.plan.seed,
             "device": self.supply.entrant.device,
         }
         self._say(f"training a best response for {steps:,} steps")
         with tempfile.TemporaryDirectory() as scratch:
-            folder = (self.folder or Path(scratch)) / name / "run"
-            run = train(settings, folder, resume=folder.exists(), quiet=self.console.quiet)
+            folder = Path(self.plan.out or scratch, name, "run")
+            run = train(settings, folder, resume=folder.exists(), quiet=not self.plan.progress)
             response = PolicyAgent(open_models(run, "cpu"), 0)
-        seed = task.match_seed(None, self.seed)
+        seed = task.match_seed(None, self.plan.seed)
 
         def against(part: str, agent: AgentLike, games: int, opening: int) -> dict[str, Any]:
             self._say(f"the best response, {part}")
@@ -252,35 +228,3 @@ class _Session:
         if isinstance(agent, Hashable):
             return agent
         return lambda: copy.deepcopy(sample) if self.supply.keeps_state else sample  # a dataclass
-
-
-def _ask(supply: EntrantSupply, endgames: Sequence[Endgame], seed: int) -> list[Answer]:
-    """The agent's moves. As in the arena, each game has a seat, or else the batch has one."""
-    together = supply.takes_batches and len(endgames) > 1
-    if not together and len(endgames) > 1:
-        return [_ask(supply, [one], seed + index)[0] for index, one in enumerate(endgames)]
-    games, seat = [one.game.copy() for one in endgames], Seat(supply, seed)
-    agent: Any = seat.agent
-    try:
-        seat.begin(games[0].player or 0)
-        actions = list(agent.act_batch(games)) if together else [seat.act(games[0])]
-    except Forfeit as error:
-        if not together:
-            return [str(error) or "gave up"]
-        return [_ask(supply, [one], seed)[0] for one in endgames]
-    finally:
-        seat.leave(games[0])
-    if len(actions) != len(games):
-        raise ValueError(
-            f"{supply.name}: act_batch returned {len(actions)} actions for {len(games)} games"
-        )
-    return [_checked(one, action) for one, action in zip(endgames, actions, strict=True)]
-
-
-def _checked(endgame: Endgame, action: Any) -> Answer:
-    game = endgame.game.copy()
-    try:
-        game.play(action)
-    except IllegalMoveError as error:
-        return f"illegal move: {error}"
-    return game.history[-1]

@@ -12,9 +12,10 @@ from rich.console import Group
 
 from blokus_agents import factories
 from blokus_agents.arena import MatchResult, tables
-from blokus_agents.arena.entrants import Agents, Entrant, choose_rules, distinct, enter, named
+from blokus_agents.arena.entrants import Agents, Entrant, choose_rules, distinct, named
 from blokus_agents.arena.intervals import Estimate, mean_interval, share_interval
-from blokus_agents.arena.match import Folder, Plan, play_pairings
+from blokus_agents.arena.match import play_pairings
+from blokus_agents.arena.options import entrants_for, split_options, takes_match_options
 from blokus_agents.arena.results import as_json, save_rows, save_text
 from blokus_agents.ratings import equilibria
 from blokus_agents.ratings.equilibria import Floats
@@ -28,54 +29,42 @@ FORMAT_VERSION = 1
 MAX_GAMES = 1_000_000  # whose results take about 5 GB
 
 
+@takes_match_options
 def cross_play(
     agents: Agents,
     variant: VariantLike | Rules | None = None,
     *,
     games: int = 8,
-    seed: int = 0,
     opening: int = 0,
-    workers: int = 1,
-    out: Folder = None,
-    records: Folder = None,
-    progress: bool = False,
-    temperature: float = 0.0,
-    device: str = "auto",
-    timeout: float | None = None,
-    any_board: bool = False,
-    threads: int = 1,
     **options: Any,
 ) -> "CrossPlay":
     """Play every way to fill the seats with some agents, each any number of times.
 
     A line-up's games are those of `play_match` with `fixed_seats`, so all share their openings.
-
-    `seed`, `opening`, `workers`, `records`, `progress`, `temperature`, `device`, `timeout`,
-    `any_board`, `threads` and `**options` are as for `play_match`.
+    If `out` holds the table of some of these agents, only the other line-ups are played.
 
     Args:
         agents: Specs, factories or agent objects, as a list or by name.
         variant: By default the game that the first weights were trained on, or else Classic.
         games: For each line-up. There can be a million in all.
-        out: A folder for the results. If it holds the table of some of these agents, only the
-            other line-ups are played.
+        opening: How many random moves start each game.
+        **options: The game options, and the [match options][blokus_agents.arena.MatchOptions].
     """
-    settings = {"temperature": temperature, "device": device, "timeout": timeout}
-    listed = enter(agents, **settings, any_board=any_board, threads=threads)
-    entrants, _ = distinct(listed)
+    plan, options = split_options(options)
+    entrants, _ = distinct(entrants_for(plan, agents))
     if not entrants:
         raise ValueError("a table needs one or more agents")
     rules = choose_rules(entrants, variant, options)
-    plan = Plan(games, seed, opening, workers, out, records, progress)
+    games = checks.integer("games", games, 1)
     count, seats = len(entrants), rules.num_players
-    if (total := plan.games * count**seats) > MAX_GAMES:
+    if (total := games * count**seats) > MAX_GAMES:
         raise ValueError(
             f"{count} agents in {seats} seats make {count**seats:,} line-ups, and with "
-            f"games={plan.games} that is {total:,} games, where a table can have {MAX_GAMES:,}; "
+            f"games={games} that is {total:,} games, where a table can have {MAX_GAMES:,}; "
             "give fewer agents or fewer games, or rate them in pairs with `blokus rate`"
         )
     pairings = [[lineup] for lineup in product(range(count), repeat=seats)]
-    match = play_pairings(rules, entrants, pairings, plan, table=True)
+    match = play_pairings(rules, entrants, pairings, games, opening, plan, table=True)
     table = CrossPlay(match, [_key(entrant) for entrant in entrants])
     if plan.out is not None:
         save_text(Path(plan.out, "crossplay.json"), as_json(table.to_dict()))

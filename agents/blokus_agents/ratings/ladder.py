@@ -1,20 +1,21 @@
 """Where one agent stands among opponents that anybody can reproduce."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console, Group
 
 from blokus_agents.arena import MatchResult, schedule, tables
-from blokus_agents.arena.entrants import AgentLike, choose_rules, distinct, enter
+from blokus_agents.arena.entrants import AgentLike, choose_rules, distinct
 from blokus_agents.arena.journal import stored_agents
-from blokus_agents.arena.match import Folder, Plan, play_pairings
+from blokus_agents.arena.match import play_pairings
+from blokus_agents.arena.options import entrants_for, split_options, takes_match_options, within
 from blokus_agents.arena.results import FORMAT_VERSION, as_json, save_text
 from blokus_agents.gtp import dialect
 from blokus_agents.gtp.client import find_pentobi
 from blokus_env import Rules
-from blokus_env.atomic import expanded
 from blokus_env.rules import VariantLike
 
 PENTOBI_RUNGS = tuple(f"pentobi:{level}" for level in range(1, 10))
@@ -94,6 +95,7 @@ class Ladder(tables.Report):
         return Group(tables.text(title), tables.table(headings, rows), *lines)
 
 
+@takes_match_options
 def climb_ladder(
     agent: AgentLike,
     variant: VariantLike | Rules | None = None,
@@ -101,23 +103,10 @@ def climb_ladder(
     rungs: Sequence[str] | None = None,
     all_rungs: bool = False,
     games: int = 40,
-    seed: int = 0,
     opening: int = 0,
-    workers: int = 1,
-    out: Folder = None,
-    records: Folder = None,
-    progress: bool = False,
-    temperature: float = 0.0,
-    device: str = "auto",
-    timeout: float | None = None,
-    any_board: bool = False,
-    threads: int = 1,
     **options: Any,
 ) -> Ladder:
     """Play ever stronger opponents until the agent's win share falls below even.
-
-    `seed`, `opening`, `workers`, `out`, `records`, `progress`, `temperature`, `device`, `timeout`,
-    `any_board`, `threads` and `**options` are as for `play_match`.
 
     Args:
         agent: A spec or an agent object. With more than two sides it faces copies of each rung.
@@ -126,38 +115,32 @@ def climb_ladder(
             built-in agents if Pentobi is absent or does not play this game.
         all_rungs: Go on to the top whatever the results.
         games: For each rung.
+        opening: How many random moves start each game.
+        **options: The game options, and the [match options][blokus_agents.arena.MatchOptions].
     """
-    rules = choose_rules(enter([agent]), variant, options)
+    plan, options = split_options(options)
+    rules = choose_rules(entrants_for(replace(plan, temperature=0.0), [agent]), variant, options)
     rungs, notes = _default_rungs(rules) if rungs is None else (rungs, [])
     if isinstance(rungs, str) or not rungs:
         raise ValueError(f"rungs must be a list of one or more specs, not {rungs!r}")
-    console = Console(stderr=True, quiet=not progress)
-    settings = {
-        "temperature": temperature,
-        "device": device,
-        "timeout": timeout,
-        "any_board": any_board,
-        "threads": threads,
-    }
-    begun = [] if out is None else expanded(out).glob("rung_*")
+    console = Console(stderr=True, quiet=not plan.progress)
+    begun = [] if plan.out is None else Path(plan.out).glob("rung_*")
     stored = [own for folder in begun for own in stored_agents(folder)]
     matches = {}
     for number, rung in enumerate(dict.fromkeys(rungs), 1):
         console.print(tables.text(f"Against {rung}:"))
-        entrants, listed = distinct(enter([agent, rung], **settings))
+        entrants, listed = distinct(entrants_for(plan, [agent, rung]))
         # The rungs that are left get the generation of `pretrained` that the climb began with.
         entrants = [entrant.as_stored(rules, stored) for entrant in entrants]
-        kept, saved = (None if f is None else Path(f, f"rung_{number}") for f in (out, records))
-        plan = Plan(games, seed, opening, workers, kept, saved, progress)
-        pairing = schedule.lineups(rules, listed)
-        match = matches[rung] = play_pairings(rules, entrants, [pairing], plan)
+        pairing, own = schedule.lineups(rules, listed), within(plan, f"rung_{number}")
+        match = matches[rung] = play_pairings(rules, entrants, [pairing], games, opening, own)
         share = tables.interval(match.standings[0].win_share.to_dict(), ".1%")
         console.print(tables.text(f"Win share {share}"))
         if not (all_rungs or _holds_its_own(match)):
             break
     ladder = Ladder(matches, notes)
-    if out is not None:
-        save_text(Path(out, "ladder.json"), as_json(ladder.to_dict()))
+    if plan.out is not None:
+        save_text(Path(plan.out, "ladder.json"), as_json(ladder.to_dict()))
     return ladder
 
 

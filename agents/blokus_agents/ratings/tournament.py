@@ -10,40 +10,29 @@ from typing import Any
 import numpy as np
 
 from blokus_agents.arena import schedule
-from blokus_agents.arena.entrants import AgentLike, Agents, Entrant, choose_rules, distinct, enter
-from blokus_agents.arena.match import Folder, Plan, play_pairings
+from blokus_agents.arena.entrants import AgentLike, Agents, Entrant, choose_rules, distinct
+from blokus_agents.arena.match import play_pairings
+from blokus_agents.arena.options import entrants_for, split_options, takes_match_options
 from blokus_agents.arena.results import as_json, save_text
 from blokus_agents.ratings.elo import Ratings, fit_ratings
 from blokus_env import Rules
 from blokus_env.rules import VariantLike, checks
 
 
+@takes_match_options
 def round_robin(
     agents: Agents,
     variant: VariantLike | Rules | None = None,
     *,
     games: int = 40,
-    seed: int = 0,
     opening: int | None = None,
     checkpoints: int = 8,
     anchor: str | None = None,
-    workers: int = 1,
-    out: Folder = None,
-    records: Folder = None,
-    progress: bool = False,
-    temperature: float = 0.0,
-    device: str = "auto",
-    timeout: float | None = None,
-    any_board: bool = False,
-    threads: int = 1,
     **options: Any,
 ) -> Ratings:
     """Play a match for each pair of agents, and rate them. The games are in `.match`.
 
     With more than two sides, each of a pair plays alone against copies of the other.
-
-    `seed`, `workers`, `out`, `records`, `progress`, `temperature`, `device`, `timeout`,
-    `any_board`, `threads` and `**options` are as for `play_match`.
 
     Args:
         agents: Specs or agent objects, as a list or by name.
@@ -53,20 +42,15 @@ def round_robin(
         checkpoints: A run's folder in a list stands for its final weights and for up to this
             many of its checkpoints, evenly spread.
         anchor: As for `fit_ratings`.
+        **options: The game options, and the [match options][blokus_agents.arena.MatchOptions].
     """
     checks.integer("checkpoints", checkpoints, 0)
-    settings = {
-        "temperature": temperature,
-        "device": device,
-        "timeout": timeout,
-        "any_board": any_board,
-        "threads": threads,
-    }
-    entrants, _ = distinct(enter(agents, **settings))
+    plan, options = split_options(options)
+    entrants, _ = distinct(entrants_for(plan, agents))
     rules = choose_rules(entrants, variant, options)
     if not isinstance(agents, Mapping):
         named = {name: s for e in entrants for name, s in _snapshots(e, checkpoints).items()}
-        entrants, _ = distinct(enter(named, **settings))
+        entrants, _ = distinct(entrants_for(plan, named))
     if len(entrants) < 2:
         raise ValueError("a round robin needs two or more agents, or a run that has checkpoints")
     if anchor is not None:
@@ -74,10 +58,10 @@ def round_robin(
 
     pairings = [_both_ways(rules, pair) for pair in combinations(range(len(entrants)), 2)]
     opening = rules.num_colors if opening is None else opening
-    plan = Plan(games, seed, opening, workers, out, records, progress)
-    ratings = fit_ratings(play_pairings(rules, entrants, pairings, plan), anchor=anchor)
-    if out is not None:
-        save_text(Path(out, "ratings.json"), as_json(ratings.to_dict()))
+    match = play_pairings(rules, entrants, pairings, games, opening, plan)
+    ratings = fit_ratings(match, anchor=anchor)
+    if plan.out is not None:
+        save_text(Path(plan.out, "ratings.json"), as_json(ratings.to_dict()))
     return ratings
 
 
