@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from blokus_env import position
+from blokus_env import description, position
 from blokus_env.engine import LIST_SLACK, STATE, check_states, log, seed_streams, single, tables_for
 from blokus_env.engine.threads import MAX_THREADS, run_parts, split_evenly
 from blokus_env.placements import Placements, color_number, read_placements
@@ -260,12 +260,12 @@ class Game:
         return self.rules.actions.parse(move)
 
     def describe(self, moves: str = "some") -> str:
-        """Plain text from which a person or a language model can choose a move.
+        """The rules, the pieces, the board and the hands: plain text that is enough to play from.
 
         Args:
             moves: Which legal moves it lists: "some" (up to three a piece), "all" or "none".
         """
-        return position.describe(self, moves)
+        return description.describe(self, moves)
 
     def playouts(self, games: int, seed: int | None = None, threads: int = 1) -> Playouts:
         """Play uniformly random games from here.

@@ -1,7 +1,5 @@
 """Moves, the reasons for refusing them, turns and scores."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -176,32 +174,3 @@ def test_arrays_are_read_only_or_the_callers():
 def test_bad_arguments_are_named(method, arguments, message):
     with pytest.raises(ValueError, match=message):
         getattr(Game("duo"), method)(*arguments)
-
-
-def test_a_description_offers_legal_moves_of_every_playable_piece(any_rules, random_positions):
-    games = random_positions(any_rules)
-    game = games[len(games) // 2]
-    offers = re.findall(r"^  \S+ \((\d+)\): (.*)$", game.describe(), re.MULTILINE)
-    assert sum(int(count) for count, _ in offers) == len(game.legal_actions())
-    assert all(game.action_mask()[game.parse(m)] for _, moves in offers for m in moves.split())
-    assert games[-1].describe().endswith("The game is over.")
-
-
-@pytest.mark.parametrize("name", ["duo", "trigon-4", "3d-tower-2"])
-def test_a_description_lists_all_the_legal_moves_or_none(name, named_rules, random_positions):
-    game = random_positions(named_rules(name))[4]
-    some, every, none = game.describe(), game.describe(moves="all"), game.describe(moves="none")
-    listed = " ".join(re.findall(r"^  \S+ \(\d+\): (.*)$", every, re.MULTILINE)).split()
-    assert sorted(map(game.parse, listed)) == game.legal_actions().tolist()
-    assert len(none) < len(some) < len(every)
-    assert none.endswith("A move is the cells that it covers.")
-    assert some.startswith(none)
-    assert every.startswith(none)
-
-
-def test_a_description_has_the_board_the_open_starts_and_the_bonus():
-    text = played("a3,b3", custom(3, pieces=3), bonus=(15, 20)).describe()
-    assert "   a b c\n 3 P P .\n 2 . . .\n 1 . . .\n" in text
-    assert "score 2; in hand: 1 I3 V3\n" in text
-    assert "score 0; in hand: 1 2 I3 V3; start cells: c1\n" in text
-    assert "plus 15 for placing every piece, or 20" in text
