@@ -15,6 +15,12 @@ def register() -> None:
         order_enforce=False,
         disable_env_checker=True,
     )
+    gymnasium.register(
+        "BlokusChat-v0",
+        entry_point="blokus_env.chat:BlokusChatEnv",
+        order_enforce=False,
+        disable_env_checker=True,
+    )
     if hasattr(pettingzoo, "register"):  # from 1.27
         pettingzoo.register("aec", "blokus_v0", "blokus_env.blokus_v0:env")
         pettingzoo.register("parallel", "blokus_v0", "blokus_env.blokus_v0:parallel_env")
