@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from blokus_agents.arena import play_match
     from blokus_agents.play.widget import BoardWidget as BoardWidget
     from blokus_agents.ratings import benchmark, climb_ladder, cross_play, fit_ratings, round_robin
+    from blokus_agents.ratings.puzzles import puzzle_reward, puzzles
     from blokus_agents.training import train
 
 __all__ = [
@@ -25,6 +26,8 @@ __all__ = [
     "fit_ratings",
     "load",
     "play_match",
+    "puzzle_reward",
+    "puzzles",
     "round_robin",
     "train",
 ]
@@ -35,6 +38,8 @@ _IMPORTED_ON_USE = {
     "cross_play": "ratings",
     "fit_ratings": "ratings",
     "play_match": "arena",
+    "puzzle_reward": "ratings.puzzles",
+    "puzzles": "ratings.puzzles",
     "round_robin": "ratings",
     "train": "training",
 }
