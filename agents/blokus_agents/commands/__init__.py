@@ -32,12 +32,14 @@ COMMANDS = (
     "crossplay",
     "benchmark",
     "review",
+    "solve",
+    "puzzles",
     "export",
     "show",
     "gtp",
     "play",
 )
-_WITHOUT_AGENTS = ("show",)
+_WITHOUT_AGENTS = ("puzzles", "show", "solve")
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 _TRUST_CODE = Annotated[
     bool,
