@@ -21,10 +21,10 @@ from blokus_env.atomic import expanded
 SPECS = (
     "random, greedy, heuristic, mcts:2000, mcts:0.1s, pretrained, pretrained@1, a run's folder or "
     "a .safetensors file (these four with :400 or :1s to search), pentobi:LEVEL, gtp:COMMAND, "
-    "sb3:MODEL.zip, py:module:factory, py:module:factory:TEXT"
+    "chat:MODEL, sb3:MODEL.zip, py:module:factory, py:module:factory:TEXT"
 )
 _PLAIN = ("random", "greedy", "heuristic")
-_PREFIXED = ("mcts", "pentobi", "gtp", "sb3", "py")
+_PREFIXED = ("mcts", "pentobi", "gtp", "chat", "sb3", "py")
 _SHIPPED = re.compile(r"pretrained(@[0-9]+)?")
 
 
@@ -35,7 +35,7 @@ class Spec:
     kind: str
     """One of the words that a spec starts with, or else "trained"."""
     source: str = ""
-    """The weights, the engine's level or command, or the factory's `py:module:name`."""
+    """The weights, the engine's level or command, the chat model, or `py:module:name`."""
     budget: Budget | None = None
     argument: str | None = None
     """The text for a factory, or a trained policy's budget as it was written."""
@@ -69,7 +69,7 @@ def parse(spec: str | os.PathLike[str]) -> Spec:
     kind, colon, rest = text.partition(":")
     if isinstance(spec, str) and text in _PLAIN:
         return Spec(text)
-    if isinstance(spec, str) and kind in _PREFIXED and (colon or kind not in ("py", "sb3")):
+    if isinstance(spec, str) and kind in _PREFIXED and (colon or kind not in ("chat", "py", "sb3")):
         if kind == "py":
             parts = text.split(":", 3)
             return Spec(kind, ":".join(parts[:3]), argument=parts[3] if parts[3:] else None)
@@ -112,7 +112,8 @@ def load(
         seed: For whatever the agent does at random.
         temperature: Above zero, a trained policy samples instead of playing its likeliest move.
         device: Where a trained policy's network runs. With "auto", ours stay on the CPU.
-        timeout: The seconds after which a silent GTP engine counts as hung.
+        timeout: The seconds after which a silent GTP engine counts as hung, or a request to a
+            chat model is tried again.
         any_board: Let a trained policy play any game that `init` could take its weights to, such
             as another size of board, with no training.
         threads: How many cores a trained policy's network uses, as in its search. By default a
@@ -153,6 +154,10 @@ def load(
 
             start = gtp_agent if parsed.kind == "gtp" else pentobi_agent
             return start(parsed.source, seed, timeout)
+        case "chat":
+            from blokus_agents.chat import from_spec
+
+            return from_spec(parsed.source, seed, timeout)
     return _own(parsed, seed)
 
 

@@ -15,8 +15,8 @@ def command(
         typer.Option(
             metavar="NAME",
             help="small-v1, duo-v1, classic2-v1, classic4-v1, classic4-v2, trigon4-v1, trigon4-v2, "
-            "small4-v1, teams-v1 or boards-v1; repeat it for more. "
-            "[default: all that the agent can play]",
+            "small4-v1, teams-v1, boards-v1 or chat-v1; repeat it for more. "
+            "[default: chat-v1 for chat:MODEL, or else all the others that the agent can play]",
         ),
     ] = None,
     exploit: Annotated[

@@ -17,8 +17,16 @@ from blokus_agents.arena.match import play_pairings
 from blokus_agents.arena.options import MatchOptions, entrants_for, takes_match_options, within
 from blokus_agents.arena.results import as_json, save_text
 from blokus_agents.ratings.answers import answer_endgames
-from blokus_agents.ratings.scores import Benchmark, TaskResult, grade, summarize, title, where
-from blokus_agents.ratings.tasks import TASKS, BoardsTask, Task
+from blokus_agents.ratings.scores import (
+    Benchmark,
+    TaskResult,
+    grade,
+    summarize,
+    tally,
+    title,
+    where,
+)
+from blokus_agents.ratings.tasks import TASKS, BoardsTask, ChatTask, Task
 from blokus_env import Rules
 from blokus_env.agent import Forfeit, supports
 from blokus_env.rules import checks
@@ -45,14 +53,15 @@ def benchmark(
 
     Args:
         agent: A spec or an agent object.
-        task: A name such as "duo-v1", or several. The default is all that the agent can play.
+        task: A name such as "duo-v1", or several. The default is "chat-v1" for a chat model,
+            and otherwise all the other tasks that the agent can play.
         exploit: Also train a best response to the agent for so many steps. What that wins is a
             lower bound on what can be won against the agent.
         **options: The [match options][blokus_agents.arena.MatchOptions].
     """
     plan, asked = MatchOptions(**options), _named(task)
     exploit = None if exploit is None else checks.integer("exploit", exploit, 1)
-    (entrant,) = entrants_for(plan, [agent])
+    (entrant,), out = entrants_for(plan, [agent]), plan.out
     with contextlib.ExitStack() as stack:
         supply = stack.enter_context(contextlib.closing(EntrantSupply(entrant)))
         supplies = dict.fromkeys(TASKS, supply)
@@ -60,6 +69,9 @@ def benchmark(
             if isinstance(one, BoardsTask) and entrant.is_trained and not plan.any_board:
                 carried = EntrantSupply(replace(entrant, any_board=True))
                 supplies[one.name] = stack.enter_context(contextlib.closing(carried))
+        if _converses(supply):  # every move costs money, and is counted from its saved file
+            asked = asked or [TASKS["chat-v1"]]
+            plan.out = out or stack.enter_context(tempfile.TemporaryDirectory())
         chosen, notes = _playable(supplies, asked)
         described = {t.name: supplies[t.name].describe(_games(t)[0]) for t in chosen}
         supply.rest()
@@ -75,9 +87,13 @@ def benchmark(
         notes.append("A budget in seconds depends on the machine. Give simulations to compare.")
     about = {key: value for key, value in described[one.name].items() if key != "weight_hash"}
     result = Benchmark(about, plan.seed, results, notes)
-    if plan.out is not None:
-        save_text(Path(plan.out, "benchmark.json"), as_json(result.to_dict()))
+    if out is not None:
+        save_text(Path(out, "benchmark.json"), as_json(result.to_dict()))
     return result
+
+
+def _converses(supply: EntrantSupply) -> bool:
+    return hasattr(supply.sample, "conversations")
 
 
 def _named(task: str | Sequence[str] | None) -> list[Task] | None:
@@ -95,12 +111,13 @@ def _playable(
     supplies: Mapping[str, EntrantSupply], asked: list[Task] | None
 ) -> tuple[list[Task], list[str]]:
     """Every task that was asked for must be playable, or else at least one of all."""
+    offered = [t for t in TASKS.values() if t in (asked or ()) or not isinstance(t, ChatTask)]
     able = [
         task
-        for task in TASKS.values()
+        for task in offered
         if all(supports(supplies[task.name].sample, rules) for rules in _games(task))
     ]
-    unable = [task for task in asked or TASKS.values() if task not in able]
+    unable = [task for task in asked or offered if task not in able]
     if unable and (asked or not able):
         games = ", ".join(f"{task.name}, which is {title(task)}" for task in unable)
         others = f"; it can play {', '.join(task.name for task in able)}" if able else ""
@@ -130,6 +147,8 @@ class _Session:
             seed, opening = self.task.match_seed(name, self.plan.seed), self.task.opening
             matches[name] = self._play(name, rules, agents, lineups, games, seed, opening)
         endgames = self._endgames()
+        agent: Any = self.supply.sample
+        replies = tally(agent.conversations(self.plan.out)) if _converses(self.supply) else None
         legal = not any(match.forfeits for match in matches.values())  # as the trainer needs
         response = None
         if exploit and legal:
@@ -137,7 +156,7 @@ class _Session:
                 response = self._best_response(exploit)
             except Forfeit as error:  # in a position that none of the matches reached
                 self._say(f"no best response, since the agent forfeits in its training: {error}")
-        return TaskResult(self.task, matches, endgames, response)
+        return TaskResult(self.task, matches, endgames, response, replies)
 
     def _say(self, words: str) -> None:
         console = Console(stderr=True, quiet=not self.plan.progress)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from rich.console import Group, RenderableType
@@ -12,7 +12,10 @@ import blokus_env
 from blokus_agents.arena import MatchResult, tables
 from blokus_agents.arena.intervals import Estimate, mean_interval, share_interval
 from blokus_agents.arena.results import stored_options
-from blokus_agents.ratings.tasks import BoardsTask, Endgame, Task
+from blokus_agents.ratings.tasks import BoardsTask, ChatTask, Endgame, Task
+
+if TYPE_CHECKING:
+    from blokus_agents.chat import Conversation
 
 FORMAT_VERSION = 1
 Answer = int | str
@@ -28,12 +31,14 @@ class TaskResult:
         matches: By opponent or table. In each, the agent under test is the first.
         endgames: As in the JSON, or None if the task has none.
         exploit: As in the JSON, or None if no best response was trained.
+        replies: As in the JSON, or None if the agent is no chat model.
     """
 
     task: Task
     matches: dict[str, MatchResult]
     endgames: dict[str, Any] | None
     exploit: dict[str, Any] | None
+    replies: dict[str, Any] | None = None
 
     @property
     def score(self) -> Estimate:
@@ -48,6 +53,7 @@ class TaskResult:
             "opponents": {name: summarize(match) for name, match in self.matches.items()},
             "endgames": self.endgames,
             "exploit": self.exploit,
+            **({"replies": self.replies} if self.replies else {}),
             "options": stored_options(self.task.rules),
             "opening": summary["opening"],
             "even_share": summary["even_share"],
@@ -105,6 +111,23 @@ def grade(endgames: Sequence[Endgame], answers: Sequence[Answer]) -> dict[str, A
     }
 
 
+def tally(conversations: Sequence["Conversation"]) -> dict[str, Any] | None:
+    """A chat model's first answers and tokens. The tokens are None unless every reply has them."""
+    if not conversations:
+        return None
+    at_once = [talk.move is not None and len(talk.tokens) == 1 for talk in conversations]
+    tokens = [pair for talk in conversations for pair in talk.tokens]
+    counted = [pair for pair in tokens if pair is not None]
+    totals = np.sum(counted, 0).tolist() if counted == tokens else [None, None]
+    return {
+        "moves": len(conversations),
+        "requests": len(tokens),
+        "legal_at_once": sum(at_once) / len(at_once),
+        "prompt_tokens": totals[0],
+        "completion_tokens": totals[1],
+    }
+
+
 def mean_of(shares: Sequence[Estimate]) -> Estimate:
     """The mean of independent estimates, by the method of variance estimates recovery.
 
@@ -155,6 +178,15 @@ def _task_report(agent: str, result: TaskResult) -> RenderableType:
             f"{tables.interval(endgames['best_moves'], '.1%')} best moves, "
             f"{tables.interval(endgames['points_lost'], '.2f')} points lost a move."
         )
+    if replies := result.replies:
+        tokens = "The endpoint did not count the tokens"
+        if replies["prompt_tokens"] is not None:
+            tokens = "{prompt_tokens:,} prompt tokens, {completion_tokens:,} completion tokens"
+        lines += [
+            f"In {replies['moves']:,} moves, {replies['legal_at_once']:.1%} of the first answers "
+            "were legal.",
+            f"{tokens.format_map(replies)}, in {replies['requests']:,} requests.",
+        ]
     parts = {where(name): own for name, own in summary["opponents"].items()}
     for place, own in (parts | {"in the endgames": endgames}).items():
         if own and own["forfeits"]:
@@ -177,7 +209,7 @@ def _task_report(agent: str, result: TaskResult) -> RenderableType:
         f"{agent} on {result.task.name}, {title(result.task)}, even at {summary['even_share']:.0%}"
     )
     headings = [
-        "Opponent" if type(result.task) is Task else "Table",
+        "Opponent" if type(result.task) in (Task, ChatTask) else "Table",
         "Games",
         "Win share (95%)",
         "Margin (95%)",

@@ -158,6 +158,14 @@ class BoardsTask(Task):
         return Table(rules, [opponent], schedule.lineups(rules, (0, 1)))
 
 
+class ChatTask(Task):
+    """Short enough to pay a language model for: at most 768 moves in games, and 100 endgames."""
+
+    def endgames(self) -> list[Endgame]:
+        """The first of those in `small-v1`."""
+        return TASKS["small-v1"].endgames()[:100]
+
+
 def _rotating(rules: Rules, seated: Sequence[str]) -> Table:
     others = list(dict.fromkeys(seated))
     return Table(rules, others, schedule.rotations((0, *(1 + others.index(s) for s in seated))))
@@ -167,7 +175,7 @@ def _untrained(games: int) -> dict[str, int]:
     return dict.fromkeys(("random", "greedy", "heuristic"), games)
 
 
-TASKS = {
+TASKS: dict[str, Task] = {
     task.name: task
     for task in (
         Task(
@@ -286,6 +294,14 @@ TASKS = {
             },
             opening=4,
             first_seed=200,
+            tree=_TREE_V1,
+        ),
+        ChatTask(
+            "chat-v1",
+            {"variant": "custom:size=8:pieces=4", "start": "fixed"},
+            _untrained(32),
+            opening=2,
+            first_seed=210,
             tree=_TREE_V1,
         ),
     )
