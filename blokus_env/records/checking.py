@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blokus_env.game import as_rules
+from blokus_env.game import Game, as_rules
 from blokus_env.records import header
 from blokus_env.records.errors import Fault, RecordError
 from blokus_env.records.node import Node, Properties
@@ -14,36 +14,40 @@ from blokus_env.rules import Rules
 MAX_REPAIRS = 1000
 
 
-def standardize(root: Node) -> None:
-    """Check every variation, and then put the tree into the form that Pentobi writes."""
+def standardize(root: Node) -> Game:
+    """Check every variation, and then put the tree into the form that Pentobi writes.
+
+    Returns:
+        The game at the end of the main line.
+    """
     failures: list[tuple[int, Fault]] = []
     for rules in _readings(root):
-        checked: list[Properties] = []
+        replay, nodes, game = Replay(rules), [], None
         try:
-            _check(root, rules, checked)
+            for node, line in replay.walk(root, variations=True):
+                nodes.append(node)
+                if game is None and not node.children:
+                    game = line.game
             break
         except Fault as fault:
-            failures.append((len(checked), fault))
+            failures.append((len(nodes), fault))
     else:
         raise max(failures, key=lambda failure: failure[0])[1]  # of the reading that got furthest
-    for node, properties in zip(root.walk(), checked, strict=True):
-        node.properties = properties
+    for node in nodes if replay.is_untidy else ():
+        node.properties = replay.standard(node.properties)
     own = ("GM", "CA", header.PRIVATE)
     rest = {name: values for name, values in root.properties.items() if name not in own}
     root.properties = header.write_header(rules) | rest
+    assert game is not None
+    return game
 
 
-def _readings(root: Node) -> list[Rules]:
+def _readings(root: Node) -> Iterator[Rules]:
     """Pentobi assumes fixed starts, yet it opens a game from the table that began elsewhere."""
     rules = header.read_header(root)
-    return [rules, as_rules(rules, start="any")] if header.leaves_start_open(root) else [rules]
-
-
-def _check(root: Node, rules: Rules, checked: list[Properties]) -> None:
-    """Add each node's standard properties to a list, as far as the nodes are sound."""
-    replay = Replay(rules)
-    for node, _ in replay.walk(root, variations=True):
-        checked.append(replay.standard(node.properties))
+    yield rules
+    if header.leaves_start_open(root):
+        yield as_rules(rules, start="any")
 
 
 class Repair(NamedTuple):

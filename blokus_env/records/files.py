@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from blokus_env.atomic import expanded, write_atomically
 from blokus_env.game import Game
@@ -24,6 +25,13 @@ _CHARSET = re.compile(rb"\bCA\s{0,9}\[\s{0,9}([-\w]{1,30})\s{0,9}\]", re.IGNOREC
 _SIGNS = re.compile(  # of a game, a move or a contest code
     r"GM\[Blokus|;[BW1-4]\[[a-z]{1,2}\d|[1-9a-e]{2}[a-u][0-7][\r\n/]", re.ASCII | re.IGNORECASE
 )
+
+
+class Reading(NamedTuple):
+    """A record that has just been checked, and the game at the end of its main line."""
+
+    record: Record
+    game: Game
 
 
 def load_record(path: str | os.PathLike[str], *, lenient: bool = False) -> Record:
@@ -78,7 +86,7 @@ def load_before(path: str | os.PathLike[str], number: int) -> Game:
     return record.game()
 
 
-def load_each(path: Path, lenient: bool) -> Iterator[Record | RecordError | str]:
+def load_each(path: Path, lenient: bool) -> Iterator[Reading | RecordError | str]:
     """Each game of a file in turn or why it cannot be read, and a note on moves outside them."""
     try:
         text = _text(_contents(path))
@@ -93,12 +101,12 @@ def load_each(path: Path, lenient: bool) -> Iterator[Record | RecordError | str]
         for tree in sgf.parse(text, unrepeatable=MOVES):
             yield from _strays(text[end : tree.start], line)
             try:
-                record: Record | RecordError = _from_tree(text, tree, lenient, "game")
+                reading: Reading | RecordError = _from_tree(text, tree, lenient, "game")
             except RecordError as error:
-                record = error
-            yield record
+                reading = error
+            yield reading
             end, line = tree.end, tree.line + text.count("\n", tree.start, tree.end)
-            faulty = isinstance(record, RecordError) or record.left_out
+            faulty = isinstance(reading, RecordError) or reading.record.left_out
             if faulty and (more := sgf.count_games(text, tree) - 1) > 0:
                 yield f"lines {tree.line} to {line} seem to hold {more} more game(s), left out too"
         yield from _strays(text[end:], line)
@@ -198,13 +206,13 @@ def _only(text: str, lenient: bool, before: int | None = None) -> Record:
     if _is_log(text):
         first, *others = itertools.islice(codes.split_games(text), 2)
         second = RecordError(_SECOND_RECORD, line=min(others[0])) if others else None
-        return _from_log(first, lenient, following=second)
+        return _from_log(first, lenient, following=second).record
     tree = next(sgf.parse(text, unrepeatable=MOVES))
     if tree.next_line is not None and tree.damage is None:
         tree = tree._replace(damage=RecordError(_SECOND_RECORD, line=tree.next_line))
     if before is not None and tree.root is not None:
         _keep_main_line(tree.root, before)
-    return _from_tree(text, tree, lenient)
+    return _from_tree(text, tree, lenient).record
 
 
 def _keep_main_line(node: Node, before: int) -> None:
@@ -217,21 +225,20 @@ def _keep_main_line(node: Node, before: int) -> None:
 
 def _from_log(
     log: codes.Log, lenient: bool, whole: str = "file", following: RecordError | None = None
-) -> Record:
+) -> Reading:
     game, damage = codes.play_log(log)  # a log names no colours, so nothing after a fault is sure
-    return Record(
-        Record.from_game(game).root, left_out=_tolerated(damage or following, lenient, whole)
-    )
+    left_out = _tolerated(damage or following, lenient, whole)
+    return Reading(Record(Record.from_game(game).root, left_out=left_out), game)
 
 
-def _from_tree(text: str, tree: sgf.Tree, lenient: bool, whole: str = "file") -> Record:
+def _from_tree(text: str, tree: sgf.Tree, lenient: bool, whole: str = "file") -> Reading:
     if tree.root is None:
         assert tree.damage is not None
         raise tree.damage
     root, rest = tree.root, _tolerated(tree.damage, lenient, whole)
     try:
-        checking.standardize(root)
-        return Record(root, left_out=rest)
+        game = checking.standardize(root)
+        return Reading(Record(root, left_out=rest), game)
     except Fault as fault:
         if not lenient:
             error = fault.error(*sgf.find_lines(text, tree, [fault]))
@@ -246,8 +253,8 @@ def _from_tree(text: str, tree: sgf.Tree, lenient: bool, whole: str = "file") ->
         for repair, line in zip(repairs, lines, strict=True)
     ]
     checking.mend(repairs)
-    checking.standardize(root)
-    return Record(root, left_out=(*left_out, *rest))
+    game = checking.standardize(root)
+    return Reading(Record(root, left_out=(*left_out, *rest)), game)
 
 
 def _tolerated(

@@ -139,6 +139,11 @@ def _read(value: str) -> Any:
     return {"true": True, "false": False}.get(value, value)
 
 
+def read_names(root: Node, rules: Rules) -> list[str | None]:
+    values = map(root.properties.get, name_properties(rules))
+    return [value[0] if value else None for value in values]
+
+
 def name_properties(rules: Rules) -> list[str]:
     """The property that holds each player's name."""
     return [f"P{letter}" for letter in letters(rules.num_players)]

@@ -10,14 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from blokus_env.engine import LIST_SLACK, single
 from blokus_env.envs.rewards import REWARDS, Reward, RewardFunction
 from blokus_env.game import Game, as_rules
+from blokus_env.records import header
 from blokus_env.records.errors import RecordError
 from blokus_env.records.examples import Examples
-from blokus_env.records.files import load_each
+from blokus_env.records.files import Reading, load_each
 from blokus_env.records.folders import survey
+from blokus_env.records.kernels.rows import write_rows
 from blokus_env.records.record import Record
 from blokus_env.rules import GAME_OPTIONS, Rules, checks
+from blokus_env.rules.limits import MAX_COLORS
 from blokus_env.rules.options import find_variant
 from blokus_env.rules.planes import OBSERVATIONS
 
@@ -29,7 +33,8 @@ class _Source(NamedTuple):
 
     path: Path
     final: Game
-    chosen: list[bool]
+    history: NDArray[np.int64]
+    chosen: NDArray[np.bool_]
     """For each move of its history, whether a player chose it."""
     names: list[str | None]
 
@@ -83,17 +88,17 @@ def load_examples(
         if passed_over:
             omissions.append(_Omission(path, passed_over, expected=expected))
             continue
-        for place, record in _records(path, lenient):
-            if isinstance(record, str):
-                omissions.append(_Omission(path, record, whole=False))
+        for place, found in _records(path, lenient):
+            if isinstance(found, str):
+                omissions.append(_Omission(path, found, whole=False))
                 continue
-            if not isinstance(record, Record):
+            if not isinstance(found, Reading):
                 if on_error == "raise":
-                    raise record
-                reason = str(record).removeprefix(str(path)).lstrip(",: ")
+                    raise found
+                reason = str(found).removeprefix(str(path)).lstrip(",: ")
                 omissions.append(_Omission(path, place + reason))
                 continue
-            game = record.game()
+            record, game = found
             if any(game.rules.options.get(name) != value for name, value in wanted.items()):
                 reason = f"it is another game, {game.rules}"
                 omissions.append(_Omission(path, place + reason, expected=True))
@@ -102,8 +107,7 @@ def load_examples(
                 _Omission(path, f"{place}{part}", whole=False) for part in record.left_out
             ]
             if game.is_over or unfinished == "keep":
-                final = game.with_observation(observation)
-                games.append(_Source(path, final, _chosen(record, game), record.names))
+                games.append(_source(path, record, game.with_observation(observation)))
             else:
                 reason = "the game is unfinished; unfinished='keep' takes its moves anyway"
                 omissions.append(_Omission(path, place + reason))
@@ -123,7 +127,7 @@ def load_examples(
     return _tabulate(games, skipped, Reward(rules, reward))
 
 
-def _records(path: Path, lenient: bool) -> Iterator[tuple[str, Record | Exception | str]]:
+def _records(path: Path, lenient: bool) -> Iterator[tuple[str, Reading | Exception | str]]:
     """What `load_each` gives, after words that say which game it is if there are several."""
     try:
         found, ahead = itertools.tee(load_each(path, lenient))
@@ -170,40 +174,42 @@ def _common_rules(games: list[_Source]) -> Rules:
     )
 
 
-def _chosen(record: Record, final: Game) -> list[bool]:
+def _source(path: Path, record: Record, final: Game) -> _Source:
     """Nobody chooses a random move, or a neutral colour's."""
-    random, movers = record.drawn_at_random, final.rules.seating.movers
-    since_set_up = zip(final.moves, random[len(random) - len(final.history) :], strict=True)
-    return [bool(movers[color]) and not drawn for (color, _), drawn in since_set_up]
+    state = final.state[0]
+    history, colors = np.divmod(state["log"][state["setup"] : state["plies"]], MAX_COLORS)
+    random = record.drawn_at_random
+    has_player = np.array([bool(movers) for movers in final.rules.seating.movers])
+    chosen = has_player[colors] & ~np.array(random[len(random) - len(history) :], bool)
+    names = header.read_names(record.root, final.rules)
+    return _Source(path, final, history.astype(np.int64), chosen, names)
 
 
 def _tabulate(games: list[_Source], skipped: dict[Path, str], reward: Reward) -> Examples:
-    rules, rows = reward.rules, sum(sum(game.chosen) for game in games)
-    observations = np.empty((rows, *rules.observation_shape), np.int8)
-    actions, players, colors, numbers, move_numbers = (np.empty(rows, np.int64) for _ in range(5))
-    final_scores, names = np.empty((rows, rules.num_players)), np.empty(rows, object)
-    color_scores = np.empty((rows, rules.num_colors), np.int64)
-    legal: list[NDArray[np.int32]] = []
-    for number, (_, final, chosen, player_names) in enumerate(games):
-        game = Game.from_setup(final.setup, final.first_color, variant=final.rules)
-        scores = final.scores if final.is_over else np.nan
-        for move, (action, is_label) in enumerate(zip(final.history, chosen, strict=True), 1):
-            if is_label and game.player is not None and game.color is not None:
-                row = len(legal)
-                observations[row], final_scores[row] = game.observe(), scores
-                actions[row], players[row], numbers[row] = action, game.player, number
-                colors[row], color_scores[row] = game.color, game.color_scores
-                names[row], move_numbers[row] = player_names[game.player], move
-                legal.append(game.legal_actions())
-            game.play(action)
-    rewards, terminated = _rewards(reward, games, numbers, color_scores)
+    rules, lengths = reward.rules, [np.count_nonzero(game.chosen) for game in games]
+    numbers = np.repeat(np.arange(len(games)), lengths)
+    observations = np.empty((len(numbers), *rules.observation_shape), np.int8)
+    players, colors, counts = (np.empty(len(numbers), np.int64) for _ in range(3))
+    color_scores = np.empty((len(numbers), rules.num_colors), np.int64)
+    scratch = np.empty(max(lengths) * rules.actions.placements + LIST_SLACK, np.int32)
+    rich, legal, row = rules.observation == "rich" or None, [], 0
+    for game, length in zip(games, lengths, strict=True):
+        start = game.final.copy()
+        single.replay(start.tables, start.state, int(start.state["setup"][0]))
+        inputs = start.tables, start.state, game.history, game.chosen, rich
+        rows = (each[row:] for each in (observations, players, colors, color_scores, counts))
+        legal.append(scratch[: write_rows(*inputs, *rows, scratch)].copy())
+        row += length
+    scores = np.array([game.final.scores for game in games])
+    finished = np.array([game.final.is_over for game in games])
+    rewards, terminated = _rewards(reward, scores, finished, numbers, color_scores)
     return Examples(
         observations=observations,
-        actions=actions,
-        final_scores=final_scores,
+        actions=np.concatenate([game.history[game.chosen] for game in games]),
+        final_scores=np.where(finished[:, None], scores, np.nan)[numbers],
         players=players,
-        legal_actions=np.concatenate([np.empty(0, np.int32), *legal]),
-        legal_offsets=np.cumsum([0, *map(len, legal)], dtype=np.int64),
+        legal_actions=np.concatenate(legal),
+        legal_offsets=np.append(0, counts.cumsum()),
         games=numbers,
         files=tuple(game.path for game in games),
         skipped=skipped,
@@ -213,18 +219,22 @@ def _tabulate(games: list[_Source], skipped: dict[Path, str], reward: Reward) ->
         final_boards=np.stack([game.final.board for game in games]),
         rewards=rewards,
         terminated=terminated,
-        names=names,
-        move_numbers=move_numbers,
+        names=np.array([game.names for game in games], object)[numbers, players],
+        move_numbers=np.concatenate([np.flatnonzero(game.chosen) + 1 for game in games]),
     )
 
 
 def _rewards(
-    reward: Reward, games: list[_Source], numbers: NDArray[np.int64], scores: NDArray[np.int64]
+    reward: Reward,
+    final_scores: NDArray[np.float64],
+    finished: NDArray[np.bool_],
+    numbers: NDArray[np.int64],
+    scores: NDArray[np.int64],
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """A row's step lasts until the next row, so that moves without a row lose no reward."""
     first, last = np.diff(numbers, prepend=-1) != 0, np.diff(numbers, append=-1) != 0
     before = scores @ reward.rules.seating.weights.T
     after = np.roll(before, -1, axis=0)
-    after[last] = np.array([game.final.scores for game in games])[numbers[last]]
-    terminated = last & np.array([game.final.is_over for game in games])[numbers]
+    after[last] = final_scores[numbers[last]]
+    terminated = last & finished[numbers]
     return reward(before, after, terminated, first), terminated

@@ -77,8 +77,7 @@ class Record:
     @property
     def names(self) -> list[str | None]:
         """By player, with None for one who has no name."""
-        values = map(self.root.properties.get, header.name_properties(self.rules))
-        return [value[0] if value else None for value in values]
+        return header.read_names(self.root, self.rules)
 
     @property
     def comment(self) -> str | None:

@@ -2,8 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from blokus_env import position
 from blokus_env.engine import log
@@ -21,51 +20,77 @@ _Added = tuple[str, int, log.Entry]
 """A piece to set up, after the property and the index of the value that ask for it."""
 
 
-class Line(NamedTuple):
-    """How a variation stands after some node. Lines share games, so those are never changed."""
+@dataclass(slots=True)
+class Line:
+    """How a variation stands after some node."""
 
     game: Game
     moves: int = 0
     turn_is_open: bool = False
     """After a set-up that names no colour to move, the next move says whose turn it is."""
 
+    def copy(self) -> "Line":
+        return Line(self.game.copy(), self.moves, self.turn_is_open)
+
 
 class Replay:
-    """Plays the nodes of one record. Whatever is wrong with one is raised as a `Fault`."""
+    """Plays the nodes of one record. Whatever is wrong with one is raised as a `Fault`.
+
+    Attributes:
+        is_untidy: Whether `standard` may change any of the nodes played so far.
+    """
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self.start = Line(Game(rules))
+        self.is_untidy = False
         count = rules.num_colors
         self._letters = letters(count)
         old_names = ("BLUE", "GREEN") if count == 2 else OLD_COLORS[:count]
         spellings = self._letters, "1234"[:count], old_names
         self._movers = {name: color for names in spellings for color, name in enumerate(names)}
         self._colors = {"B": 0, "W": 1, **self._movers}  # as set-ups may name them
-        self._parse = lru_cache(1 << 16)(self._parse_anew)
+        self._actions = rules.actions.by_notation
 
     def walk(self, root: Node, variations: bool) -> Iterator[tuple[Node, Line]]:
+        """Each node in the order of the file, with a line that goes on to change unless it ends."""
         waiting = [(root, self.start)]
         while waiting:
-            node, line = waiting.pop()
-            line = self.after(line, node)
-            yield node, line
-            for child in node.children[::-1] if variations else node.children[:1]:
-                waiting.append((child, line))
+            node, fork = waiting.pop()
+            line = fork.copy()
+            while True:
+                self.play(line, node)
+                yield node, line
+                if not node.children:
+                    break
+                if variations and len(node.children) > 1:
+                    fork = line.copy()
+                    waiting += [(child, fork) for child in node.children[:0:-1]]
+                node = node.children[0]
+
+    def play(self, line: Line, node: Node) -> None:
+        """Take a line on by a node. A fault may leave it half changed."""
+        properties = node.properties
+        if not _SETUP.isdisjoint(properties):
+            self._set_up(line, node)
+        played = None
+        for name in properties:
+            if name in MOVES and played:
+                reason = "a node has two moves; is a ';' missing?"
+                raise Fault(reason, node, name, 0, line.moves + 2)
+            if name in MOVES:
+                played = name
+        if played:
+            try:
+                self._move(line, played, properties[played])
+            except ValueError as error:
+                raise Fault(excerpt(str(error), 300), node, played, 0, line.moves + 1) from None
 
     def after(self, line: Line, node: Node) -> Line:
-        if not _SETUP.isdisjoint(node.properties):
-            line = self._set_up(line, node)
-        if MOVES.isdisjoint(node.properties):
-            return line
-        name, *others = (name for name in node.properties if name in MOVES)
-        if others:
-            reason = "a node has two moves; is a ';' missing?"
-            raise Fault(reason, node, others[0], 0, line.moves + 2)
-        try:
-            return self._move(line, name, ",".join(node.properties[name]))
-        except ValueError as error:
-            raise Fault(excerpt(str(error), 300), node, name, 0, line.moves + 1) from None
+        """Like `play`, on a copy of the line."""
+        line = line.copy()
+        self.play(line, node)
+        return line
 
     def force(self, line: Line, node: Node) -> tuple[Properties, Line] | None:
         """A set-up that does what an illegal move does, and the line after it, if there is one.
@@ -83,48 +108,62 @@ class Replay:
         for properties in (node.properties | {"PL": [letter]}, placed | {"PL": [following]}):
             with contextlib.suppress(Fault):
                 after = self.after(line, Node(properties))
-                return properties, after._replace(moves=line.moves + (not _is_pass(move)))
+                after.moves = line.moves + (not _is_pass(move))
+                return properties, after
         return None
 
     def standard(self, properties: Properties) -> Properties:
         """The properties of a node that has been played, as they are written today."""
-        if _SETUP.isdisjoint(properties) and MOVES.isdisjoint(properties):
-            return properties
         result: Properties = {}
         for name, values in properties.items():
             if name in MOVES:
                 if not _is_pass(move := ",".join(values)):
-                    result[self._letters[self._movers[name]]] = [self._parse(move)[1]]
+                    result[self._letters[self._movers[name]]] = [self._written(move)]
             elif name == "PL":
                 result[name] = [self._letters[self._colors[values[0].strip().upper()]]]
             elif name in _SETUP:
-                if moves := [self._parse(value)[1] for value in values if value.strip()]:
+                if moves := [self._written(value) for value in values if value.strip()]:
                     today = name if name == "AE" else f"A{self._letters[self._colors[name[1]]]}"
                     result.setdefault(today, []).extend(moves)
             else:
                 result[name] = values
         return properties if result == properties else result  # a large tree is not held twice
 
-    def _parse_anew(self, move: str) -> tuple[int, str]:
+    def _parse(self, move: str) -> int:
         if len(move) > _LONGEST_MOVE:
             raise ValueError("this is far too long for a move")
-        action = self.rules.actions.parse(move)
-        return action, self.rules.actions.notation(action)
+        return self.rules.actions.parse(move)
+
+    def _written(self, move: str) -> str:
+        return move if move in self._actions else self.rules.actions.notation(self._parse(move))
 
     def _no_such_color(self, name: str) -> str:
         return f"this game has no colour {excerpt(name)!r}; it has {', '.join(self._letters)}"
 
-    def _move(self, line: Line, name: str, move: str) -> Line:
-        if name not in self._movers:
+    def _move(self, line: Line, name: str, values: list[str]) -> None:
+        move = ",".join(values)
+        color, action, game = self._movers.get(name), self._actions.get(move), line.game
+        if color is None:
             raise ValueError(self._no_such_color(name))
-        color, names, game = self._movers[name], self.rules.color_names, line.game
-        if _is_pass(move):
+        if action is None or name != self._letters[color] or len(values) > 1:
+            self.is_untidy = True
+        if action is None and _is_pass(move):
             if len(game.legal_actions(color)):
-                raise ValueError(f"{names[color]} may not pass, because it has a legal move")
-            return line
-        action = self._parse(move)[0]
-        game = game.copy()
-        if line.turn_is_open and color != game.color:
+                mover = self.rules.color_names[color]
+                raise ValueError(f"{mover} may not pass, because it has a legal move")
+            return
+        if action is None:
+            action = self._parse(move)
+        if color != game.color:
+            self._claim_turn(line, color)
+        game.play(action)
+        line.moves += 1
+        line.turn_is_open = False
+
+    def _claim_turn(self, line: Line, color: int) -> None:
+        """For a colour that is not to move. ValueError unless a set-up has left the turn open."""
+        names, game = self.rules.color_names, line.game
+        if line.turn_is_open:
             log.set_up(game.tables, game.state, log.entries(game.state), color)
         if game.color is None:
             raise ValueError("the game is already over")
@@ -133,15 +172,14 @@ class Replay:
             raise ValueError(
                 f"{names[color]} moves out of turn{blocked}: it is {names[game.color]}'s turn"
             )
-        game.play(action)
-        return Line(game, line.moves + 1)
 
-    def _set_up(self, line: Line, node: Node) -> Line:
+    def _set_up(self, line: Line, node: Node) -> None:
         """The position that a node composes out of the one before. The history starts anew."""
+        self.is_untidy = True
         added, removed = self._changes(node)
         game, to_move = line.game, self._to_move(node)
         if not added and not removed and (to_move is None or _goes_on(line, to_move)):
-            return line
+            return
         kept = log.entries(game.state)
         for index, action in removed:
             if entry := next((entry for entry in kept if entry[1] == action), None):
@@ -154,8 +192,8 @@ class Replay:
             to_move = game.first_color if game.color is None else game.color
         if removed and self.rules.geometry.stacked:  # the pieces that stay may have lost support
             kept, added = [], [("AE", 0, entry) for entry in kept] + added
-        game = self._composed(node, kept, added, to_move)
-        return Line(game, line.moves, turn_is_open="PL" not in node.properties)
+        line.game = self._composed(node, kept, added, to_move)
+        line.turn_is_open = "PL" not in node.properties
 
     def _composed(
         self, node: Node, kept: list[log.Entry], added: list[_Added], to_move: int
@@ -189,7 +227,7 @@ class Replay:
                 if not value.strip():
                     continue
                 try:
-                    action = self._parse(value)[0]
+                    action = self._parse(value)
                 except ValueError as error:
                     raise Fault(excerpt(str(error), 300), node, name, index) from None
                 if name == "AE":

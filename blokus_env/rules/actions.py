@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blokus_env.rules import checks
-from blokus_env.rules.geometry import Geometry
+from blokus_env.rules.geometry import Geometry, in_written_order
 from blokus_env.rules.lattice import Cell, moved
 from blokus_env.rules.pieces import PieceSet
 
@@ -94,9 +94,29 @@ class Actions:
         return [moved(c, position) for c in self.pieces[piece].orientations[orientation].cells]
 
     def notation(self, action: SupportsIndex) -> str:
-        return self.geometry.write_cells(self.cells(action))
+        move = self._notations.get(self.checked(action))
+        return move or self.geometry.write_cells(self.cells(action))  # which says why there is none
+
+    @cached_property
+    def _notations(self) -> dict[int, str]:
+        """Of every action that lies on the board."""
+        geometry, moves = self.geometry, {}
+        names = np.array([geometry.cell_name(cell) for cell in geometry.cells.tolist()], object)
+        for number, fits in enumerate(self.fits.reshape(-1, geometry.size)):
+            steps = [geometry.index(step) for step in in_written_order(self.shapes[number].cells)]
+            positions = np.flatnonzero(fits)
+            written = map(",".join, names[positions[:, None] + steps].tolist())
+            moves.update(zip((number * geometry.size + positions).tolist(), written, strict=True))
+        return moves
+
+    @cached_property
+    def by_notation(self) -> dict[str, int]:
+        """Every action that lies on the board, by exactly what `notation` writes."""
+        return {move: action for action, move in self._notations.items()}
 
     def parse(self, move: str) -> int:
+        if isinstance(move, str) and move in self.by_notation:
+            return self.by_notation[move]
         cells = self.geometry.read_cells(move)
         shape, position = self.geometry.shape_at(cells)
         if shape not in self._shape_numbers:

@@ -138,8 +138,7 @@ class Geometry:
 
     def write_cells(self, cells: Iterable[Cell]) -> str:
         """Some `cells` in notation: by level, then by row from the bottom, then by column."""
-        ordered = sorted(cells, key=lambda cell: (cell[:-2], -cell[-2], cell[-1]))
-        return ",".join(map(self.cell_name, ordered))
+        return ",".join(map(self.cell_name, in_written_order(cells)))
 
     def read_cells(self, text: str) -> list[Cell]:
         """The cells that a `text` names, in any case, order and spacing."""
@@ -181,6 +180,10 @@ class Geometry:
         cells = [moved(cell, there) for cell in shape.cells]
         borders, touches = self.lattice.borders(cells), self.lattice.touches(cells)
         return sorted(moved(c, back) for c in borders), sorted(moved(c, back) for c in touches)
+
+
+def in_written_order(cells: Iterable[Cell]) -> list[Cell]:
+    return sorted(cells, key=lambda cell: (cell[:-2], -cell[-2], cell[-1]))
 
 
 @cache
