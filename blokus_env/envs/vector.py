@@ -77,8 +77,8 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         self._matches = Matches(
             rules, count, opponent, seat, reward, on_illegal, threads, limit, partner
         )
-        self._display = Display(render_mode)
-        self.render_mode = self._display.mode
+        self._displays = [Display(render_mode) for _ in range(count)]  # each keeps its last frame
+        self.render_mode = self._displays[0].mode
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         modes = [each.value for each in AutoresetMode]
         self.autoreset_mode = AutoresetMode(checks.one_of("autoreset_mode", mode, modes))
@@ -270,7 +270,7 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         """A frame for each game, as `BlokusGymEnv.render` gives it."""
         shown = 1 if self.render_mode in (None, "human") else self.num_envs
         fps = self.metadata["render_fps"]
-        frames = [self._display.render(self.game(index), fps) for index in range(shown)]
+        frames = [self._displays[index].render(self.game(index), fps) for index in range(shown)]
         return (*frames, *[None] * (self.num_envs - shown))
 
     def close_extras(self, **kwargs: Any) -> None:
@@ -278,4 +278,5 @@ class BlokusVectorEnv(SwappableOpponent, VectorEnv[Observations, Any, NDArray[An
         if hasattr(self, "_step"):  # older Gymnasium also closes what it failed to construct
             with self._lock:
                 self._matches.close(self._batch.get_state())
-                self._display.close()
+                for display in self._displays:
+                    display.close()

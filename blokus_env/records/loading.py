@@ -186,7 +186,7 @@ def _source(path: Path, record: Record, final: Game) -> _Source:
 
 
 def _tabulate(games: list[_Source], skipped: dict[Path, str], reward: Reward) -> Examples:
-    rules, lengths = reward.rules, [np.count_nonzero(game.chosen) for game in games]
+    rules, lengths = reward.rules, [int(game.chosen.sum()) for game in games]
     numbers = np.repeat(np.arange(len(games)), lengths)
     observations = np.empty((len(numbers), *rules.observation_shape), np.int8)
     players, colors, counts = (np.empty(len(numbers), np.int64) for _ in range(3))
@@ -197,8 +197,9 @@ def _tabulate(games: list[_Source], skipped: dict[Path, str], reward: Reward) ->
         start = game.final.copy()
         single.replay(start.tables, start.state, int(start.state["setup"][0]))
         inputs = start.tables, start.state, game.history, game.chosen, rich
-        rows = (each[row:] for each in (observations, players, colors, color_scores, counts))
-        legal.append(scratch[: write_rows(*inputs, *rows, scratch)].copy())
+        rows = observations[row:], players[row:], colors[row:], color_scores[row:], counts[row:]
+        listed = write_rows(*inputs, *rows, scratch)
+        legal.append(scratch[:listed].copy())
         row += length
     scores = np.array([game.final.scores for game in games])
     finished = np.array([game.final.is_over for game in games])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from blokus_env.atomic import write_atomically
 from blokus_env.game import Game
 from blokus_env.render import page
-from blokus_env.render.raster import to_image
+from blokus_env.render.raster import Canvas
 from blokus_env.render.scene import Details, Scene
 from blokus_env.render.svg import to_svg
 from blokus_env.render.text import to_text
@@ -42,7 +42,7 @@ def save_picture(
         write_atomically(path, f"{to_text(game, color=False, **details)}\n".encode())
     else:
         data = io.BytesIO()
-        image = to_image(Scene(game, **details), width)
+        image = Canvas(width).image(Scene(game, **details))
         image.save(data, "png" if suffix == ".png" else "jpeg", quality=92)
         write_atomically(path, data.getvalue())
 
@@ -76,12 +76,11 @@ def save_gif(
         scenes.insert(0, Scene(game, **details))
 
     # One palette for all frames, so that nothing flickers and each stores only what changed.
-    palette = Image.new("P", (1, 1))
-    samples = [np.array(to_image(scenes[index], width)) for index in (0, len(scenes) // 2, -1)]
+    canvas, palette = Canvas(width), Image.new("P", (1, 1))
+    samples = [canvas.paint(scenes[index]) for index in (0, len(scenes) // 2, -1)]
     palette.putpalette(_commonest_colors(np.vstack(samples)).tobytes())
     first, *rest = (
-        to_image(scene, width).quantize(palette=palette, dither=Image.Dither.NONE)
-        for scene in scenes
+        canvas.image(scene).quantize(palette=palette, dither=Image.Dither.NONE) for scene in scenes
     )
     data = io.BytesIO()
     durations = [duration] * len(rest) + [max(duration, _FINAL_PAUSE_MS)]

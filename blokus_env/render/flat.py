@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from blokus_env.render.palette import EMPTY_CELL, FAINT_INK, GRID, INK, WHITE, Paint, mix
-from blokus_env.render.scene import Scene
+from blokus_env.render.scene import Placed, Scene
 from blokus_env.render.shapes import (
     Box,
     Fill,
@@ -20,6 +22,7 @@ from blokus_env.render.shapes import (
     bounds,
     center,
     fit,
+    remembered,
     shrunk,
     sides,
 )
@@ -65,12 +68,17 @@ def edges(polygons: Iterable[Polygon]) -> tuple[list[Segment], list[Segment]]:
 
 def draw_board(scene: Scene, room: Box) -> Iterator[Shape]:
     geometry = scene.rules.geometry
-    polygons = cell_polygons(geometry)
-    view = fit(bounds(polygons.values()), room.inset(_LABEL_ROOM))
-    yield from draw_cells(scene, polygons, view)
+    view = _view(geometry, room)
+    yield from draw_cells(scene, Plane(geometry, (), view))
     yield from _coordinates(geometry, view)
 
 
+@cache
+def _view(geometry: Geometry, room: Box) -> View:
+    return fit(bounds(cell_polygons(geometry).values()), room.inset(_LABEL_ROOM))
+
+
+@remembered
 def _coordinates(geometry: Geometry, view: View) -> Iterator[Label]:
     """Columns are named above and below the board, and rows at both of their ends."""
     polygons = cell_polygons(geometry)
@@ -90,39 +98,83 @@ def _coordinates(geometry: Geometry, view: View) -> Iterator[Label]:
         yield Label(name, (span.right + 6, y), 12, FAINT_INK, "start")
 
 
-def draw_cells(scene: Scene, polygons: dict[Cell, Polygon], view: View) -> Iterator[Shape]:
-    """Some cells that lie in one plane, with whatever is on them."""
-    shown = {cell: view.polygon(polygon) for cell, polygon in polygons.items()}
-    # The size of a mark follows that of the circle inside a cell.
-    radius = view.scale * (0.125 if scene.rules.geometry.lattice.kind == "triangle" else 0.17)
-    width = min(2.0, max(0.7, view.scale / 18))
+class Plane(NamedTuple):
+    """A flat board, or one level of a stacked one, and where it is shown."""
 
-    yield Fill(list(shown.values()), EMPTY_CELL)
-    outline, seams = edges(shown.values())
-    yield Stroke(seams, GRID, min(1.0, width))
-    yield from draw_legal(scene, [shown[cell] for cell in shown if cell in scene.legal], width)
-    yield Stroke(outline, mix(GRID, INK, 0.25), width)
+    geometry: Geometry
+    level: tuple[int, ...]
+    """What its cells start with: a level, or nothing."""
+    view: View
+
+    @property
+    def line_width(self) -> float:
+        return min(2.0, max(0.7, self.view.scale / 18))
+
+
+@lru_cache(64)
+def _shown(plane: Plane) -> dict[Cell, Polygon]:
+    polygons = cell_polygons(plane.geometry).items()
+    return {cell: plane.view.polygon(own) for cell, own in polygons if cell[:-2] == plane.level}
+
+
+def draw_cells(scene: Scene, plane: Plane) -> Iterator[Shape]:
+    """The cells of a plane, with whatever is on them."""
+    shown = _shown(plane)
+    *grid, rim = _draw_grid(plane)
+    yield from grid
+    if scene.legal:
+        tiles = [shown[cell] for cell in shown if cell in scene.legal]
+        yield from draw_legal(scene, tiles, plane.line_width)
+    yield rim
     for cell, color in scene.starts.items():
         ring = mix(GRID, INK, 0.3) if color is None else scene.paints[color].fill
-        yield Fill([shrunk(shown[cell], 0.56)], ring)
-        yield Fill([shrunk(shown[cell], 0.32)], WHITE)
+        yield from _draw_start(plane, cell, ring)
 
-    outlines: list[Shape] = []
-    for piece in scene.pieces:
-        paint, own = scene.paints[piece.color], [shown[c] for c in piece.cells if c in shown]
-        outline, seams = edges(own)
-        yield Fill(own, paint.fill)
-        yield Stroke(seams, mix(paint.fill, INK, 0.14), min(1.0, width))
-        marks = [View(center(polygon), radius).polygon(paint.mark) for polygon in own]
-        yield Fill(marks, mark_color(paint, piece.is_last))
-        if piece.is_last:
-            outlines += [Stroke(outline, WHITE, 3.8 * width), Stroke(outline, INK, 2 * width)]
-        else:
-            outlines.append(Stroke(outline, edge_color(paint), width))
-    yield from outlines
+    # Outlines overlap, and a `Canvas` would not notice if only their order had changed.
+    ordered = sorted(scene.pieces, key=attrgetter("is_last", "color", "cells"))
+    pieces = [_draw_piece(plane, piece, scene.paints[piece.color]) for piece in ordered]
+    for body, _ in pieces:
+        yield from body
+    for _, outline in pieces:
+        yield from outline
     for cell, share in scene.values.items():
         if cell in shown:
             yield from draw_value(shown[cell], share)
+
+
+@remembered
+def _draw_grid(plane: Plane) -> Iterator[Shape]:
+    polygons = list(_shown(plane).values())
+    outline, seams = edges(polygons)
+    yield Fill(polygons, EMPTY_CELL)
+    yield Stroke(seams, GRID, min(1.0, plane.line_width))
+    yield Stroke(outline, mix(GRID, INK, 0.25), plane.line_width)
+
+
+@remembered
+def _draw_start(plane: Plane, cell: Cell, ring: str) -> Iterator[Shape]:
+    yield Fill([shrunk(_shown(plane)[cell], 0.56)], ring)
+    yield Fill([shrunk(_shown(plane)[cell], 0.32)], WHITE)
+
+
+@remembered
+def _draw_piece(plane: Plane, piece: Placed, paint: Paint) -> Iterator[list[Shape]]:
+    """Its body, and then its outline, which must lie above every other piece's body."""
+    shown, width = _shown(plane), plane.line_width
+    own = [shown[cell] for cell in piece.cells if cell in shown]
+    outline, seams = edges(own)
+    # The size of a mark follows that of the circle inside a cell.
+    radius = plane.view.scale * (0.125 if plane.geometry.lattice.kind == "triangle" else 0.17)
+    marks = [View(center(polygon), radius).polygon(paint.mark) for polygon in own]
+    yield [
+        Fill(own, paint.fill),
+        Stroke(seams, mix(paint.fill, INK, 0.14), min(1.0, width)),
+        Fill(marks, mark_color(paint, piece.is_last)),
+    ]
+    if piece.is_last:
+        yield [Stroke(outline, WHITE, 3.8 * width), Stroke(outline, INK, 2 * width)]
+    else:
+        yield [Stroke(outline, edge_color(paint), width)]
 
 
 def draw_legal(scene: Scene, polygons: list[Polygon], width: float) -> Iterator[Shape]:

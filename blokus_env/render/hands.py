@@ -1,13 +1,13 @@
 """Drawing a colour's pieces in a tray. Each keeps its place, and leaves a shadow once played."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from blokus_env.render import flat, isometric
-from blokus_env.render.palette import CARD, GRID, mix
+from blokus_env.render.palette import CARD, GRID, Paint, mix
 from blokus_env.render.scene import Scene
-from blokus_env.render.shapes import Box, Fill, Polygon, Shape, Stroke, View, bounds
+from blokus_env.render.shapes import Box, Fill, Polygon, Shape, Stroke, View, bounds, remembered
 from blokus_env.rules import Rules
 from blokus_env.rules.lattice import Cell
 from blokus_env.rules.pieces import Piece
@@ -25,21 +25,32 @@ class _Slot(NamedTuple):
     view: View
 
 
-def draw_hand(scene: Scene, color: int, room: Box) -> Iterator[Shape]:
-    paint = scene.paints[color]
-    for slot in _arrange(scene.rules, room):
-        if slot.copy >= scene.hands[color, slot.piece]:
-            yield Fill([slot.view.polygon(polygon) for polygon in slot.polygons], _SHADOW)
-        elif scene.rules.geometry.stacked:
-            look = paint.fill, flat.edge_color(paint), 0.8
-            for cell in sorted(slot.cells, key=sum):
-                yield from isometric.draw_cube(cell, slot.cells, *look, slot.view)
-        else:
-            polygons = [slot.view.polygon(polygon) for polygon in slot.polygons]
-            outline, seams = flat.edges(polygons)
-            yield Fill(polygons, paint.fill)
-            yield Stroke(seams, mix(paint.fill, paint.ink, 0.25), 0.6)
-            yield Stroke(outline, flat.edge_color(paint), 0.8)
+def draw_hand(scene: Scene, color: int, room: Box) -> Iterable[Shape]:
+    return _draw_slots(scene.rules, room, scene.paints[color], tuple(scene.hands[color].tolist()))
+
+
+@remembered
+def _draw_slots(rules: Rules, room: Box, paint: Paint, hand: tuple[int, ...]) -> Iterator[Shape]:
+    for number, slot in enumerate(_arrange(rules, room)):
+        yield from _draw_slot(rules, room, number, paint if slot.copy < hand[slot.piece] else None)
+
+
+@remembered
+def _draw_slot(rules: Rules, room: Box, number: int, paint: Paint | None) -> Iterator[Shape]:
+    """Without a paint, the piece has been played."""
+    slot = _arrange(rules, room)[number]
+    polygons = [slot.view.polygon(polygon) for polygon in slot.polygons]
+    if paint is None:
+        yield Fill(polygons, _SHADOW)
+    elif rules.geometry.stacked:
+        look = paint.fill, flat.edge_color(paint), 0.8
+        for cell in sorted(slot.cells, key=sum):
+            yield from isometric.draw_cube(cell, slot.cells, *look, slot.view)
+    else:
+        outline, seams = flat.edges(polygons)
+        yield Fill(polygons, paint.fill)
+        yield Stroke(seams, mix(paint.fill, paint.ink, 0.25), 0.6)
+        yield Stroke(outline, flat.edge_color(paint), 0.8)
 
 
 def _lying(rules: Rules, piece: Piece) -> tuple[tuple[Cell, ...], list[Polygon]]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from blokus_env.render import flat
@@ -28,6 +29,7 @@ from blokus_env.render.shapes import (
     bounds,
     center,
     fit,
+    remembered,
     sides,
 )
 from blokus_env.rules.geometry import Geometry
@@ -74,8 +76,9 @@ def cube_polygons(cells: Collection[Cell]) -> list[Polygon]:
     return [_face_polygon(cell, face) for cell in cells for face in _FACES]
 
 
+@remembered
 def draw_cube(
-    cell: Cell, piece: Collection[Cell], fill: str, edge: str, width: float, view: View
+    cell: Cell, piece: tuple[Cell, ...], fill: str, edge: str, width: float, view: View
 ) -> Iterator[Shape]:
     """One cube of a piece. Cubes must be drawn from the back, in order of `sum(cell)`."""
     outline = []
@@ -99,11 +102,9 @@ def draw_board(scene: Scene, room: Box) -> Iterator[Shape]:
     yield from _draw_plans(scene, Box(room.left, room.bottom - height, room.width, height), pitch)
 
     cells = flat.cell_polygons(geometry).keys()
-    floor = [_project(0, r, c) for r in (0, geometry.rows) for c in (0, geometry.columns)]
-    above = room._replace(height=room.height - height)
-    view = fit(bounds([floor, *cube_polygons(cells)]), above.inset(16))
+    view = _view(geometry, room._replace(height=room.height - height).inset(16))
     yield from _draw_guides(geometry, view)
-    yield from _draw_room(cells, view)
+    yield from _draw_room(geometry, view)
     yield from _coordinates(geometry, view)
     for cell in sorted(cells, key=sum):
         if piece := scene.piece_at.get(cell):
@@ -115,6 +116,13 @@ def draw_board(scene: Scene, room: Box) -> Iterator[Shape]:
             yield from _draw_overlays(scene, cell, view)
 
 
+@cache
+def _view(geometry: Geometry, room: Box) -> View:
+    floor = [_project(0, r, c) for r in (0, geometry.rows) for c in (0, geometry.columns)]
+    return fit(bounds([floor, *cube_polygons(flat.cell_polygons(geometry))]), room)
+
+
+@remembered
 def _draw_guides(geometry: Geometry, view: View) -> Iterator[Shape]:
     """Lines that lead from the coordinates to a floor that is no rectangle."""
     rows, columns = geometry.rows, geometry.columns
@@ -123,8 +131,10 @@ def _draw_guides(geometry: Geometry, view: View) -> Iterator[Shape]:
     yield Stroke(view.segments(lines), EMPTY_CELL, 1)
 
 
-def _draw_room(cells: Collection[Cell], view: View) -> Iterator[Shape]:
+@remembered
+def _draw_room(geometry: Geometry, view: View) -> Iterator[Shape]:
     """The floor and the far walls of the space that may be built in, which show its limits."""
+    cells = flat.cell_polygons(geometry).keys()
     for face, color in ((_FRONT, CARD), (_RIGHT, mix(CARD, WHITE, 0.5)), (_TOP, EMPTY_CELL)):
         behind = (moved(cell, tuple(-value for value in face.normal)) for cell in cells)
         walls = [view.polygon(_face_polygon(cell, face)) for cell in behind if cell not in cells]
@@ -137,8 +147,13 @@ def _draw_marks(scene: Scene, cell: Cell, paint: Paint, view: View) -> Iterator[
     color = flat.mark_color(paint, scene.piece_at[cell].is_last)
     for face in _FACES:
         if moved(cell, face.normal) not in scene.piece_at:
-            at = view.point(center(_face_polygon(cell, face)))
-            yield Fill([View(at, 0.13 * view.scale).polygon(paint.mark)], color)
+            yield from _draw_mark(cell, face, paint, color, view)
+
+
+@remembered
+def _draw_mark(cell: Cell, face: Face, paint: Paint, color: str, view: View) -> Iterator[Shape]:
+    at = view.point(center(_face_polygon(cell, face)))
+    yield Fill([View(at, 0.13 * view.scale).polygon(paint.mark)], color)
 
 
 def _draw_overlays(scene: Scene, cell: Cell, view: View) -> Iterator[Shape]:
@@ -162,10 +177,9 @@ def _coordinates(geometry: Geometry, view: View) -> Iterator[Label]:
 def _draw_plans(scene: Scene, room: Box, pitch: float) -> Iterator[Shape]:
     """Every level from above, since the isometric view hides many cubes."""
     geometry = scene.rules.geometry
-    polygons = flat.cell_polygons(geometry)
     first = room.left + (room.width - pitch * geometry.levels + _PLAN_GAP) / 2
     for level in range(geometry.levels):
         left, width = first + level * pitch, pitch - _PLAN_GAP
-        own = {cell: polygon for cell, polygon in polygons.items() if cell[0] == level}
-        yield from flat.draw_cells(scene, own, View((left, room.top), width / geometry.columns))
+        view = View((left, room.top), width / geometry.columns)
+        yield from flat.draw_cells(scene, flat.Plane(geometry, (level,), view))
         yield Label(f"level {level + 1}", (left + width / 2, room.bottom - 9), 11, FAINT_INK)

@@ -3,9 +3,19 @@
 from collections.abc import Iterator
 
 from blokus_env.render import flat, hands, isometric
-from blokus_env.render.palette import CARD, FAINT_INK, INK, WHITE
+from blokus_env.render.palette import CARD, FAINT_INK, INK, WHITE, Paint, Point
 from blokus_env.render.scene import Scene
-from blokus_env.render.shapes import Box, Fill, Label, Shape, Stroke, View, clipped, sides
+from blokus_env.render.shapes import (
+    Box,
+    Fill,
+    Label,
+    Shape,
+    Stroke,
+    View,
+    clipped,
+    remembered,
+    sides,
+)
 
 WIDTH, HEIGHT = 960, 640
 """The same for every position, and multiples of 16, as video encoders want."""
@@ -14,11 +24,12 @@ _BOARD = Box(16, 48, 584, 560)
 _CARDS = Box(616, 52, 324, 552)
 _CARD_GAP = 8
 _LEFT, _HEADING, _FOOTER = 24, 26, 621
+_PAPER = Fill([Box(0, 0, WIDTH, HEIGHT).corners], WHITE)
 
 
 def draw(scene: Scene) -> Iterator[Shape]:
     """The shapes of a scene, from the back to the front."""
-    yield Fill([Box(0, 0, WIDTH, HEIGHT).corners], WHITE)
+    yield _PAPER
     board = isometric if scene.rules.geometry.stacked else flat
     yield from board.draw_board(scene, _BOARD)
     pitch = (_CARDS.height + _CARD_GAP) / scene.rules.num_colors
@@ -37,15 +48,11 @@ def draw(scene: Scene) -> Iterator[Shape]:
 
 
 def _draw_card(scene: Scene, color: int, card: Box) -> Iterator[Shape]:
-    paint, inside = scene.paints[color], card.inset(11)
-    yield Fill([card.corners], CARD)
-    if color == scene.to_move:
-        yield Stroke(sides(card.corners), INK, 1.6)
+    inside = card.inset(11)
     middle = inside.top + 8
-    swatch = Box(inside.left, inside.top - 1, 18, 18).corners
-    yield Fill([swatch], paint.fill)
-    yield Stroke(sides(swatch), flat.edge_color(paint), 1)
-    yield Fill([View((inside.left + 9, middle), 4.5).polygon(paint.mark)], paint.ink)
+    yield from _draw_blank(card, scene.paints[color], (inside.left + 9, middle))
+    if color == scene.to_move:
+        yield from _draw_frame(card)
     name, owner = scene.rules.color_names[color], scene.owners[color]
     yield Label(name, (inside.left + 26, middle), 14, INK, "start", bold=True)
     owner = clipped(owner, 13, inside.width - 140)
@@ -53,3 +60,18 @@ def _draw_card(scene: Scene, color: int, card: Box) -> Iterator[Shape]:
     yield Label(str(scene.color_scores[color]), (inside.right, middle), 17, INK, "end", bold=True)
     tray = inside._replace(top=inside.top + 26, height=inside.height - 26)
     yield from hands.draw_hand(scene, color, tray)
+
+
+@remembered
+def _draw_blank(card: Box, paint: Paint, swatch_at: Point) -> Iterator[Shape]:
+    swatch = Box(swatch_at[0] - 9, swatch_at[1] - 9, 18, 18).corners
+    yield Fill([card.corners], CARD)
+    yield Fill([swatch], paint.fill)
+    yield Stroke(sides(swatch), flat.edge_color(paint), 1)
+    yield Fill([View(swatch_at, 4.5).polygon(paint.mark)], paint.ink)
+
+
+@remembered
+def _draw_frame(card: Box) -> Iterator[Shape]:
+    """A shape for each side, so that what lies inside need not be painted again."""
+    return (Stroke([side], INK, 1.6) for side in sides(card.corners))

@@ -1,4 +1,4 @@
-"""A picture as pixels. Pillow is imported only when one is drawn."""
+"""A picture as pixels, of which the next picture keeps all that it can."""
 
 from functools import lru_cache
 from typing import TYPE_CHECKING, Unpack
@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 
 from blokus_env.game import Game
 from blokus_env.render import page
+from blokus_env.render.pen import Mark, Patch, Pen
 from blokus_env.render.scene import Details, Scene
-from blokus_env.render.shapes import Fill, Label, Stroke
 from blokus_env.rules import checks
 
 if TYPE_CHECKING:
-    from PIL import Image, ImageDraw, ImageFont
+    from PIL import Image
 
-_SMOOTH_WIDTH = 2880  # Pillow does not smooth edges, so shapes are drawn this large and reduced
-_ANCHORS = {"start": "ls", "middle": "ms", "end": "rs"}
-_SYSTEM_FONTS = ("Arial Unicode.ttf", "DejaVuSans.ttf", "NotoSans-Regular.ttf", "arial.ttf")
+_SMOOTH_WIDTH = 2880  # about how wide shapes are drawn before they are reduced
+_MOST_PATCHES = 60  # more take longer than the whole picture
+_SMALL_PATCH = 10_000  # pixels. Such a patch may well come again, as a card's frame does
 
 
 def to_rgb(game: Game, *, width: int = page.WIDTH, **details: Unpack[Details]) -> NDArray[np.uint8]:
@@ -28,59 +28,67 @@ def to_rgb(game: Game, *, width: int = page.WIDTH, **details: Unpack[Details]) -
         width: In pixels. The height is two thirds of it.
         **details: `names`, `caption`, `legal` and `values`.
     """
-    return np.array(to_image(Scene(game, **details), width))
+    return Canvas(width).paint(Scene(game, **details))
 
 
-def to_image(scene: Scene, width: int = page.WIDTH) -> "Image.Image":
-    from PIL import Image, ImageDraw
+class Canvas:
+    """Paints one scene after another, and each only where its shapes differ from the last one's."""
 
-    width = checks.integer("width", width, 96, 4 * page.WIDTH)
-    scale = width / page.WIDTH
-    factor = min(4, max(2, round(_SMOOTH_WIDTH / width)))
-    image = Image.new("RGB", (width * factor, round(page.HEIGHT * scale) * factor))
-    pen = ImageDraw.Draw(image)
-    labels = []
-    for shape in page.draw(scene):
-        if isinstance(shape, Label):
-            labels.append(shape)
-        else:
-            _draw_shape(pen, shape, scale * factor)
-    image = image.reduce(factor)
-    pen = ImageDraw.Draw(image)
-    for label in labels:
-        _draw_label(pen, label, scale)
-    return image
+    def __init__(self, width: int = page.WIDTH) -> None:
+        width = checks.integer("width", width, 96, 4 * page.WIDTH)
+        self._pen = _pen(width)
+        self._pixels = np.empty((round(page.HEIGHT * width / page.WIDTH), width, 3), np.uint8)
+        self._shown: set[Mark] = set()
+
+    def paint(self, scene: Scene) -> NDArray[np.uint8]:
+        """(height, width, 3), which is the caller's to keep."""
+        pen = self._pen
+        marks = [pen.mark(shape) for shape in page.draw(scene) if shape[0]]
+        shown = set(marks)
+        changed = [mark.patch for mark in shown ^ self._shown]
+        self._shown = set()  # after an interruption, all is painted afresh
+        packed = b"".join([mark.packed for mark in marks])
+        lefts, tops, rights, bottoms = np.frombuffer(packed, np.int32).reshape(-1, 4).T.copy()
+        for patch in self._covering(changed):
+            left, top, right, bottom = patch
+            inside = (lefts < right) & (rights > left) & (tops < bottom) & (bottoms > top)
+            own = tuple([marks[index] for index in inside.nonzero()[0].tolist()])
+            draw = pen.redraw if _area(patch) < _SMALL_PATCH else pen.draw
+            self._pixels[top:bottom, left:right] = draw(own, patch)
+        self._shown = shown
+        return self._pixels.copy()
+
+    def image(self, scene: Scene) -> "Image.Image":
+        from PIL import Image
+
+        return Image.fromarray(self.paint(scene))
+
+    def _covering(self, patches: list[Patch]) -> list[Patch]:
+        """The patches that lie in no other, cut to the picture."""
+        height, width, _ = self._pixels.shape
+        kept: list[Patch] = []
+        for left, top, right, bottom in sorted(patches, key=_area, reverse=True):
+            cut = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
+            if cut[0] < cut[2] and cut[1] < cut[3] and not any(_holds(own, cut) for own in kept):
+                kept.append(cut)
+            if len(kept) > _MOST_PATCHES:
+                return [(0, 0, width, height)]
+        return kept
 
 
-def _draw_shape(pen: "ImageDraw.ImageDraw", shape: Fill | Stroke, scale: float) -> None:
-    if isinstance(shape, Fill):
-        for polygon in shape.polygons:
-            pen.polygon([(round(x * scale), round(y * scale)) for x, y in polygon], shape.color)
-        return
-    width = max(1, round(shape.width * scale))
-    radius = (width - 1) // 2
-    for segment in shape.segments:
-        ends = [(round(x * scale), round(y * scale)) for x, y in segment]
-        pen.line(ends, shape.color, width)
-        for x, y in ends if width > 3 else ():
-            pen.ellipse((x - radius, y - radius, x + radius, y + radius), shape.color)
+@lru_cache(2)
+def _pen(width: int) -> Pen:
+    return Pen(width / page.WIDTH, min(4, max(2, round(_SMOOTH_WIDTH / width))))
 
 
-def _draw_label(pen: "ImageDraw.ImageDraw", label: Label, scale: float) -> None:
-    font = _font(label.size * scale, label.text.isascii())
-    x, y = label.at[0] * scale, round((label.at[1] + 0.35 * label.size) * scale)
-    for shift in (0, 0.6 * scale) if label.bold else (0,):  # the font has no bold face
-        pen.text((x + shift, y), label.text, label.color, font, _ANCHORS[label.anchor])
+def _area(patch: Patch) -> int:
+    return (patch[2] - patch[0]) * (patch[3] - patch[1])
 
 
-@lru_cache(32)
-def _font(size: float, is_ascii: bool) -> "ImageFont.FreeTypeFont | ImageFont.ImageFont":
-    """Pillow's own font, which is the same everywhere, unless the text needs more letters."""
-    from PIL import ImageFont
-
-    for name in () if is_ascii else _SYSTEM_FONTS:
-        try:
-            return ImageFont.truetype(name, size)
-        except OSError:
-            continue
-    return ImageFont.load_default(size)
+def _holds(outer: Patch, inner: Patch) -> bool:
+    return (
+        outer[0] <= inner[0]
+        and outer[1] <= inner[1]
+        and outer[2] >= inner[2]
+        and outer[3] >= inner[3]
+    )

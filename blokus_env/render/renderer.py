@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from blokus_env.game import Game
 from blokus_env.render.files import frame_time
-from blokus_env.render.raster import to_image, to_rgb
+from blokus_env.render.raster import Canvas
 from blokus_env.render.scene import Scene
 from blokus_env.render.svg import to_svg
 from blokus_env.render.text import print_game, to_text
@@ -34,6 +34,7 @@ class Renderer:
         self.fps = fps
         self._pause = frame_time(fps)
         self._screen: _Screen | None = None
+        self._canvas = Canvas()
         self._due = 0.0
 
     def render(self, game: Game) -> str | NDArray[np.uint8] | None:
@@ -41,7 +42,7 @@ class Renderer:
         if self.mode == "ansi":
             return to_text(game, color=not os.environ.get("NO_COLOR"))
         if self.mode == "rgb_array":
-            return to_rgb(game)
+            return self._canvas.paint(Scene(game))
         if self._screen is None:
             self._screen = _Notebook.open() or _Window.open() or _Terminal()
         while self._screen.is_watched() and (wait := self._due - time.monotonic()) > 0:
@@ -109,6 +110,7 @@ class _Window:
         self._root.protocol("WM_DELETE_WINDOW", self.close)
         self._picture = tkinter.PhotoImage(master=self._root)
         tkinter.Label(self._root, image=self._picture, borderwidth=0).pack()
+        self._canvas = Canvas()
         self._is_open = True
 
     @classmethod
@@ -125,7 +127,7 @@ class _Window:
     def show(self, game: Game) -> None:
         if self._is_open:
             data = io.BytesIO()
-            to_image(Scene(game)).save(data, "ppm")
+            self._canvas.image(Scene(game)).save(data, "ppm")
             self._picture.configure(data=data.getvalue(), format="ppm")
             self._root.update()
 

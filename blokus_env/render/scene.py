@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from blokus_env.game import Game
 from blokus_env.render.palette import PALETTE, Paint
 from blokus_env.rules import Rules
+from blokus_env.rules.geometry import Geometry
 from blokus_env.rules.lattice import Cell
 
 # What a terminal would obey, what would reorder the text around it, and what XML forbids.
@@ -66,7 +68,7 @@ class Scene:
         setup, moves = game.setup, game.moves
         last = len(setup) + len(moves) - 1 if moves else None
         self.pieces = [
-            Placed(color, tuple(rules.geometry.read_cells(move)), number == last)
+            Placed(color, _cells(rules.geometry, move), number == last)
             for number, (color, move) in enumerate(setup + moves)
         ]
         self.piece_at = {cell: piece for piece in self.pieces for cell in piece.cells}
@@ -99,6 +101,11 @@ class Scene:
 def printable(text: object) -> str:
     """Somebody's text without the characters that are not text. Line breaks and tabs stay."""
     return _UNPRINTABLE.sub("\ufffd", re.sub("\r\n?", "\n", str(text)))
+
+
+@lru_cache(4096)
+def _cells(geometry: Geometry, move: str) -> tuple[Cell, ...]:
+    return tuple(geometry.read_cells(move))
 
 
 def _coverable(game: Game) -> set[Cell]:

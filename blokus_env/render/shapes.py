@@ -1,24 +1,35 @@
 """The three things that drawings are made of, which SVG and pixels both know how to show."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, wraps
+from typing import Literal, NamedTuple, ParamSpec, TypeVar, cast
 
 from blokus_env.render.palette import INK, Point
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Polygon = Sequence[Point]
 Segment = tuple[Point, Point]
+_BY_IDENTITY = object.__eq__, object.__ne__, object.__hash__
+_MOST_REMEMBERED = 1024  # the pieces of a dozen games
 
 
 class Fill(NamedTuple):
+    """Like a `Stroke`, it equals only itself, since comparing its points would take too long."""
+
     polygons: Sequence[Polygon]
     color: str
+
+    __eq__, __ne__, __hash__ = _BY_IDENTITY  # type: ignore[misc]
 
 
 class Stroke(NamedTuple):
     segments: Sequence[Segment]
     color: str
     width: float
+
+    __eq__, __ne__, __hash__ = _BY_IDENTITY  # type: ignore[misc]
 
 
 class Label(NamedTuple):
@@ -33,6 +44,16 @@ class Label(NamedTuple):
 
 
 Shape = Fill | Stroke | Label
+
+
+def remembered(draw: Callable[P, Iterable[T]]) -> Callable[P, tuple[T, ...]]:
+    """The same arguments give the very same shapes, which a `Canvas` need not paint again."""
+
+    @wraps(draw)
+    def drawn(*args: P.args, **kwargs: P.kwargs) -> tuple[T, ...]:
+        return tuple(draw(*args, **kwargs))
+
+    return cast(Callable[P, tuple[T, ...]], lru_cache(_MOST_REMEMBERED)(drawn))
 
 
 class Box(NamedTuple):

@@ -100,7 +100,8 @@ class Actions:
     @cached_property
     def _notations(self) -> dict[int, str]:
         """Of every action that lies on the board."""
-        geometry, moves = self.geometry, {}
+        geometry = self.geometry
+        moves: dict[int, str] = {}
         names = np.array([geometry.cell_name(cell) for cell in geometry.cells.tolist()], object)
         for number, fits in enumerate(self.fits.reshape(-1, geometry.size)):
             steps = [geometry.index(step) for step in in_written_order(self.shapes[number].cells)]

@@ -8,6 +8,7 @@ from PIL import Image, ImageColor
 
 from blokus_env import Game
 from blokus_env.render import PALETTE, flat, page, save_gif, save_picture, to_rgb, to_svg, to_text
+from blokus_env.render.raster import Canvas
 from blokus_env.render.scene import Scene
 from blokus_env.render.shapes import Fill, Label, center
 from blokus_env.rules.variants import FOUR_COLORS, TWO_COLORS
@@ -66,6 +67,41 @@ def test_text_and_pixels_show_each_cell_where_its_coordinates_say(
         reach = {"classic": 8, "trigon-4": 5, "oblong": 16}[name]  # past the mark, within the cell
         seen = set(map(tuple, pixels[y - reach : y + reach + 1, x].tolist()))
         assert [fill for fill in fills if fill in seen] == ([fills[color]] if color >= 0 else [])
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_a_picture_that_is_painted_over_another_equals_a_fresh_one(
+    name, named_rules, random_positions
+):
+    positions, canvas = random_positions(named_rules(name)), Canvas(480)
+    for number in (0, 1, 2, 3, 2, -2, -1, 0):
+        game, details = positions[number], {"legal": number == 3, "caption": "é" * number}
+        frame = canvas.paint(Scene(game, **details))
+        assert np.array_equal(frame, to_rgb(game, width=480, **details))
+        frame[:] = 0
+
+
+def test_a_picture_does_not_show_the_order_of_the_one_before():
+    pieces, canvas = [(0, "a1,a2"), (1, "b1,b2")], Canvas(480)
+    canvas.paint(Scene(Game.from_setup(pieces, variant="duo")))
+    game = Game.from_setup(pieces[::-1], variant="duo")
+    assert np.array_equal(canvas.paint(Scene(game)), to_rgb(game, width=480))
+
+
+def test_a_move_is_painted_without_the_rest_of_the_picture(
+    named_rules, random_positions, monkeypatch
+):
+    positions, canvas, areas = random_positions(named_rules("classic")), Canvas(), []
+    canvas.paint(Scene(positions[30]))
+    reduce = Image.Image.reduce
+
+    def counting(image, factor):
+        areas.append(image.width * image.height / factor**2)
+        return reduce(image, factor)
+
+    monkeypatch.setattr(Image.Image, "reduce", counting)
+    canvas.paint(Scene(positions[31]))
+    assert 0 < sum(areas) < page.WIDTH * page.HEIGHT / 10
 
 
 def test_triangles_are_equilateral_and_the_first_points_down():
