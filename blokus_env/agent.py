@@ -34,14 +34,21 @@ class Agent(Protocol):
 
 
 class Forfeit(ValueError):
-    """Raised by an agent that gives a game up. The arena records the reason and plays on."""
+    """Raised by an agent that gives a game up. The arena records the reason and plays on.
+
+    An agent's `act_batch` returns it in the place of that game's action.
+    """
 
 
 def act_batch(agent: Agent, games: Sequence[Game]) -> list[int]:
     """One action for each of `games`, in one call if `agent` can do that."""
-    if hasattr(agent, "act_batch"):
-        return list(agent.act_batch(games))
-    return [agent.act(game) for game in games]
+    if not hasattr(agent, "act_batch"):
+        return [agent.act(game) for game in games]
+    actions = list(agent.act_batch(games))
+    for action in actions:
+        if isinstance(action, Forfeit):
+            raise action
+    return actions
 
 
 def supports(agent: Agent, rules: Rules) -> bool:

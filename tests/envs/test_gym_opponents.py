@@ -9,6 +9,7 @@ import pytest
 
 from blokus_agents import load
 from blokus_env import BlokusGymEnv, BlokusVectorEnv, Game, IllegalMoveError
+from blokus_env.agent import Forfeit
 
 
 class Lowest:
@@ -179,6 +180,15 @@ def test_an_opponents_illegal_action_is_blamed_on_it(mode, action):
     envs.call("set_opponent", "random")
     envs.reset()
     assert not run(envs, 1)[2].any()
+
+
+def test_a_forfeit_in_a_batch_is_raised_as_that_of_one_game_is():
+    class Quitter(Batched):
+        def act_batch(self, games):
+            return [*super().act_batch(games)[1:], Forfeit("no reply")]
+
+    with pytest.raises(Forfeit, match="no reply"):
+        BlokusVectorEnv(2, "duo", opponent=Quitter(), seat=1).reset()
 
 
 def test_an_opponent_must_answer_for_every_game():
