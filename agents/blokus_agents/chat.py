@@ -188,26 +188,25 @@ class ChatAgent:
             talk.messages.append({"role": "user", "content": correction(error)})
 
     def _complete(
-        self, client: openai.OpenAI, messages: Any
+        self, client: openai.OpenAI, messages: list[dict[str, str]]
     ) -> tuple[str, bool, tuple[int, int] | None]:
         """The reply, whether the model ended it, and the tokens."""
-        try:
-            completion = client.chat.completions.create(
-                model=self.model, messages=messages, extra_body=self.settings
-            )
-            choice, usage = completion.choices[0], completion.usage
-            reply = _without_key(choice.message.content or "", client)
-            if str(choice.finish_reason) in ("error", "abort"):
-                raise ValueError(f"its finish_reason is {choice.finish_reason}")
-            tokens = (usage.prompt_tokens, usage.completion_tokens) if usage else None
+        request = {"model": self.model, "messages": messages, **self.settings}
+        try:  # the typed call checks nothing either, and is slower
+            completion = json.loads(client.post("/chat/completions", body=request, cast_to=bytes))
+            choice, usage = completion["choices"][0], completion.get("usage") or {}
+            reply = _without_key(choice["message"].get("content") or "", client)
+            ending = choice.get("finish_reason")
+            if ending in ("error", "abort"):
+                raise ValueError(f"its finish_reason is {ending}")
+            tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
         except openai.OpenAIError as error:
             cause = f"{error} {error.__cause__ or ''}"
         except (AttributeError, LookupError, TypeError, ValueError) as error:
-            cause = f"its answer is no chat completion ({error})"
+            cause = f"its answer is no chat completion: {type(error).__name__}: {error}"
         else:
-            counted = tokens and all(isinstance(count, int) for count in tokens)
-            whole = choice.finish_reason not in ("length", "content_filter")
-            return reply, whole, tokens if counted else None
+            counted = all(isinstance(count, int) for count in tokens)
+            return reply, ending not in ("length", "content_filter"), tokens if counted else None
         shown = ascii(_without_key(cause, client).strip()[:500])
         raise ConnectionError(f"{self.name} failed at {client.base_url.netloc.decode()}: {shown}")
 

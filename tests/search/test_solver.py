@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from blokus_agents import load
@@ -88,3 +91,24 @@ def test_mcts_plays_the_last_moves_perfectly(endgames):
     agent = load("mcts:100", 0)
     for game in endgames(get_rules("duo"), 10, 100):
         assert agent.act(game) == solve(game, 10**6).action
+
+
+def sequences(game, depth):
+    if depth == 1:
+        return len(game.legal_actions())
+    total = 0
+    for action in game.legal_actions().tolist():
+        child = game.copy()
+        child.play(action)
+        total += sequences(child, depth - 1)
+    return total
+
+
+@pytest.mark.slow
+def test_the_move_counts_of_the_manual():
+    page = (Path(__file__).parents[2] / "docs/solving.md").read_text("utf-8")
+    rows = re.findall(r"^\| `(Game.*)` (.*)", page, re.MULTILINE)
+    assert len(rows) == 5
+    for game, cells in rows:
+        counts = [int(count.replace(",", "")) for count in re.findall(r"[\d,]+", cells)]
+        assert [sequences(eval(game), depth + 1) for depth in range(len(counts))] == counts
