@@ -323,6 +323,36 @@ def test_records_saved_after_a_match_are_those_saved_during_it(small, tmp_path):
     assert after == during
 
 
+def test_matches_that_share_a_folder_of_records_lose_no_game(small, tmp_path):
+    def kept():
+        return Counter(tuple(blokus_env.load_record(f).game().history) for f in tmp_path.iterdir())
+
+    played = Counter()
+    for seed in range(3):
+        result = play_match(["greedy", "random"], small, games=4, seed=seed, records=tmp_path)
+        played.update(map(tuple, histories(result)))
+        assert kept() == played
+    result.save_records(tmp_path)
+    play_match(["greedy", "random"], small, games=4, records=tmp_path)
+    assert kept() == played
+
+
+def test_trained_policies_that_would_repeat_one_game_get_random_openings(tmp_path):
+    def play(rival="pretrained@1", **options):
+        result = play_match(["pretrained@2", rival], "duo", **{"games": 8} | options)
+        return result.to_dict()["opening"], result.distinct_games
+
+    assert play() == play("pretrained@1:2") == (2, 8)
+    assert play("random") == play(temperature=1.0) == (0, 8)
+    assert play(games=2) == play(opening=0, out=tmp_path) == play(out=tmp_path) == (0, 2)
+
+
+def test_time_budgets_get_no_more_workers_than_cores(small, monkeypatch):
+    monkeypatch.setattr("blokus_agents.arena.match.usable_cores", lambda: 1)
+    monkeypatch.setattr("subprocess.Popen", None)
+    assert play_match(["mcts:0.001s", "random"], small, games=2, workers=8).num_games == 2
+
+
 def test_names_stay_text_in_csv_tables_and_records(small, tmp_path):
     names = ["=1+1", '[bold]a,"b"\\]']
     result = play_match(dict.fromkeys(names, "random"), small, games=4, records=tmp_path)

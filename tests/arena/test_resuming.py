@@ -171,13 +171,7 @@ def by_factory(index):
     return lambda: by_closure(index)
 
 
-def by_budget(index):
-    return load(f"mcts:{1 - 50 * index}")
-
-
-@pytest.mark.parametrize(
-    "make", [by_closure, by_code, by_global, by_class, by_weights, by_factory, by_budget]
-)
+@pytest.mark.parametrize("make", [by_closure, by_code, by_global, by_class, by_weights, by_factory])
 def test_an_agent_that_has_changed_under_its_name_is_refused(play, tmp_path, make):
     first, journal = play(agents=[make(0), "random"]), tmp_path / "games.jsonl"
     assert play(agents=[make(0), "random"]) == first
@@ -186,6 +180,12 @@ def test_an_agent_that_has_changed_under_its_name_is_refused(play, tmp_path, mak
         with pytest.raises(ValueError, match=r"changed under the same name.*choose another folder"):
             play(agents=[make(-1), "random"])
     assert journal.read_bytes() == before
+
+
+def test_a_search_with_another_budget_is_refused(play):
+    play(agents=[load("mcts:1"), "random"])
+    with pytest.raises(ValueError, match="budget=1 instead of 51"):
+        play(agents=[load("mcts:51"), "random"])
 
 
 def test_a_match_goes_on_after_a_change_that_leaves_its_games_as_they_were(play):

@@ -2,10 +2,12 @@
 
 import itertools
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import blokus_agents
 from blokus_agents import load
 from blokus_agents.budget import Budget, BudgetClock
 from blokus_agents.network import Evaluator, Network, NetworkSettings, open_models
@@ -20,6 +22,7 @@ from blokus_env.envs.rewards import margin
 
 CLASSIC = get_rules("classic", players=4, start="fixed")
 PLAIN = TreeSettings(endgame=False, early_stop=False)
+SHIPPED = Path(blokus_agents.__file__).with_name("pretrained")
 FLAT = ["classic", "classic-teams", "classic-3-shared", "classic-3-neutral", "trigon-3", "junior"]
 
 
@@ -278,10 +281,12 @@ def test_it_begins_once_every_colour_has_and_few_placements_are_left(good_positi
         ("pretrained@3", "classic", True),
         ("pretrained@3", "trigon-3", True),
         ("pretrained@3", "classic-teams", False),
+        (SHIPPED / "classic.safetensors", "classic", True),
+        (SHIPPED / "classic.safetensors", "classic-teams", False),
         ("pretrained@3", "3d-steps-4", False),
     ],
 )
-def test_only_the_third_generation_has_it_and_only_for_more_than_two_sides(
+def test_it_is_for_more_than_two_sides_on_a_flat_board_but_not_for_the_first_generations(
     spec, name, changed, named_rules, random_positions, monkeypatch
 ):
     agent, used = load(f"{spec}:4", 0), set()
@@ -294,15 +299,45 @@ def test_only_the_third_generation_has_it_and_only_for_more_than_two_sides(
     assert used == ({"endgame", "stop"} if changed else set())
 
 
-def test_your_own_weights_get_it_by_asking(good_positions, scorekeeper):
+def test_a_file_searches_alike_by_its_path_and_by_its_name(good_positions):
+    by_path, by_name = (
+        load(f"{source}:8", 0).analyze(good_positions[0][46])
+        for source in (SHIPPED / "3/classic_4.safetensors", "pretrained@3")
+    )
+    assert by_path == by_name
+
+
+def test_settings_switch_it_and_an_evaluator_that_is_no_network_goes_without(
+    good_positions, scorekeeper
+):
     def visits(models, settings):
         lines = SearchAgent(models, Budget(5), settings=settings).analyze(good_positions[0][46])
         return sum(line.visits for line in lines)
 
-    assert visits(untrained(CLASSIC), None) == visits(open_models("pretrained"), PLAIN) == 5
-    assert visits(untrained(CLASSIC), TreeSettings(endgame=True)) > 100
+    second = open_models("pretrained@2")
+    assert visits(untrained(CLASSIC), PLAIN) == visits(scorekeeper, None) == 5
+    assert visits(second, TreeSettings(exploration=6)) == 5
+    assert min(visits(untrained(CLASSIC), None), visits(second, TreeSettings(endgame=True))) > 100
     with pytest.raises(ValueError, match="endgame=True needs a network's Evaluator"):
         visits(scorekeeper, TreeSettings(endgame=True))
+
+
+def test_the_roots_prior_is_the_softened_policy(good_positions):
+    game, evaluator = good_positions[0][46], open_models("pretrained@2").evaluator(CLASSIC)
+    softened = np.exp(evaluator.evaluate(game.state).log_probs / 1.7)
+    priors = searched(game, 1, evaluator)._children(0)["prior"]
+    assert priors.max() > 3 * priors.mean()
+    np.testing.assert_allclose(priors, softened / softened.sum(), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("piece", "size"), [("1", 20), ("2", 24)])
+def test_playouts_place_a_long_chain_of_small_pieces(piece, size):
+    game = Game(custom(size, pieces=[piece] * 30, colors=4))
+    for _ in range(5):
+        game.play(game.legal_actions()[0])
+    lines = SearchAgent(untrained(game.rules), Budget(20)).analyze(game)
+    assert sum(line.visits for line in lines) > 100  # so these are playouts
+    assert lines[0].margin == pytest.approx(0, abs=0.5)
 
 
 def test_an_early_stop_saves_simulations_and_seldom_changes_the_move(good_positions, monkeypatch):

@@ -6,7 +6,7 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any, cast
@@ -15,6 +15,8 @@ from blokus_agents import factories, specs
 from blokus_agents.arena import tables
 from blokus_agents.baselines import GreedyAgent, RandomAgent
 from blokus_agents.gtp import GtpAgent, dialect
+from blokus_agents.search import MctsAgent
+from blokus_agents.search.guided import SearchAgent
 from blokus_env import Rules, as_rules
 from blokus_env.agent import Agent, Supply, keeps_state, supports
 from blokus_env.rules import VariantLike
@@ -38,7 +40,11 @@ class Entrant:
     threads: int | None = None
     trust_code: bool = False
     generation: str | None = None
-    """What `pretrained` stands for, in a match that began before the newest was shipped."""
+    """What `pretrained` stood for when a stored match began."""
+    search: Mapping[str, Any] | None = None
+    """The `TreeSettings` with which it began that match."""
+    frozen: bool = False
+    """Whether it never changes under its name, like the benchmark's opponents."""
     out: Path | None = None
     """The match's folder, for an agent that saves what it has paid for."""
 
@@ -54,8 +60,23 @@ class Entrant:
     def is_trained(self) -> bool:
         return self.parsed is not None and self.parsed.has_weights
 
+    @property
+    def shipped(self) -> str | None:
+        """The generation that it plays, if its spec leaves that open."""
+        if self.parsed is None or self.parsed.source != "pretrained":
+            return None
+        return self.generation or newest_generation()
+
     def build(self, seed: int) -> Agent:
         agent = self._load(seed)
+        if self.search and isinstance(agent, SearchAgent):
+            # The caller's own agent keeps the settings that it has, so that a change is refused.
+            unset = [
+                k for k, own in asdict(agent.settings).items() if self.is_trained or own is None
+            ]
+            stored = {name: self.search[name] for name in unset if name in self.search}
+            agent = copy.copy(agent)
+            agent.settings = replace(agent.settings, **stored)
         if self.out is not None and hasattr(agent, "saving_in"):
             agent = agent.saving_in(self.out)
         return agent
@@ -69,7 +90,7 @@ class Entrant:
             return self.source
         temperature = self.temperature if self.is_trained else 0.0
         source = self.source
-        if self.generation and self.parsed:
+        if self.generation and self.shipped and self.parsed:
             source = ":".join(filter(None, [self.generation, self.parsed.argument]))
         return specs.load(
             source,
@@ -82,22 +103,11 @@ class Entrant:
             trust_code=self.trust_code,
         )
 
-    def as_stored(self, rules: Rules, stored: Sequence[dict[str, Any]]) -> "Entrant":
-        """Itself, with the generation of `pretrained` that a stored match's agents played with."""
-        wanted = [
-            agent.get("weight_hash")
-            for agent in stored
-            if str(agent.get("spec")).partition(":")[0].lower() == "pretrained"
-        ]
-        if not wanted or self.parsed is None or self.parsed.source != "pretrained":
-            return self
-        from blokus_agents.network.agent import GENERATIONS, open_models
 
-        for age, generation in enumerate(reversed(GENERATIONS)):
-            models = open_models(generation, "cpu", any_board=self.any_board)
-            if models.supports(rules) and models.weight_hash(rules) in wanted:
-                return replace(self, generation=generation) if age else self
-        return self
+def newest_generation() -> str:
+    from blokus_agents.network.agent import GENERATIONS
+
+    return list(GENERATIONS)[-1]
 
 
 def enter(agents: Agents, **settings: Any) -> list[Entrant]:
@@ -169,9 +179,13 @@ class EntrantSupply(Supply):
         self.is_engine = isinstance(sample, GtpAgent)
         self.keeps_state = keeps_state(sample)
         self.takes_batches = hasattr(sample, "act_batch") and not self.keeps_state
-        quick = type(sample).__module__.startswith(_POLICIES) or not getattr(
-            sample, "batched", True
-        )
+        is_policy = type(sample).__module__.startswith(_POLICIES)
+        has_network = is_policy or isinstance(sample, SearchAgent)
+        self.is_deterministic = has_network and not getattr(sample, "temperature", 0)
+        """Whether it is known to open every game alike."""
+        self.budget = sample.budget if isinstance(sample, SearchAgent | MctsAgent) else None
+        self.is_timed = self.budget is not None and self.budget.seconds is not None
+        quick = is_policy or not getattr(sample, "batched", True)
         self.gathers = self.takes_batches and not quick
         """Whether it waits until it is to move in every game. Its calls may be slow or paid for."""
         built_in = type(sample).__module__.startswith(_BUILT_IN) or (spec and spec.kind != "py")
@@ -229,13 +243,16 @@ class EntrantSupply(Supply):
             "weight_hash": _weight_hash(agent, rules),
             "engine": agent.identity() if isinstance(agent, GtpAgent) else None,
             "temperature": entrant.temperature if entrant.is_trained else None,
+            "generation": entrant.shipped,
+            "budget": self.budget and (self.budget.simulations or f"{self.budget.seconds:g}s"),
+            "search": asdict(agent.settings) if isinstance(agent, SearchAgent) else None,
         }
 
     @property
     def unnamed(self) -> Any:
         """What can change while `describe` stays the same, or None if the spec says it all."""
         spec = self.entrant.parsed
-        if spec is not None and spec.kind != "py":
+        if self.entrant.frozen or (spec is not None and spec.kind != "py"):
             return None
         agent = self.sample.arguments if isinstance(self.sample, GtpAgent) else self.sample
         return agent, spec and factories.find(spec.source)

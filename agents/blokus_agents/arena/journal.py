@@ -123,9 +123,11 @@ class Journal:
         devices = found["devices"] if isinstance(found.get("devices"), list) else []
         if began := ", ".join({str(own) for own in devices if own not in expected["devices"]}):
             self.notes.append(f"The match began with its networks on other devices: {began}.")
+        with contextlib.suppress(LookupError, TypeError):  # a damaged header is refused below
+            found["agents"] = _completed(found["agents"], expected["agents"])
         tables = found.get("table") and expected.get("table")
         if tables and found.get("agents") != expected["agents"]:
-            with contextlib.suppress(LookupError, TypeError):  # a damaged header is refused below
+            with contextlib.suppress(LookupError, TypeError):
                 found = self._widened(found, expected)
         for key in _MUST_AGREE:
             if found.get(key) != expected.get(key):
@@ -165,12 +167,6 @@ def stored_header(folder: str | os.PathLike[str] | None) -> dict[str, Any]:
     return {}
 
 
-def stored_agents(folder: Path) -> list[dict[str, Any]]:
-    with contextlib.suppress(ValueError, LookupError, TypeError):
-        return [dict(agent) for agent in stored_header(folder)["agents"]]
-    return []
-
-
 @contextlib.contextmanager
 def open_journal(
     folder: Path, rules: Rules, settings: dict[str, Any], agents: Sequence[Any]
@@ -189,6 +185,12 @@ def open_journal(
             yield Journal(folder / FILE_NAME, rules, settings, prints)
     finally:
         lock.release()
+
+
+def _completed(found: list[Any], expected: list[Any]) -> list[Any]:
+    """Stored agents with what their release did not yet store, which `as_stored` has worked out."""
+    by_name = {agent["name"]: agent for agent in expected}
+    return [by_name.get(agent["name"], {}) | agent for agent in found]
 
 
 def _lines(content: bytes) -> list[tuple[int, bytes]]:

@@ -21,8 +21,9 @@ from blokus_agents.arena.entrants import (
     EntrantSupply,
     choose_rules,
     distinct,
+    newest_generation,
 )
-from blokus_agents.arena.journal import Journal, open_journal, stored_agents, stored_header
+from blokus_agents.arena.journal import Journal, open_journal, stored_header
 from blokus_agents.arena.options import (
     Folder,
     MatchOptions,
@@ -33,6 +34,8 @@ from blokus_agents.arena.options import (
 from blokus_agents.arena.referee import Conditions, Played, Referee
 from blokus_agents.arena.results import MatchResult, as_json, save_game, save_text, stored_options
 from blokus_agents.arena.schedule import Fixture, Pairing
+from blokus_agents.arena.stored import as_stored
+from blokus_agents.cores import usable_cores
 from blokus_agents.gtp import dialect
 from blokus_env import Rules, as_rules
 from blokus_env.rules import VariantLike, checks
@@ -48,7 +51,7 @@ def play_match(
     variant: VariantLike | Rules | None = None,
     *,
     games: int = 100,
-    opening: int = 0,
+    opening: int | None = None,
     fixed_seats: bool = False,
     **options: Any,
 ) -> MatchResult:
@@ -60,7 +63,8 @@ def play_match(
             With `teams=True`, `[[a, b], [c, d]]` keeps two teams together and reports by team.
         variant: By default the game that the first weights were trained on, or else Classic.
         games: Rounded up so that every seating is played equally often. At most 10 million.
-        opening: How many random moves start each game. All seatings get the same openings.
+        opening: How many random moves start each game. All seatings get the same openings. The
+            default is none, or one for each colour if trained policies would repeat one game.
         fixed_seats: Seat the agents only in the order given.
         **options: The game options, and the [match options][blokus_agents.arena.MatchOptions].
     """
@@ -114,7 +118,7 @@ def play_pairings(
     entrants: Sequence[Entrant],
     pairings: Sequence[Pairing],
     games: int,
-    opening: int,
+    opening: int | None,
     plan: MatchOptions,
     *,
     teams: list[list[int]] | None = None,
@@ -128,17 +132,23 @@ def play_pairings(
             seeds, and `plan.out` may hold the table of some of the entrants.
     """
     games = checks.integer("games", games, 1, MAX_GAMES)
-    opening = checks.integer("opening", opening, 0)
+    opening = None if opening is None else checks.integer("opening", opening, 0)
     if games * len(pairings) > MAX_GAMES:
         raise ValueError(
             f"games={games} for each of {len(pairings)} pairs is over {MAX_GAMES:,} in all"
         )
     with factories.exit_as_error(), contextlib.ExitStack() as stack:
         if plan.out is not None:
-            stored = stored_agents(Path(plan.out))
-            entrants = [replace(e.as_stored(rules, stored), out=Path(plan.out)) for e in entrants]
+            out = Path(plan.out)
+            entrants = [replace(as_stored(entrant, [out]), out=out) for entrant in entrants]
         supplies = [stack.enter_context(contextlib.closing(EntrantSupply(e))) for e in entrants]
         rules, notes = _adapt(rules, supplies, len(pairings[0]), games)
+        if opening is None:
+            opening = _default_opening(rules, supplies, pairings, games, plan.out)
+        if any(supply.is_timed for supply in supplies):  # they would take each other's time
+            plan = replace(
+                plan, workers=min(plan.workers, max(usable_cores() // (plan.threads or 1), 1))
+            )
         settings = _settings(rules, supplies, pairings, opening, plan)
         settings |= {key: kind for key, kind in (("teams", teams), ("table", table)) if kind}
         fixtures = schedule.fixtures(pairings, games, same_seeds=table)
@@ -220,9 +230,9 @@ def _adapt(
     rules: Rules, supplies: Sequence[EntrantSupply], seatings: int, games: int
 ) -> tuple[Rules, list[str]]:
     notes = [
-        f"{supply.name} is {supply.entrant.generation}, with which the match began."
+        f"{supply.name} is {began}, with which the match began."
         for supply in supplies
-        if supply.entrant.generation
+        if (began := supply.entrant.shipped) and began != newest_generation()
     ]
     engines = any(supply.is_engine for supply in supplies)
     if engines and (fixed := dialect.with_fixed_starts(rules)).starts != rules.starts:
@@ -234,6 +244,21 @@ def _adapt(
             f"{seatings} seatings equally often."
         )
     return rules, notes
+
+
+def _default_opening(
+    rules: Rules,
+    supplies: Sequence[EntrantSupply],
+    pairings: Sequence[Pairing],
+    games: int,
+    out: Folder,
+) -> int:
+    """That of a stored match, or else random moves where a line-up would repeat its game."""
+    if checks.is_integer(stored := stored_header(out).get("opening")):
+        return int(stored or 0)
+    repeated = (lineup for pairing in pairings if games > len(pairing) for lineup in pairing)
+    alike = any(all(supplies[entrant].is_deterministic for entrant in own) for own in repeated)
+    return rules.num_colors if alike else 0
 
 
 def _settings(

@@ -21,6 +21,7 @@ from blokus_agents.arena.referee import Played
 from blokus_env import Game, Rules
 from blokus_env.atomic import expanded, write_atomically
 from blokus_env.envs.rewards import margin, win_shares
+from blokus_env.records import write_record
 
 FORMAT_VERSION = 1
 Row = dict[str, Any]
@@ -144,7 +145,7 @@ class MatchResult(tables.Report):
     def save_records(self, folder: str | os.PathLike[str]) -> None:
         """Write every game into `folder` as `game_00000.blksgf` and so on, numbered as in `rows`.
 
-        Files of those names are replaced.
+        Where a name is taken by another game, a checksum is added to it.
         """
         for index, played in enumerate(self._played):
             save_game(Path(folder), index, self.rules, self._settings, played)
@@ -251,7 +252,27 @@ def save_game(
     game = replay(rules, played)
     record = blokus_env.Record.from_game(game, names, comment, random_moves=settings["opening"])
     expanded(folder).mkdir(parents=True, exist_ok=True)
-    blokus_env.save_record(record, folder / f"game_{index:05}.blksgf")
+    content = write_record(record).encode()
+    path = expanded(folder) / f"game_{index:05}.blksgf"
+    if not _keep(path, content):
+        _keep(path.with_stem(f"{path.stem}_{hashlib.sha256(content).hexdigest()[:12]}"), content)
+
+
+def _keep(path: Path, content: bytes) -> bool:
+    """Write a file unless there is one, even one that another process is just writing.
+
+    Returns whether the file now has this content.
+    """
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        return path.read_bytes() == content
+    try:
+        write_atomically(path, content)
+    except BaseException:
+        path.unlink()
+        raise
+    return True
 
 
 def save_text(path: str | os.PathLike[str], text: str) -> None:

@@ -12,7 +12,7 @@ def command(
     *,
     game: flags.GameFlags,
     games: Annotated[int, typer.Option(help="Rounded up to play every seating equally.")] = 100,
-    opening: flags.Opening = 0,
+    opening: flags.Opening = None,
     fixed_seats: Annotated[
         bool, typer.Option("--fixed-seats", help="Seat the agents only in the order given.")
     ] = False,

@@ -28,7 +28,13 @@ Bonus = Annotated[
     typer.Option(help="For placing every piece, and for doing so with the single cell last."),
 ]
 
-Opening = Annotated[int, typer.Option(help="Random moves at the start of each game.")]
+Opening = Annotated[
+    int | None,
+    typer.Option(
+        help="Random moves at the start of each game. "
+        "[default: none, or one a colour if trained policies would repeat one game]"
+    ),
+]
 Csv = Annotated[Path | None, typer.Option(help="Write a row for each game and seat here.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]

@@ -46,7 +46,7 @@ def command(
         record = load_record(file, lenient=lenient)
     for omission in record.left_out:  # all of them, where the warning has only the first
         print(f"warning: {omission}", file=sys.stderr)
-    game, caption = _position(record, move)
+    game, caption = position_after(record, move)
     if out is None:
         print_game(game, color, names=record.names, caption=caption, legal=legal)
     elif expanded(out).exists() and expanded(out).samefile(expanded(file)):
@@ -55,7 +55,7 @@ def command(
         save_picture(game, out, width=width, names=record.names, caption=caption, legal=legal)
 
 
-def _position(record: "Record", move: int | None) -> tuple["Game", str]:
+def position_after(record: "Record", move: int | None) -> tuple["Game", str]:
     """The game after some move, with the comments on the whole game and on that position."""
     from blokus_env import Game
 

@@ -9,10 +9,10 @@ from rich.console import Console, Group
 
 from blokus_agents.arena import MatchResult, schedule, tables
 from blokus_agents.arena.entrants import AgentLike, choose_rules, distinct
-from blokus_agents.arena.journal import stored_agents
 from blokus_agents.arena.match import play_pairings
 from blokus_agents.arena.options import entrants_for, split_options, takes_match_options, within
 from blokus_agents.arena.results import FORMAT_VERSION, as_json, save_text
+from blokus_agents.arena.stored import as_stored
 from blokus_agents.gtp import dialect
 from blokus_agents.gtp.client import find_pentobi
 from blokus_env import Rules
@@ -124,14 +124,13 @@ def climb_ladder(
     if isinstance(rungs, str) or not rungs:
         raise ValueError(f"rungs must be a list of one or more specs, not {rungs!r}")
     console = Console(stderr=True, quiet=not plan.progress)
-    begun = [] if plan.out is None else Path(plan.out).glob("rung_*")
-    stored = [own for folder in begun for own in stored_agents(folder)]
+    begun = [] if plan.out is None else sorted(Path(plan.out).glob("rung_*"))
     matches = {}
     for number, rung in enumerate(dict.fromkeys(rungs), 1):
         console.print(tables.text(f"Against {rung}:"))
         entrants, listed = distinct(entrants_for(plan, [agent, rung]))
-        # The rungs that are left get the generation of `pretrained` that the climb began with.
-        entrants = [entrant.as_stored(rules, stored) for entrant in entrants]
+        # The rungs that are left get the generation and the search that the climb began with.
+        entrants = [as_stored(entrant, begun) for entrant in entrants]
         pairing, own = schedule.lineups(rules, listed), within(plan, f"rung_{number}")
         match = matches[rung] = play_pairings(rules, entrants, [pairing], games, opening, own)
         share = tables.interval(match.standings[0].win_share.to_dict(), ".1%")

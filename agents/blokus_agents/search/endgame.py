@@ -13,6 +13,9 @@ from blokus_env import Game
 
 _MAX_EDGES = 2_000_000  # 72 MB, of which a short search touches little
 _MAX_PLAYOUTS = 2**31 - 1  # what a visit count holds
+# How many pieces ahead a placement may lie. These boards are crowded by the time that playouts
+# begin. Elsewhere a chain of small pieces may go a long way, so every placement counts.
+_REACH = dict.fromkeys(("classic", "duo", "junior", "trigon"), 4)
 _CHUNK = 8  # simulations, between which Ctrl-C gets through
 _WORK, _FIXED_WORK = 130_000, 350  # in placements: a simulation's, and a playout's besides its own
 _ROOT_SOFTENING = 1.7
@@ -31,8 +34,11 @@ def placements_left(game: Game) -> NDArray[np.void] | None:
     if game.rules.geometry.stacked or not begun:
         return None
     record = np.zeros(1, placements.PLACEMENTS)
-    fits = placements.collect(game.tables, features_for(game.rules).footprints, game.state, record)
-    return record if fits else None
+    reach = _REACH.get(game.rules.variant, placements.MAX_PIECES)
+    footprints = features_for(game.rules).footprints
+    return (
+        record if placements.collect(game.tables, footprints, game.state, reach, record) else None
+    )
 
 
 class Endgame:
@@ -134,7 +140,7 @@ def compile_endgame(game: Game) -> None:
     footprints, edges = features_for(game.rules).footprints, np.zeros(1, endgame.EDGE)
     endgame.set_root(game.tables, left, game.state, search, edges, np.zeros(0, np.float32))
     endgame.simulate(game.tables, footprints, left, game.state, search, edges, 0)
-    placements.collect(game.tables, footprints, game.state, left)
+    placements.collect(game.tables, footprints, game.state, 0, left)
 
 
 def _first_logits(game: Game, left: np.void, evaluator: Any) -> NDArray[np.float32]:

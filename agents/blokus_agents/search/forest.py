@@ -13,7 +13,7 @@ from blokus_env.engine import STATE, tables_for
 from blokus_env.rules import checks
 
 _MOST_LEAVES = 4096
-_SWITCHES = "endgame", "early_stop"
+SWITCHES = "endgame", "early_stop"
 
 
 class Evaluation(Protocol):
@@ -43,8 +43,8 @@ class Evaluator(Protocol):
 class TreeSettings:
     """How a search with a network explores.
 
-    `endgame` and `early_stop` are by default on for shipped networks from the third generation, in
-    games on a flat board with more than two sides, and otherwise off.
+    Where `endgame` or `early_stop` is None, the game decides: it is on for more than two sides on a
+    flat board. The first two generations of shipped networks have both off.
     """
 
     exploration: float = 10.0
@@ -73,7 +73,7 @@ class TreeSettings:
         for name in "win_bonus", "endgame_bonus":
             if not 0 <= (value := getattr(self, name)) < math.inf:
                 raise ValueError(f"{name} must be a finite number from 0 up, not {value!r}")
-        for name in _SWITCHES:
+        for name in SWITCHES:
             if (value := getattr(self, name)) not in (None, False, True):
                 raise ValueError(f"{name} must be True, False or None, not {value!r}")
         if not self.win_spread > 0:

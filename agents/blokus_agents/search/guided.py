@@ -2,16 +2,17 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Protocol, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
 
 from blokus_agents.budget import Budget, BudgetClock, Clock, is_settled
-from blokus_agents.lines import Line, checked_moves, fair_visits, kept, ranked
+from blokus_agents.lines import Line, checked_moves, fair_visits, listed, ranked
 from blokus_agents.search.endgame import Endgame, compile_endgame, placements_left
-from blokus_agents.search.forest import Evaluator, Forest, TreeSettings
+from blokus_agents.search.forest import SWITCHES, Evaluator, Forest, TreeSettings
 from blokus_agents.search.heuristic import features_for
 from blokus_agents.search.kernels.tree import NONE, WIDTH
 from blokus_agents.search.solver import compile_solver, solve_if_near, with_solution
@@ -41,7 +42,7 @@ class SearchAgent:
         budget: For each move. Simulations kept from the last move's tree come on top.
         seed: For sampling moves, and for a neutral colour's moves within the tree.
         temperature: Above zero, moves are sampled by their visits to the power 1 / temperature.
-        settings: How the tree explores.
+        settings: How the tree explores. By default a shipped generation has its own.
         clock: What a time budget is measured on. `time.process_time` ignores other processes.
     """
 
@@ -62,7 +63,11 @@ class SearchAgent:
         self.models = models
         self.budget = budget
         self.temperature = temperature
-        self.settings = settings or TreeSettings()
+        row = getattr(models, "search", None)
+        shipped = TreeSettings(**row) if isinstance(row, Mapping) else TreeSettings()
+        settings = settings or shipped
+        unset = [name for name in SWITCHES if getattr(settings, name) is None]
+        self.settings = replace(settings, **{name: getattr(shipped, name) for name in unset})
         self._clock = clock
         self._ready: set[Rules] = set()
         self.reset(0, seed)
@@ -74,10 +79,6 @@ class SearchAgent:
     def weight_hash(self, rules: Rules) -> str | None:
         """The checksum of its network for these `rules`, if there is one."""
         return self.models.weight_hash(rules) if hasattr(self.models, "weight_hash") else None
-
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        old_tree = saved["_last"] and "judge" in vars(saved["_last"][1])  # of version 0.1
-        vars(self).update(saved, _last=None if old_tree else saved["_last"])
 
     def _evaluator(self, rules: Rules) -> Evaluator:
         models: Any = self.models
@@ -103,8 +104,8 @@ class SearchAgent:
         allowance = BudgetClock(self.budget, self._clock)
         if solution := solve_if_near(game, allowance, _SOLVER_POSITIONS):
             return solution.action
-        early_stop = self._is_on(self.settings.early_stop, game.rules) and not self.temperature
-        if (left := self._placements_left(game)) is not None:
+        early_stop = self._stops_early(game.rules)
+        if (left := self._placements_left(game, evaluator)) is not None:
             seed = int(self._random.integers(1 << 62))
             endgame = self._endgame(game, evaluator, left, allowance, seed)
             endgame.grow(allowance, early_stop)
@@ -122,6 +123,8 @@ class SearchAgent:
     ) -> list[Line]:
         """The moves that a search with the agent's budget tried, most visited first.
 
+        Moves that are the same by symmetry are listed once.
+
         Args:
             game: A player must be to move.
             top: Keep only so many.
@@ -131,15 +134,16 @@ class SearchAgent:
         if len(wanted) >= WIDTH:
             raise ValueError(f"a search can include at most {WIDTH - 1} moves, not {len(wanted)}")
         self._prepare(game, evaluator)
-        if (left := self._placements_left(game)) is not None:
+        in_points = not getattr(evaluator, "win_points", None)  # as the playouts and solver are
+        if in_points and (left := self._placements_left(game, evaluator)) is not None:
             allowance = BudgetClock(self.budget, self._clock)
             lines = self._endgame(game, evaluator, left, allowance, 0).lines(allowance, wanted)
         else:
             lines = self._lines(game, evaluator, wanted)
-        if not getattr(evaluator, "win_points", None):  # the solver's values are margins
+        if in_points:
             clock = BudgetClock(self.budget, self._clock)
             lines = with_solution(lines, game, wanted, clock, _SOLVER_POSITIONS)
-        return kept(lines, top, wanted)
+        return listed(game, lines, top, wanted)
 
     def _lines(self, game: Game, evaluator: Evaluator, wanted: list[int]) -> list[Line]:
         seen = evaluator.evaluate(game.state)
@@ -163,14 +167,20 @@ class SearchAgent:
             for slot, a in ((slot, actions[slot]) for slot in order if tried[slot])
         ]
 
-    def _is_on(self, switch: bool | None, rules: Rules) -> bool:
-        if switch is not None:
-            return switch
-        suits = rules.seating.num_sides > 2 and not rules.geometry.stacked
-        return suits and bool(getattr(self.models, "_extended_search", False))
+    def _plays_out(self, rules: Rules, evaluator: Evaluator) -> bool:
+        """Playouts start from a network's view of moves that are not yet legal."""
+        if self.settings.endgame is None:
+            return _suits(rules) and _is_network(evaluator)
+        if self.settings.endgame and not hasattr(evaluator, "predict"):
+            raise ValueError(f"endgame=True needs a network's Evaluator, not {evaluator!r}")
+        return self.settings.endgame
 
-    def _placements_left(self, game: Game) -> NDArray[np.void] | None:
-        return placements_left(game) if self._is_on(self.settings.endgame, game.rules) else None
+    def _stops_early(self, rules: Rules) -> bool:
+        wanted = _suits(rules) if self.settings.early_stop is None else self.settings.early_stop
+        return wanted and not self.temperature
+
+    def _placements_left(self, game: Game, evaluator: Evaluator) -> NDArray[np.void] | None:
+        return placements_left(game) if self._plays_out(game.rules, evaluator) else None
 
     def _endgame(
         self,
@@ -194,9 +204,7 @@ class SearchAgent:
         if game.rules not in self._ready:
             features_for(game.rules)
             compile_solver(game)
-            if self._is_on(self.settings.endgame, game.rules):
-                if not hasattr(evaluator, "predict"):
-                    raise ValueError(f"endgame=True needs a network's Evaluator, not {evaluator!r}")
+            if self._plays_out(game.rules, evaluator):
                 compile_endgame(game)
             forest = self._new_tree(game, evaluator, 0)
             forest.grow(np.zeros(1, np.int32))
@@ -228,6 +236,18 @@ class SearchAgent:
             return int(actions[ranked(tried, means)[0]])
         weights = (tried.astype(np.float64) / tried.max()) ** (1 / self.temperature)
         return int(self._random.choice(actions, p=weights / weights.sum()))
+
+
+def _suits(rules: Rules) -> bool:
+    """Generations of weights and stored matches rely on this rule, so it never changes."""
+    return rules.seating.num_sides > 2 and not rules.geometry.stacked
+
+
+def _is_network(evaluator: Evaluator) -> bool:
+    """Whether it is a `network.Evaluator`, without importing torch to find out."""
+    return any(
+        kind.__module__.startswith("blokus_agents.network") for kind in type(evaluator).__mro__
+    )
 
 
 def _grow(forest: Forest, clock: BudgetClock, slot: int = NONE, early_stop: bool = False) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blokus_agents.budget import Budget, BudgetClock, Clock
-from blokus_agents.lines import Line, checked_moves, fair_visits, kept
+from blokus_agents.lines import Line, checked_moves, fair_visits, listed
 from blokus_agents.search.heuristic import features_for, scratch_for
 from blokus_agents.search.kernels import MAX_COLORS
 from blokus_agents.search.kernels.mcts import EDGE, SEARCH, simulate
@@ -79,6 +79,8 @@ class MctsAgent:
     ) -> list[Line]:
         """The moves that a search with the agent's budget tried, most visited first.
 
+        Moves that are the same by symmetry are listed once.
+
         Args:
             game: A player must be to move.
             top: Keep only so many.
@@ -95,7 +97,8 @@ class MctsAgent:
             tree.force(edge, fair_visits(done) - int(tree.edges["visits"][edge]))
         lines = [tree.line(edge) for edge in order.tolist() if tree.edges["visits"][edge]]
         clock = BudgetClock(self.budget, self._clock)
-        return kept(with_solution(lines, game, wanted, clock, _SOLVER_POSITIONS), top, wanted)
+        lines = with_solution(lines, game, wanted, clock, _SOLVER_POSITIONS)
+        return listed(game, lines, top, wanted)
 
 
 class Tree:

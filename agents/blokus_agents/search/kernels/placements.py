@@ -28,7 +28,6 @@ MOST = 6144
 MAX_PIECES = STATE["hand"].shape[1]
 _WORDS = MOST // 64 + MAX_COLORS
 ROOM = 64 * _WORDS
-_REACH = 4  # a placement counts if a colour could get to it within so many pieces
 _ONE = np.uint64(1)
 
 PLACEMENTS = np.dtype(
@@ -59,14 +58,19 @@ def _add_bit(words: Array, index: int) -> None:
 
 @inner
 def _within_reach(
-    tables: Record, footprints: Array, state: Record, color: int, most: int, out: Array
+    tables: Record, footprints: Array, state: Record, color: int, reach: int, most: int, out: Array
 ) -> int:
-    """List a colour's placements, and count them. Past `most`, only the count is right."""
-    hopeful, moves = new_state(), new_moves()
+    """List the placements that a colour could get to within `reach` pieces, and count them.
+
+    Past `most`, only the count is right.
+    """
+    hopeful, moves, known = new_state(), new_moves(), 0
     copy_record(hopeful, state)
-    for _ in range(_REACH):
-        if find_moves(tables, hopeful, color, moves) > most:
+    for _ in range(reach):
+        count = find_moves(tables, hopeful, color, moves)
+        if count > most or count == known:
             break
+        known = count
         list_moves(tables, moves, out, 0)
         for action in out[: moves.count]:
             for entry in footprints[action]:
@@ -76,13 +80,14 @@ def _within_reach(
 
 
 @kernel
-def collect(tables: Array, footprints: Array, game: Array, records: Array) -> bool:
+def collect(tables: Array, footprints: Array, game: Array, reach: int, records: Array) -> bool:
     """Fill a PLACEMENTS record of zeros, unless the game has more than MOST placements left."""
     rules, state, placements = tables[0], game[0], records[0]
     left = MOST
     for color in range(rules.colors):
         first = 64 * int(placements.first_word[color])
-        count = _within_reach(rules, footprints, state, color, left, placements.action[first:])
+        room = placements.action[first:]
+        count = _within_reach(rules, footprints, state, color, reach, left, room)
         if count > left:
             return False
         left -= count
