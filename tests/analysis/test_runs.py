@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from blokus_agents import analysis, load, train
+from blokus_agents.arena.intervals import trimmed_interval
 from blokus_env import custom
 
 
@@ -58,27 +59,52 @@ def test_the_interquartile_mean_is_not_moved_by_outliers(run_with):
     table = analysis.compare_runs(
         {"all": runs, "back": runs[::-1], "one": runs[1]}, statistic="iqm"
     )
-    resampled = np.sort(np.random.default_rng(1).choice(last, (100_000, 8)))[:, 2:6].mean(1)
-    value, low, high = table.loc["all"].tolist()[:3]
-    assert value == 4
-    assert (resampled < low).mean() < 0.03 < 0.97 < (resampled <= high).mean()
-    assert 0.02 < (resampled <= low).mean() < (resampled < high).mean() < 0.98
+    interval = stats.ttest_ind(last, np.zeros(8), equal_var=False, trim=0.25).confidence_interval()
+    assert table.loc["all"].tolist()[:3] == pytest.approx([4, *interval])
     assert table.loc["back"].equals(table.loc["all"])
     assert table.loc["one"].tolist()[:3] == [1, -math.inf, math.inf]
 
 
-def test_a_run_that_stopped_early_is_shown_and_warned_of(run_with):
+@pytest.mark.parametrize("seeds", [2, 3, 4, 5, 8, 12])
+def test_the_interquartile_means_interval_holds_the_truth(seeds):
+    samples = np.random.default_rng(0).normal(size=(2000, seeds))
+    _, lows, highs = np.transpose([trimmed_interval(own, seeds // 4) for own in samples])
+    assert 0.92 < np.mean((lows < 0) & (highs > 0)) < 0.965
+
+
+def test_with_three_seeds_the_interquartile_mean_is_the_mean(run_with):
+    groups = {"a": [run_with(str(value), {1: value}) for value in (3, 4, 8)]}
+    assert analysis.compare_runs(groups, statistic="iqm").equals(analysis.compare_runs(groups))
+
+
+def test_a_seed_or_a_folder_counts_once_however_often_it_is_given(run_with, tmp_path):
+    first = [run_with(f"a{margin}", {1: margin}, "seed: 0") for margin in (1, 2, 3)]
+    second, bare = run_with("b", {1: 6}, "seed: 1"), run_with("bare", {1: 7})
+    again = [second / ".." / "b", run_with("copy", {1: 7})]
+    groups = {"one": first, "three": [*first, second, bare, *again]}
+    table = analysis.compare_runs(groups)
+    assert table.loc["one"].tolist()[:4] == [2, -math.inf, math.inf, 1]
+    interval = stats.ttest_1samp([2, 6, 7], 0).confidence_interval()
+    assert table.loc["three"].tolist()[:4] == pytest.approx([5, *interval, 3])
+    assert len(analysis.load_runs([second, again[0]])) == 1
+    figure = analysis.plot_learning_curves(groups, "margin")
+    assert figure.axes[0].lines[1].get_xydata().tolist() == [[1, 5]]
+    assert figure.legends[0].get_texts()[1].get_text() == "three (n = 3)"
+
+
+def test_an_unfinished_run_is_refused(run_with):
     whole, stopped = run_with("whole", {3000: 9}), run_with("stopped", {163: 1, 200: ""})
-    with pytest.warns(UserWarning, match="stopped last measured margin at 163 steps of 3,000") as w:
-        table = analysis.compare_runs({"a": [whole, stopped]})
-    assert [warning.filename for warning in w] == [__file__]
-    assert table.loc["a", ["margin", "min_steps", "max_steps"]].tolist() == [5, 163, 3000]
-    with pytest.warns(UserWarning, match="at 163 steps of 4,000"):
-        analysis.compare_runs({"a": run_with("alone", {163: 1}, "steps: 4000")})
+    for runs, message in [
+        ([whole, stopped], "stopped last measured margin at 163 steps of 3,000"),
+        (run_with("alone", {163: 1}, "steps: 4000"), "at 163 steps of 4,000"),
+        (run_with("timed", {20: 1}, "minutes: 1"), "at 20 seconds of 60"),
+        ([whole, run_with("crashed", {}, "seed: 1")], "crashed has no metrics yet"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            analysis.compare_runs({"a": runs})
 
 
-@pytest.mark.filterwarnings("error")
-def test_runs_that_ended_as_planned_are_not_warned_of(run_with):
+def test_runs_that_ended_as_planned_count(run_with):
     by_steps = [run_with(f"s{steps}", {steps: 0}, "steps: 3000") for steps in (3004, 5000)]
     by_clock = run_with("c", {500: 0}, "{steps: 9000, minutes: 1}")
     table = analysis.compare_runs({"steps": by_steps, "clock": by_clock})
@@ -99,9 +125,9 @@ def test_a_sweep_loads_as_one_table(run_with, tmp_path):
     assert analysis.load_runs([f"{tmp_path}/a*", tmp_path / "a", tmp_path / "b[0]"]).equals(frame)
     assert analysis.compare_runs({"a": tmp_path / "a*"}).margin["a"] == 5
 
-    run_with("crashed", {})
-    with pytest.warns(UserWarning, match="left out, for want of metrics: .*crashed$"):
-        assert analysis.load_runs(tmp_path / "*").equals(frame)
+    run_with("just begun", {}, "seed: 1")
+    (tmp_path / "plots").mkdir()
+    assert analysis.load_runs(tmp_path / "*").equals(frame)
 
 
 def test_a_real_run_has_curves_and_checkpoints(tmp_path):

@@ -93,9 +93,21 @@ def test_repeated_games_add_no_certainty(games):
         assert np.allclose(once[["low", "high"]], twice[["low", "high"]])
 
     agent = TakesCorners(["a8", "h8", "h1", "a1"])
-    alike = analysis.play_seats(agent, {"a": SMALL, "b": SMALL}, games=3)
+    alike = analysis.play_seats(agent, {"a": SMALL, "b": SMALL}, games=3, opening=0)
     assert (analysis.seat_advantages(alike).high == math.inf).all()
     assert (analysis.seat_changes(alike, "a").high == math.inf).all()
+
+
+class First:
+    def act(self, game):
+        return game.legal_actions()[0]
+
+
+@pytest.mark.parametrize("agent", ["pretrained", First()], ids=["a network", "your own"])
+def test_a_deterministic_agent_plays_different_games(agent):
+    games = analysis.play_seats(agent, {"duo": "duo"}, games=40)
+    assert games.digest.nunique() > 35
+    assert analysis.seat_advantages(games, "win_share").win_share.between(0.1, 0.9).all()
 
 
 def test_the_plot_shows_each_estimate_in_its_row(games):

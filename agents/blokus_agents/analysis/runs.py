@@ -2,9 +2,8 @@
 
 import glob
 import json
-import math
 import os
-import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,17 +13,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from numpy.typing import NDArray
-from scipy import stats
 
 from blokus_agents.analysis.figures import new_figure
-from blokus_agents.arena.intervals import CONFIDENCE, Estimate, mean_interval
+from blokus_agents.arena.intervals import trimmed_interval
 from blokus_env.atomic import expanded
 from blokus_env.rules import checks
 
 RunLike = str | os.PathLike[str]
 Groups = Mapping[str, RunLike | Iterable[RunLike]]
 Curve = tuple[NDArray[np.float64], NDArray[np.float64]]
-_SHORT = 0.8  # of the steps that it should have. Seeds on one clock differ by less
+_SHORT = 0.8  # of its budget, below which a run is unfinished
 _TITLES = {
     "margin": "Margin against greedy (points)",
     "win_rate": "Win rate against greedy",
@@ -41,9 +39,9 @@ def load_runs(runs: RunLike | Iterable[RunLike]) -> pd.DataFrame:
     Args:
         runs: A run, its folder or a pattern such as "runs/sweep/*"; or several of those.
     """
-    tables = {run: pd.DataFrame(_metrics(run)) for run in _found(runs)}
+    tables = {run: pd.DataFrame(rows) for run in _found(runs) if (rows := _metrics(run))}
     if not tables:
-        raise ValueError("name at least one run")
+        raise ValueError("name at least one run that has metrics")
     taken = {"run"}.union(*tables.values())
     frames = []
     for run, table in tables.items():
@@ -64,9 +62,10 @@ def plot_learning_curves(
     *,
     x: str = "steps",
 ) -> Figure:
-    """A panel for each metric, with each group's mean and a band from its lowest run to highest.
+    """A panel for each metric, with each group's mean and a band from its lowest seed to highest.
 
-    Runs are interpolated in straight lines, over the range that all in their group cover.
+    Runs are interpolated in straight lines, over the range that all in their group cover. Runs
+    of one seed count as one.
 
     Args:
         groups: By name, runs as `load_runs` takes them: `{"default": ["runs/a", "runs/b"]}`.
@@ -81,7 +80,8 @@ def plot_learning_curves(
     for number, metric in enumerate(metrics, 1):
         axes, lines = figure.add_subplot(1, len(metrics), number), []
         for name, runs in folders.items():
-            grid, values = _aligned(name, [_curve(run, metric, x) for run in runs], x)
+            grid, by_run = _aligned(name, [_curve(run, metric, x) for run in runs], x)
+            values = _by_seed(runs, by_run)
             lines += axes.plot(grid, values.mean(0), marker="o" if len(grid) == 1 else "")
             color = lines[-1].get_color()
             axes.fill_between(grid, values.min(0), values.max(0), color=color, alpha=0.2, lw=0)
@@ -91,8 +91,8 @@ def plot_learning_curves(
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(alpha=0.3)
         axes.spines[["top", "right"]].set_visible(False)
-    labels = [f"{name} (n = {len(runs)})" for name, runs in folders.items()]
-    title = "Mean and range over n runs"
+    labels = [f"{name} (n = {len(set(map(_seed, runs)))})" for name, runs in folders.items()]
+    title = "Mean and range over n seeds"
     legend = figure.legend(lines, labels, loc="outside lower center", ncols=3, title=title)
     legend.set_frame_on(False)
     for text in legend.get_texts():
@@ -105,29 +105,25 @@ def compare_runs(
 ) -> pd.DataFrame:
     """For each group, a statistic of its runs' last values, with a 95% interval.
 
-    `min_steps` and `max_steps` say when those values were measured. A warning names each run that
-    has under 80% of the steps of its group's longest, or of the steps that it was to train for.
+    Runs of one seed are not independent, so their mean counts as one of the `runs`. `min_steps` and
+    `max_steps` say when the values were measured. A run that has used under 80% of its budget is
+    refused.
 
     Args:
         groups: As for `plot_learning_curves`.
         metric: A column of the runs' `metrics.csv`.
         statistic: "mean", with Student's interval; or "iqm", the mean without the lowest and the
-            highest quarter of the runs, with a percentile bootstrap.
+            highest quarter of the runs, with Yuen's.
     """
     statistic = checks.one_of("statistic", statistic, ("mean", "iqm"))
     rows = {}
     for name, runs in _folders(groups).items():
         steps, last = np.array([np.array(_curve(run, metric, "steps"))[:, -1] for run in runs]).T
-        planned = [_planned_steps(run) for run in runs]
-        longest = np.fmin(steps, planned).max()  # without what a last round adds beyond the limit
-        for run, reached, expected in zip(runs, steps, np.fmax(longest, planned), strict=True):
-            if reached < _SHORT * expected:
-                warnings.warn(
-                    f"{run} last measured {metric} at {reached:,.0f} steps of {expected:,.0f}, and "
-                    f"still counts in {name!r}; finish that run, or leave it out",
-                    stacklevel=2,
-                )
-        estimate = mean_interval(last, len(last)) if statistic == "mean" else _iqm(last)
+        for run in runs:
+            _require_finished(run, metric, steps.max())
+        last = _by_seed(runs, last)
+        trimmed = len(last) // 4 if statistic == "iqm" else 0
+        estimate = trimmed_interval(last, trimmed)
         rows[name] = (*estimate, len(last), int(steps.min()), int(steps.max()))
     columns = [metric, "low", "high", "runs", "min_steps", "max_steps"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
@@ -145,18 +141,6 @@ def checkpoints(run: RunLike, count: int = 4) -> dict[str, Path]:
     return {f"step {files[i][0]}": files[i][1] for i in places}
 
 
-def _iqm(values: NDArray[np.float64]) -> Estimate:
-    def middle(sample: NDArray[np.float64], axis: int = -1) -> Any:
-        return stats.trim_mean(sample, 0.25, axis)
-
-    low, high = -math.inf, math.inf
-    if len(values) > 1:
-        low, high = stats.bootstrap(
-            [np.sort(values)], middle, confidence_level=CONFIDENCE, method="percentile", rng=0
-        ).confidence_interval
-    return Estimate(float(middle(values)), float(low), float(high))
-
-
 def _folders(groups: Groups) -> dict[str, list[Path]]:
     if not isinstance(groups, Mapping) or not groups:
         raise ValueError("give the runs by group, such as {'default': ['runs/a', 'runs/b']}")
@@ -169,30 +153,24 @@ def _folders(groups: Groups) -> dict[str, list[Path]]:
 
 
 def _found(runs: RunLike | Iterable[RunLike]) -> list[Path]:
-    """Each folder once. A pattern passes over files, and warns of folders without metrics."""
-    from blokus_agents.training.loop.metrics import read_metrics  # imports torch
-
-    found = []
+    """Each folder once, by whichever paths it is named. A pattern passes over what is no run."""
+    found: dict[Path, Path] = {}
     for path in map(expanded, [runs] if isinstance(runs, str | os.PathLike) else runs):
-        if path.exists() or glob.escape(str(path)) == str(path):
-            found.append(path)
-            continue
-        matches = map(Path, sorted(glob.glob(f"{path}/")))  # noqa: PTH207
-        measured = {match: bool(read_metrics(match)) for match in matches}
-        if not any(measured.values()):
-            raise ValueError(f"{path} matches no folder of a run with metrics")
-        if empty := [str(match) for match, has_metrics in measured.items() if not has_metrics]:
-            warnings.warn(f"left out, for want of metrics: {', '.join(empty)}", stacklevel=3)
-        found += filter(measured.get, measured)
-    return list(dict.fromkeys(found))
+        is_pattern = not path.exists() and glob.escape(str(path)) != str(path)
+        matches = map(Path, sorted(glob.glob(f"{path}/"))) if is_pattern else [path]  # noqa: PTH207
+        folders = [folder for folder in matches if _settings(folder) or _metrics(folder)]
+        if not folders:
+            verb = "matches no" if is_pattern else "is not the"
+            raise ValueError(f"{path} {verb} folder of a run")
+        for folder in folders:
+            found.setdefault(folder.resolve(), folder)
+    return list(found.values())
 
 
 def _metrics(run: Path) -> list[dict[str, float]]:
     from blokus_agents.training.loop.metrics import read_metrics  # imports torch
 
-    if not (rows := read_metrics(run)):
-        raise ValueError(f"{run} is not the folder of a run with metrics")
-    return rows
+    return read_metrics(run)
 
 
 def _settings(run: Path) -> dict[str, Any]:
@@ -204,15 +182,37 @@ def _settings(run: Path) -> dict[str, Any]:
     return read_settings(config) if config.exists() else {}
 
 
-def _planned_steps(run: Path) -> float:
-    """NaN if the clock could end the run."""
+def _seed(run: Path) -> str:
+    """A run that has no config can only be told from a copy of itself."""
+    seed = _settings(run).get("seed")
+    return str(_metrics(run) if seed is None else seed)
+
+
+def _by_seed(runs: Sequence[Path], values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From a value or a row for each run, the mean for each seed."""
+    grouped = defaultdict(list)
+    for run, own in zip(runs, values, strict=True):
+        grouped[_seed(run)].append(own)
+    return np.array([np.mean(own, 0) for own in grouped.values()])
+
+
+def _require_finished(run: Path, metric: str, longest: float) -> None:
+    """A run that does not state its budget is held to the steps of its group's `longest`."""
     settings = _settings(run)
-    return math.nan if settings.get("minutes") else float(settings.get("steps") or math.nan)
+    stated = {"steps": settings.get("steps") or 0, "seconds": 60 * (settings.get("minutes") or 0)}
+    budgets = {x: budget for x, budget in stated.items() if budget} or {"steps": longest}
+    reached = {x: _curve(run, metric, x)[0][-1] for x in budgets}
+    if all(reached[x] < _SHORT * budget for x, budget in budgets.items()):
+        used = " and ".join(f"{reached[x]:,.0f} {x} of {budgets[x]:,.0f}" for x in budgets)
+        raise ValueError(
+            f"{run} last measured {metric} at {used}; finish that run, or leave it out"
+        )
 
 
 def _curve(run: Path, metric: str, x: str) -> Curve:
     """The steps or the seconds at which a metric was measured, and its values there."""
-    rows = _metrics(run)
+    if not (rows := _metrics(run)):
+        raise ValueError(f"{run} has no metrics yet; finish that run, or leave it out")
     metric = checks.one_of("metric", metric, rows[0])
     places, values = np.array([(row[x], row[metric]) for row in rows]).T
     measured = ~np.isnan(values)

@@ -1,5 +1,6 @@
 """How much each seat is worth, when one agent sits in all of them."""
 
+import functools
 import math
 import zlib
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ from blokus_env.rules import VariantLike, checks
 
 _MEASURES = ("margin", "win_share", "score")
 _AXIS_NAMES = {"margin": "Margin in points", "win_share": "Win share", "score": "Score"}
+_TRIAL_GAMES = 3
 _MARKERS = "oDPs"
 
 
@@ -32,12 +34,14 @@ def play_seats(
 ) -> pd.DataFrame:
     """Play an agent against itself in each setting. There is a row for each game and seat.
 
+    If the agent would repeat one game, each game begins with a random move for each colour.
+
     Args:
-        agent: A spec or an agent object. It must have some randomness, or all games are alike.
+        agent: A spec or an agent object.
         settings: Rules or variants, by name.
         games: For each setting.
         seed: Each setting derives its own from this and its name, so they are independent.
-        **arena: For `play_match`, such as `workers` or `temperature`.
+        **arena: For `play_match`, such as `workers`, `temperature` or `opening`.
     """
     if not isinstance(settings, Mapping) or not settings:
         raise ValueError("give the settings by name, such as {'duo': get_rules('duo')}")
@@ -47,7 +51,14 @@ def play_seats(
     for name, rules in every.items():
         own_seed = seed << 32 | zlib.crc32(str(name).encode())
         agents = [agent] * rules.num_players
-        match = play_match(agents, rules, games=games, seed=own_seed, fixed_seats=True, **arena)
+        play = functools.partial(
+            play_match, agents, rules, seed=own_seed, fixed_seats=True, **arena
+        )
+        opening = arena.get("opening")
+        if opening is None and games > 1:
+            trial = play(games=_TRIAL_GAMES, workers=1, out=None, records=None, progress=False)
+            opening = rules.num_colors if trial.distinct_games == 1 else None
+        match = play(games=games, opening=opening)
         if match.forfeits:
             raise ValueError(f"the agent forfeited in {name!r}: {match.forfeits[0]['reason']}")
         rows = pd.DataFrame(match.rows())

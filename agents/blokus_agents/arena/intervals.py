@@ -6,6 +6,7 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 CONFIDENCE = 0.95
 Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
@@ -48,4 +49,17 @@ def mean_interval(blocks: Sequence[float], distinct: int) -> Estimate:
     if distinct > 1:
         error = math.sqrt(np.var(blocks) / (distinct - 1))
         half = float(stdtrit(distinct - 1, (1 + CONFIDENCE) / 2)) * error
+    return Estimate(mean, mean - half, mean + half)
+
+
+def trimmed_interval(values: Sequence[float] | NDArray[np.float64], trimmed: int) -> Estimate:
+    """Yuen's interval for the mean without so many values at each end. With none, Student's."""
+    from scipy.special import stdtrit
+
+    kept = np.sort(values)[trimmed : len(values) - trimmed]
+    mean, half = float(kept.mean()), math.inf
+    if len(kept) > 1:
+        squares = len(values) * np.clip(values, kept[0], kept[-1]).var()
+        error = math.sqrt(squares / (len(kept) * (len(kept) - 1)))
+        half = float(stdtrit(len(kept) - 1, (1 + CONFIDENCE) / 2)) * error
     return Estimate(mean, mean - half, mean + half)
