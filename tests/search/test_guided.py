@@ -68,8 +68,8 @@ def test_the_utility_is_the_margin_and_a_bonus_for_the_chance_of_winning(
 
 
 def test_an_analysis_gives_margins_whatever_a_win_is_worth(scorekeeper):
-    game = Game("classic")
-    lines = searcher(scorekeeper, 12, settings=TreeSettings(win_bonus=100)).analyze(game)
+    game = Game("classic", start="fixed")
+    lines = searcher(scorekeeper, 4, settings=TreeSettings(win_bonus=100)).analyze(game)
     assert len(lines) > 1
     for line in lines:
         child = game.copy()

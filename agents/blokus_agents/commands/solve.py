@@ -28,7 +28,7 @@ def command(
 ) -> None:
     """Give every legal move's final margin under perfect play, and a best line."""
     from blokus_agents.arena.results import as_json
-    from blokus_agents.commands.show import _position
+    from blokus_agents.commands.show import position_after
     from blokus_env import Game, load_record
 
     options = game.given()
@@ -36,7 +36,7 @@ def command(
         raise ValueError("a record has its own game; leave out the game options")
     if file is None and (game.variant is None or move is not None):
         raise ValueError("give a record, with --move if need be, or else --variant")
-    start = Game(**options) if file is None else _position(load_record(file), move)[0]
+    start = Game(**options) if file is None else position_after(load_record(file), move)[0]
     if start.is_over:
         raise ValueError(
             f"the game is over after move {len(start.history)}; give an earlier --move"

@@ -15,7 +15,7 @@ _MAX_EDGES = 2_000_000  # 72 MB, of which a short search touches little
 _MAX_PLAYOUTS = 2**31 - 1  # what a visit count holds
 # How many pieces ahead a placement may lie. These boards are crowded by the time that playouts
 # begin. Elsewhere a chain of small pieces may go a long way, so every placement counts.
-_REACH = dict.fromkeys(("classic", "duo", "junior", "trigon"), 4)
+_REACH: dict[str, int] = dict.fromkeys(("classic", "duo", "junior", "trigon"), 4)
 _CHUNK = 8  # simulations, between which Ctrl-C gets through
 _WORK, _FIXED_WORK = 130_000, 350  # in placements: a simulation's, and a playout's besides its own
 _ROOT_SOFTENING = 1.7
