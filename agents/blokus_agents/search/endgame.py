@@ -15,7 +15,7 @@ _MAX_EDGES = 2_000_000  # 72 MB, of which a short search touches little
 _MAX_PLAYOUTS = 2**31 - 1  # what a visit count holds
 # How many pieces ahead a placement may lie. These boards are crowded by the time that playouts
 # begin. Elsewhere a chain of small pieces may go a long way, so every placement counts.
-_REACH: dict[str, int] = dict.fromkeys(("classic", "duo", "junior", "trigon"), 4)
+_REACH = dict.fromkeys(("classic", "duo", "junior", "trigon"), 4)
 _CHUNK = 8  # simulations, between which Ctrl-C gets through
 _WORK, _FIXED_WORK = 130_000, 350  # in placements: a simulation's, and a playout's besides its own
 _ROOT_SOFTENING = 1.7
@@ -34,7 +34,7 @@ def placements_left(game: Game) -> NDArray[np.void] | None:
     if game.rules.geometry.stacked or not begun:
         return None
     record = np.zeros(1, placements.PLACEMENTS)
-    reach = _REACH.get(game.rules.variant, placements.MAX_PIECES)
+    reach = _REACH.get(game.rules.variant, int(placements.MAX_PIECES))
     footprints = features_for(game.rules).footprints
     return (
         record if placements.collect(game.tables, footprints, game.state, reach, record) else None
