@@ -13,6 +13,7 @@ from blokus_env.game import Game
 MAX_REPLY = 1_000_000
 """The most characters that a reply may have."""
 _MAX_ANSWER = 500  # characters from a label to the end of its move
+_MAX_LABELS = 8  # earlier ones are reasoning
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -25,8 +26,9 @@ _CELLS = _pattern(rf"\b{_CELL}(?:(?: ?[,;] ?| )(?:(?:and|&) )?{_CELL})*+")
 _THOUGHTS = _pattern(r"<(/?)(?:think|thinking|thought|reasoning)>")
 _TO_PLAIN = [
     (_pattern(r"\\(?:text|math)\w{0,4}\{([^{}]*)\}"), r"\1"),
-    (_pattern(r"\\boxed\{|<(?:move|answer|action)>"), "\nmove: {"),
-    (_pattern(r"</(?:move|answer|action)>"), "}"),
+    (_pattern(r"\\boxed\{|<(?:final_)?(?:move|answer|action)>"), "\nmove: {"),
+    (_pattern(r"</(?:final_)?(?:move|answer|action)>"), "}"),
+    (_pattern(r"<\|\w+\|>|[\u2705\u2713\u2714\ufe0f]"), " "),  # special tokens and ticks
     (_pattern(r"(?:```\w*|\\[][(), ]|[*`\"'\u2018\u2019\u201c\u201d$ \t\r]|\b_++|_\b)++"), " "),
     (_pattern(r" ?\n[ \n]*"), "\n"),
     (_pattern(rf"(\b{_CELL} ?,) ?\n"), r"\1"),
@@ -34,7 +36,10 @@ _TO_PLAIN = [
 _COLUMN = _pattern(rf"^(?:[-•] )?{_CELL}(?:\n(?:[-•] )?{_CELL})+$")
 _OPENING = r"(?:^|(?<=[.!?{,#>(]))[ #>-]{0,8}"
 _NOUN = r"(?:(?:final|best|chosen|selected)[ _])?(?:move|answer|action)"
-_LABEL = _pattern(rf"(?:{_OPENING}(?:{_NOUN}|cells|squares)|\b(?:my|so) {_NOUN})(?: is)? ?[:=]")
+_LABEL = _pattern(
+    rf"(?:{_OPENING}(?:{_NOUN}|cells|squares)|\b(?:my|so) {_NOUN}|\b(?-i:[a-z]{{2,15}} Move))"
+    rf"(?: is)? ?[:=]|^[ #]{{0,8}}{_NOUN}$"
+)
 _STATEMENT = _pattern(
     r"(?:(?:so|therefore|thus|ok|okay),? )?"
     rf"(?:(?:(?:my|the) )?{_NOUN}(?: is| will be)?|I(?: will| ll)? (?:play|place|choose|go with))\b"
@@ -42,7 +47,7 @@ _STATEMENT = _pattern(
 _SENTENCE_END = _pattern(r"[.!?] |\n")
 _FILLER = _pattern(
     r"[ \n:,([{\u2013\u2014•-]|(?:I (?:will |ll )?)?(?:play|place)\b|(?:the|my|a|piece|at|on|"
-    r"covering|cells?|squares?|[a-z]{1,4}omino)\b"
+    r"move|is|covering|cells?|squares?|[a-z]{1,4}omino)\b"
 )
 _WORD = _pattern(r"[\w#./]+")
 _NAMED = _pattern(r"\bpiece ?: ?(\w+)")
@@ -50,7 +55,10 @@ _CLOSERS = _pattern(r"[ )\]}]*")
 _REASON = _pattern(r"[,(\u2013\u2014-]? ?(?:because|since|which|this|it|block\w*)\b|, ?\w+ ?:")
 _REMARK = _pattern(r"[(\u2013\u2014-]|,? ?(?:with|using|as|to|for)\b")
 _NEXT_CELL = _pattern(rf"\W*(?:(?:and|or|then|also|plus) )?({_CELL})")
-_SECOND_THOUGHT = _pattern(r"\b(?:wait|actually|instead|oops|sorry|correction|illegal|invalid)\b")
+_SECOND_THOUGHT = _pattern(
+    r"\b(?:wait|hm+|actually|instead|however|but|oops|sorry|correction|illegal|invalid|maybe|"
+    r"perhaps|let me|candidate|reconsider|resign|I pass)\b|\bno[,.!]"
+)
 _NO_MOVE = "no line gives a move as a list of cells"
 _UNCLEAR = "it is not clear which cells are the move; give every cell of one move, and nothing else"
 
@@ -77,13 +85,13 @@ def read_move(game: Game, reply: str) -> int:
     if len(reply) > MAX_REPLY:
         raise ValueError(f"it is longer than {MAX_REPLY:,} characters")
     text = _plain(reply)
-    labels = [label.end() for label in _LABEL.finditer(text)][-2:]
+    labels = [label.end() for label in _LABEL.finditer(text)][-_MAX_LABELS:]
     start = labels[-1] if labels else _last_sentence(text)
     answer = _answer(game, text, start)
     if answer is None:
         raise ValueError(_NO_MOVE)
-    if len(labels) == 2:
-        _check_against(_answer(game, text, labels[0]), answer, text)
+    for label in labels[:-1]:
+        _check_against(_answer(game, text, label), answer, text)
     remark = _remark(game, text, start, answer)
     action = game.parse(answer.cells)
     if afterthoughts := text[answer.end :]:
@@ -199,7 +207,7 @@ def _check_afterthoughts(game: Game, action: int, text: str) -> None:
         if named & beside:
             raise ValueError(_UNCLEAR)
     if _SECOND_THOUGHT.search(text):
-        raise ValueError("it doubts its own answer")
+        raise ValueError("it goes on thinking after its answer")
 
 
 def _check_piece(game: Game, action: int, words: list[str]) -> None:
