@@ -12,6 +12,7 @@ import pytest
 
 import blokus_agents
 from blokus_agents import load, play_match
+from blokus_agents.ratings import TASKS
 from blokus_agents.search import guided
 from blokus_agents.search.forest import TreeSettings
 
@@ -51,6 +52,14 @@ def test_a_released_match_keeps_its_search(searches, release, name, spec):
 def test_so_does_an_agent_that_was_given_as_an_object(searches):
     play_match([load("own.safetensors:4"), "random"], "trigon", games=4, out="0.4.0/own_object")
     assert searches == {"tree"}
+
+
+def test_a_benchmark_keeps_it_against_the_opponents_that_are_left(searches, monkeypatch):
+    task = dataclasses.replace(TASKS["trigon4-v1"], games={"random": 4, "greedy": 4})
+    monkeypatch.setitem(TASKS, task.name, task)
+    result = blokus_agents.benchmark("pretrained:4", task.name, out="0.3.0/benchmark")
+    assert searches == {"tree"}
+    assert result.to_dict()["agent"]["generation"] == "pretrained@2"
 
 
 def test_a_new_match_stores_its_search_and_outlasts_other_defaults(searches, monkeypatch):

@@ -41,6 +41,10 @@ def test_each_cell_is_the_match_of_its_line_up():
             assert (*margin, *share) == pytest.approx((*standing.margin, *standing.win_share))
 
 
+def test_a_line_up_of_trained_policies_does_not_repeat_one_game():
+    assert cross_play(["pretrained", "random"], "duo", games=4).match.distinct_games == 16
+
+
 def test_two_workers_give_the_same_table():
     one, two = (cross_play(SPECS, THREE, games=2, workers=n).to_dict() for n in (1, 2))
     assert one == two

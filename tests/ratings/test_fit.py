@@ -163,11 +163,12 @@ def test_a_temperature_makes_another_agent_and_another_game_does_not():
         assert "pretrained (temperature 1.5)" in fit_ratings(plain, warm)
 
 
-def test_searches_that_only_their_class_names_are_not_joined_in_silence():
+def test_searches_that_only_their_class_names_are_rated_apart():
     agents = [load("mcts:2"), load("mcts:8")]
     matches = [play_match([agent, "random"], "custom:size=5:pieces=3", games=2) for agent in agents]
-    with pytest.warns(UserWarning, match="each MctsAgent .* one agent, whatever its budget"):
-        fit_ratings(*matches)
+    with pytest.warns(UserWarning, match="rated apart"):
+        ratings = fit_ratings(*matches)
+    assert set(ratings) == {"MctsAgent (budget 2)", "MctsAgent (budget 8)", "random"}
 
 
 def test_separate_matches_are_joined_by_name():

@@ -14,7 +14,7 @@ def command(
     *,
     game: flags.GameFlags,
     games: Annotated[int, typer.Option(help="For each line-up.")] = 8,
-    opening: Annotated[int, typer.Option(help="Random moves at the start of each game.")] = 0,
+    opening: flags.Opening = None,
     plot: Annotated[
         Path | None, typer.Option(help="Draw the table in this .png, .svg or .pdf file.")
     ] = None,

@@ -17,7 +17,7 @@ def command(
     ] = None,
     all_rungs: Annotated[bool, typer.Option("--all", help="Go on after a lost match.")] = False,
     games: Annotated[int, typer.Option(help="For each rung.")] = 40,
-    opening: Annotated[int, typer.Option(help="Random moves at the start of each game.")] = 0,
+    opening: flags.Opening = None,
     match: flags.MatchFlags,
     json: flags.Json = False,
 ) -> None:

@@ -16,6 +16,7 @@ from blokus_agents.arena.fingerprints import before_playing
 from blokus_agents.arena.match import play_pairings
 from blokus_agents.arena.options import MatchOptions, entrants_for, takes_match_options, within
 from blokus_agents.arena.results import as_json, save_text
+from blokus_agents.arena.stored import as_stored
 from blokus_agents.ratings.answers import answer_endgames
 from blokus_agents.ratings.scores import (
     Benchmark,
@@ -62,6 +63,8 @@ def benchmark(
     plan, asked = MatchOptions(**options), _named(task)
     exploit = None if exploit is None else checks.integer("exploit", exploit, 1)
     (entrant,), out = entrants_for(plan, [agent]), plan.out
+    if out is not None:
+        entrant = as_stored(entrant, sorted(Path(out).glob("*/*/")))
     with contextlib.ExitStack() as stack:
         supply = stack.enter_context(contextlib.closing(EntrantSupply(entrant)))
         supplies = dict.fromkeys(TASKS, supply)
@@ -177,7 +180,7 @@ class _Session:
         own = self.supply.entrant
         plan = replace(within(self.plan, name.replace(":", "_")), seed=seed)
         rest = enter({f"{n}#2" if n == own.name else n: other for n, other in others.items()})
-        rest = [replace(e, device=own.device, timeout=own.timeout) for e in rest]
+        rest = [replace(e, device=own.device, timeout=own.timeout, frozen=True) for e in rest]
         entrants = [own, *rest] if first else [*rest, own]
         match = play_pairings(rules, entrants, [lineups], games, opening, plan)
         played_with = match.to_dict()["agents"][0 if first else -1]["weight_hash"]

@@ -35,7 +35,7 @@ def cross_play(
     variant: VariantLike | Rules | None = None,
     *,
     games: int = 8,
-    opening: int = 0,
+    opening: int | None = None,
     **options: Any,
 ) -> "CrossPlay":
     """Play every way to fill the seats with some agents, each any number of times.
@@ -47,7 +47,7 @@ def cross_play(
         agents: Specs, factories or agent objects, as a list or by name.
         variant: By default the game that the first weights were trained on, or else Classic.
         games: For each line-up. There can be a million in all.
-        opening: How many random moves start each game.
+        opening: As for `play_match`.
         **options: The game options, and the [match options][blokus_agents.arena.MatchOptions].
     """
     plan, options = split_options(options)

@@ -132,7 +132,7 @@ def fit_ratings(*matches: Any, anchor: str | None = None) -> Ratings:
     """Rate all the agents in some matches. Games that are given twice count once.
 
     Agents of the same name are the same agent, unless the results show other weights, another
-    temperature or another engine. Those are rated apart, with a warning. Rows do not show these.
+    temperature, search or engine. Those are rated apart, with a warning. Rows do not show these.
 
     Args:
         *matches: Results of `play_match`, or rows like theirs, as dicts or a DataFrame. A row

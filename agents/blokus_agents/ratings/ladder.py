@@ -103,7 +103,7 @@ def climb_ladder(
     rungs: Sequence[str] | None = None,
     all_rungs: bool = False,
     games: int = 40,
-    opening: int = 0,
+    opening: int | None = None,
     **options: Any,
 ) -> Ladder:
     """Play ever stronger opponents until the agent's win share falls below even.
@@ -115,7 +115,7 @@ def climb_ladder(
             built-in agents if Pentobi is absent or does not play this game.
         all_rungs: Go on to the top whatever the results.
         games: For each rung.
-        opening: How many random moves start each game.
+        opening: As for `play_match`.
         **options: The game options, and the [match options][blokus_agents.arena.MatchOptions].
     """
     plan, options = split_options(options)

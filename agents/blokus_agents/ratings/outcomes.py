@@ -1,5 +1,6 @@
 """From matches to the outcomes that are fitted: who is who, and which games are repeats."""
 
+import hashlib
 import re
 import warnings
 from collections import Counter, defaultdict
@@ -12,7 +13,6 @@ from blokus_agents.ratings.likelihood import Outcome
 
 Row = Mapping[str, Any]
 _COLUMNS = ("game", "agent", "win_share")
-_SEARCHES = ("MctsAgent", "SearchAgent")
 _APART = "pass separate matches as separate arguments"
 _CURE = "To choose their names, give play_match a dict of agents"
 
@@ -23,6 +23,8 @@ class _Traits(NamedTuple):
     weights: str | None
     temperature: float
     engine: str | None
+    budget: int | str | None
+    search: str | None
 
 
 class _Block(NamedTuple):
@@ -79,19 +81,13 @@ def _labels(results: Sequence[MatchResult]) -> dict[int, dict[str, str]]:
         listed = ", ".join(sorted(stem + _mark(traits, kinds) for traits in kinds))
         message = f"different agents are named {stem!r}, and are rated apart: {listed}. {_CURE}"
         warnings.warn(message, stacklevel=4)
-    searches = Counter(
-        labels[id(result)].get(agent["name"], agent["name"])
-        for result, agent in entries
-        if agent["spec"] is None and _stem(agent["name"]) in _SEARCHES
-    )
-    for name in (name for name, count in searches.items() if count > 1):
-        message = f"each {name} of these matches is rated as one agent, whatever its budget"
-        warnings.warn(f"{message}. {_CURE}", stacklevel=4)
     return labels
 
 
 def _traits(agent: Row) -> _Traits:
-    return _Traits(agent.get("weight_hash"), agent.get("temperature") or 0.0, agent.get("engine"))
+    weights, temperature = agent.get("weight_hash"), agent.get("temperature") or 0.0
+    search = agent.get("search") and hashlib.sha256(str(agent["search"]).encode()).hexdigest()
+    return _Traits(weights, temperature, agent.get("engine"), agent.get("budget"), search)
 
 
 def _stem(name: str) -> str:
