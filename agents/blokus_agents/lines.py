@@ -91,9 +91,3 @@ def listed(game: Game, lines: list[Line], top: int | None, included: list[int]) 
                 by_action[action] = line._replace(action=action, variation=(action, *later))
     shown = {*best, *included}
     return [line for action, line in by_action.items() if action in shown]
-
-
-def kept(lines: list[Line], top: int | None, included: list[int]) -> list[Line]:
-    """The first `top` lines, and those of the included actions."""
-    most = len(lines) if top is None else checks.integer("top", top, 1)
-    return [line for rank, line in enumerate(lines) if rank < most or line.action in included]

@@ -50,7 +50,8 @@ def solve_moves(game: Game, positions: int) -> dict[int, float] | None:
         game: With two sides, and a move to make. Any other is refused.
         positions: The most that it may search, for all the moves together.
     """
-    search, margins = _Search(game, positions), {}
+    search = _Search(game, positions)
+    margins: dict[int, float] = {}
     images, guess = mirror_images(game), 0.0
     for action in reversed(game.legal_actions().tolist()):
         if action not in margins:
