@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from blokus_agents import factories, trust
-from blokus_agents.baselines import GreedyAgent, RandomAgent
 from blokus_agents.budget import Budget
 from blokus_agents.cores import checked_threads
+from blokus_agents.search.baselines import GreedyAgent, RandomAgent
 from blokus_env.agent import Agent
 from blokus_env.atomic import expanded
 

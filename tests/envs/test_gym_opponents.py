@@ -286,7 +286,7 @@ def test_a_spec_plays_as_the_agent_that_it_names(spec):
 
 def test_a_specs_agent_follows_the_environments_seed_and_is_closed_with_it(tmp_path, monkeypatch):
     (tmp_path / "own_opponent.py").write_text(
-        "from blokus_agents.baselines import RandomAgent\n"
+        "from blokus_agents.search.baselines import RandomAgent\n"
         "closed = []\n"
         "class Own(RandomAgent):\n"
         "    def close(self):\n"

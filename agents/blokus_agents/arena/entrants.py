@@ -13,9 +13,9 @@ from typing import Any, cast
 
 from blokus_agents import factories, specs
 from blokus_agents.arena import tables
-from blokus_agents.baselines import GreedyAgent, RandomAgent
 from blokus_agents.gtp import GtpAgent, dialect
 from blokus_agents.search import MctsAgent
+from blokus_agents.search.baselines import GreedyAgent, RandomAgent
 from blokus_agents.search.guided import SearchAgent
 from blokus_env import Rules, as_rules
 from blokus_env.agent import Agent, Supply, keeps_state, supports
