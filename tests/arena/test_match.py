@@ -521,5 +521,5 @@ def test_a_stored_match_of_classic_goes_on_whatever_its_weights_were_trained_on(
 )
 def test_help_shows_the_match_options(name):
     shown = pydoc.render_doc(getattr(blokus_agents, name), renderer=pydoc.plaintext)
-    assert "workers: int = 1" in shown
+    assert "seed: int = 0" in shown
     assert "workers: How many processes" in shown

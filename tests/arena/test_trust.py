@@ -1,10 +1,12 @@
 """Weights that name code play only if the user says so, and then they play in workers too."""
 
+import multiprocessing
 import os
+from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
-from blokus_agents import factories, play_match, trust
+from blokus_agents import factories, load, play_match, trust
 from blokus_agents.commands import COMMANDS
 from blokus_agents.network import NetworkSettings, save_network
 from blokus_agents.network.model import build_model
@@ -54,11 +56,27 @@ def test_the_flag_trusts_for_one_command(blokus, weights, workers):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("route", ["keyword", "variable", "name"])
-def test_workers_inherit_trust(weights, monkeypatch, route):
-    if route == "variable":
+def test_workers_trust_the_code_that_the_program_has_named(weights):
+    NetworkSettings(network=CODE)
+    assert play_match([weights, "random"], games=2, workers=2).num_games == 2
+
+
+@pytest.mark.slow
+def test_a_pool_that_began_earlier_gets_trust_by_each_route(weights, monkeypatch):
+    def play(**options):
+        trust.named.clear()
+        return play_match([weights, "random"], games=2, workers=pool, **options).num_games
+
+    # Each match meets a process that was started without any trust, and has named no code.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        forget = "from blokus_agents import trust; trust.named.clear()"
+        pool.submit(exec, forget, {}).result()
+        assert play(trust_code=True) == 2
+        pool.submit(exec, forget, {}).result()
         monkeypatch.setenv(trust.VARIABLE, "1")
-    if route == "name":
+        assert play() == 2
+        monkeypatch.delenv(trust.VARIABLE)
+        with pytest.raises(ValueError, match="would run"):
+            pool.submit(load, weights).result()
         NetworkSettings(network=CODE)
-    options = {"games": 2, "workers": 2, "trust_code": route == "keyword"}
-    assert play_match([weights, "random"], **options).num_games == 2
+        assert play_match([weights, "random"], games=2, workers=pool).num_games == 2

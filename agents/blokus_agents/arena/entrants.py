@@ -195,6 +195,7 @@ class EntrantSupply(Supply):
             raise ValueError(f"timeout must be a positive number of seconds, not {self.time_limit}")
         # Weights are read once, since a run may replace their file meanwhile.
         built = spec is not None and not spec.has_weights and (self.keeps_state or spec.takes_seed)
+        built &= entrant.spec not in _BASELINES.values()  # a twin of theirs is quicker to make
         super().__init__(
             sample, entrant.name, entrant.build if built else None, reuse=self.is_engine
         )

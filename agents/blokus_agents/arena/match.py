@@ -4,6 +4,7 @@ import contextlib
 import importlib.metadata
 import platform
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ from blokus_agents.arena.referee import Conditions, Played, Referee
 from blokus_agents.arena.results import MatchResult, as_json, save_game, save_text, stored_options
 from blokus_agents.arena.schedule import Fixture, Pairing
 from blokus_agents.arena.stored import as_stored
+from blokus_agents.arena.workers import play_in_executor, play_in_workers
 from blokus_agents.cores import usable_cores
 from blokus_agents.gtp import dialect
 from blokus_env import Rules, as_rules
@@ -140,15 +142,18 @@ def play_pairings(
     with factories.exit_as_error(), contextlib.ExitStack() as stack:
         if plan.out is not None:
             out = Path(plan.out)
-            entrants = [replace(as_stored(entrant, [out]), out=out) for entrant in entrants]
+            entrants = [
+                replace(as_stored(entrant, [out]), out=out.absolute()) for entrant in entrants
+            ]
         supplies = [stack.enter_context(contextlib.closing(EntrantSupply(e))) for e in entrants]
         rules, notes = _adapt(rules, supplies, len(pairings[0]), games)
         if opening is None:
             opening = _default_opening(rules, supplies, pairings, games, plan.out)
-        if any(supply.is_timed for supply in supplies):  # they would take each other's time
-            plan = replace(
-                plan, workers=min(plan.workers, max(usable_cores() // (plan.threads or 1), 1))
-            )
+        if isinstance(plan.workers, int) and any(supply.is_timed for supply in supplies):
+            room = max(
+                usable_cores() // (plan.threads or 1), 1
+            )  # more would take each other's time
+            plan = replace(plan, workers=min(plan.workers, room))
         settings = _settings(rules, supplies, pairings, opening, plan)
         settings |= {key: kind for key, kind in (("teams", teams), ("table", table)) if kind}
         fixtures = schedule.fixtures(pairings, games, same_seeds=table)
@@ -271,7 +276,7 @@ def _settings(
     agents = []
     for supply in supplies:
         agents.append(supply.describe(rules))
-        if len(pairings) > 1 or plan.workers > 1:
+        if len(pairings) > 1 or plan.workers != 1:
             supply.rest()
     return {
         "versions": _versions(),
@@ -306,11 +311,11 @@ def _play(
     conditions: Conditions,
     supplies: Sequence[EntrantSupply],
     batches: Sequence[Sequence[Fixture]],
-    workers: int,
+    workers: int | Executor,
 ) -> Generator[list[Played], None, None]:
-    if workers > 1:
-        from blokus_agents.arena.workers import play_in_workers
-
+    if isinstance(workers, Executor):
+        yield from play_in_executor(conditions, batches, workers)
+    elif workers > 1:
         yield from play_in_workers(conditions, batches, workers)
     else:
         yield from map(Referee(conditions, supplies).play, batches)

@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,7 +23,8 @@ class MatchOptions:
 
     Args:
         seed: With the agents and the options, it decides every game. Up to 1,024 bits.
-        workers: How many processes play at once, up to 1,024. The games do not depend on it.
+        workers: How many processes play at once, up to 1,024, or a `concurrent.futures.Executor`
+            that plays the games. The games do not depend on it.
         out: A folder for the results. What it already holds is resumed.
         records: A folder in which to save every game as `.blksgf`.
         progress: Show a bar, and each forfeit, on standard error.
@@ -35,7 +37,7 @@ class MatchOptions:
     """
 
     seed: int = 0
-    workers: int = 1
+    workers: int | Executor = 1
     out: Folder = None
     records: Folder = None
     progress: bool = False
@@ -47,7 +49,8 @@ class MatchOptions:
     trust_code: bool = False
 
     def __post_init__(self) -> None:
-        self.workers = checks.integer("workers", self.workers, 1, MAX_WORKERS)
+        if not isinstance(self.workers, Executor):
+            self.workers = checks.integer("workers", self.workers, 1, MAX_WORKERS)
         self.seed = checks.integer("seed", self.seed, 0)
         if self.seed.bit_length() > MAX_SEED_BITS:
             raise ValueError(f"seed must be below 2**{MAX_SEED_BITS}")

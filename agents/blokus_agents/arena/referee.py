@@ -66,6 +66,8 @@ class Contestant(Seat):
 
     def answer(self, game: Game) -> Any:
         try:
+            if self.supply.time_limit is None:  # even an idle context costs as much as a quick move
+                return self.act(game)
             with _time_limit(self.supply.time_limit):
                 return self.act(game)
         except Forfeit as error:
@@ -113,15 +115,19 @@ class Referee:
             for_batch: dict[tuple[int, int], Contestant] = {}
             tables = [self._seat(fixture, for_batch, stack) for fixture in batch]
             stack.enter_context(_one_torch_thread())
+            clocks = _Clocks(stack)
             for table in tables:
                 table.begin()
+            if len(tables) == 1 and not for_batch:  # most matches, which have nothing to sort
+                while tables[0].awaits_move():
+                    _move(tables, clocks)
             while waiting := [table for table in tables if table.awaits_move()]:
                 others = [table for table in waiting if not table.mover.supply.gathers]
                 by_role = defaultdict(list)
                 for table in others or waiting:
                     by_role[table.fixture.role(table.seat)].append(table)
                 for own in by_role.values():
-                    _move(own)
+                    _move(own, clocks)
             return [table.finish() for table in tables]
 
     def close(self) -> None:
@@ -155,18 +161,36 @@ class Referee:
         return _Table(conditions, fixture, seats)
 
 
-def _move(tables: Sequence["_Table"]) -> None:
+class _Clocks:
+    """Time the agents' calls, less any compiling, until a stack is closed."""
+
+    def __init__(self, stack: contextlib.ExitStack) -> None:
+        self._wall = stack.enter_context(Stopwatch(time.perf_counter).listening())
+        self._cpu = stack.enter_context(Stopwatch(time.process_time).listening())
+
+    def start(self) -> None:
+        self._wall.lap()
+        self._cpu.lap()
+
+    def stop(self, games: int = 1) -> tuple[float, float]:
+        """Each game's share of the wall's time and of the processor's."""
+        cpu, wall = self._cpu.worked(), self._wall.worked()
+        return wall / games, cpu / games
+
+
+def _move(tables: Sequence["_Table"], clocks: _Clocks) -> None:
     """Make a move at some tables, at which the same entrant is to move."""
     if (mover := tables[0].mover).together:
-        with _timed(tables):
-            answers = mover.answer_all([table.game for table in tables])
+        clocks.start()
+        answers = mover.answer_all([table.game for table in tables])
+        times = clocks.stop(len(tables))
         for table, answer in zip(tables, answers, strict=True):
-            table.play(answer)
+            table.play(answer, *times)
         return
     for table in tables:
-        with _timed([table]):
-            answer = table.mover.answer(table.game)
-        table.play(answer)
+        clocks.start()
+        answer = table.mover.answer(table.game)
+        table.play(answer, *clocks.stop())
 
 
 def play_answer(game: Game, answer: Any) -> str | None:
@@ -223,7 +247,9 @@ class _Table:
     def mover(self) -> Contestant:
         return self._seats[self.seat]
 
-    def play(self, answer: Any) -> None:
+    def play(self, answer: Any, seconds: float, cpu_seconds: float) -> None:
+        self.seconds[self.seat] += seconds
+        self.cpu_seconds[self.seat] += cpu_seconds
         if reason := play_answer(self.game, answer):
             self._forfeit = self.seat, reason
         else:
@@ -252,18 +278,6 @@ class _Table:
             yield
         except Forfeit as error:
             self._forfeit = self._forfeit or (seat, str(error) or "gave up")
-
-
-@contextlib.contextmanager
-def _timed(tables: Sequence[_Table]) -> Iterator[None]:
-    """Share a call's time, less compiling, among the seats that it moves for."""
-    watches = Stopwatch(time.perf_counter), Stopwatch(time.process_time)
-    with watches[0].listening(), watches[1].listening():
-        yield
-    wall, cpu = (watch.worked() for watch in watches)
-    for table in tables:
-        table.seconds[table.seat] += wall / len(tables)
-        table.cpu_seconds[table.seat] += cpu / len(tables)
 
 
 class _TooSlow(Forfeit):

@@ -1,6 +1,6 @@
-"""Plays batches of games in other processes.
+"""Plays batches of games in other processes: our own workers, or those of an executor.
 
-Workers are plain subprocesses, not `multiprocessing` ones. So a script needs no `__main__`
+Our workers are plain subprocesses, not `multiprocessing` ones. So a script needs no `__main__`
 guard, agents may be defined in a notebook, nothing is forked with torch's threads running, and
 a worker ends as soon as its input does, however its parent died.
 """
@@ -15,12 +15,13 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Executor, Future, as_completed
 from typing import IO, Any
 
 import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 
-from blokus_agents import factories
+from blokus_agents import factories, trust
 from blokus_agents.arena.referee import Conditions, Played, Referee
 from blokus_agents.arena.schedule import Fixture
 
@@ -30,6 +31,7 @@ _PROGRAM = (
 )
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 _TIME_TO_CLOSE = 10.0
+_MOST_SUBMITTED = 4096  # batches, each of which carries the agents
 
 
 def play_in_workers(
@@ -62,9 +64,61 @@ def play_in_workers(
                 worker.process.wait(_TIME_TO_CLOSE)
 
 
+def play_in_executor(
+    conditions: Conditions, batches: Sequence[Sequence[Fixture]], executor: Executor
+) -> Generator[list[Played], None, None]:
+    """As `play_in_workers`. After a failure, the batches that cannot be called off still count."""
+    briefing = _pack(conditions)
+    for start in range(0, len(batches), _MOST_SUBMITTED):
+        unseen: set[Future[list[Played]]] = set()
+        try:
+            for batch in batches[start : start + _MOST_SUBMITTED]:
+                unseen.add(executor.submit(_play_alone, briefing, batch))
+            for future in as_completed(unseen):
+                unseen.remove(future)
+                yield future.result()
+        except Exception:
+            begun = [future for future in unseen if not future.cancel()]
+            yield from (own.result() for own in as_completed(begun) if own.exception() is None)
+            raise
+        finally:
+            for future in unseen:
+                future.cancel()
+
+
+def _play_alone(briefing: bytes, batch: Sequence[Fixture]) -> list[Played]:
+    """An executor's task. Its process outlives the match, so no agent or engine stays there."""
+    try:
+        with _briefed(briefing) as referee:
+            return referee.play(batch)
+    except Exception as error:
+        raise _portable(error) from None
+
+
+@contextlib.contextmanager
+def _briefed(briefing: bytes) -> Iterator[Referee]:
+    conditions, code, trusted = pickle.loads(briefing)
+    factories.unpack_given(code)
+    with (
+        trust.trusting(trusted),
+        factories.exit_as_error(),
+        contextlib.closing(Referee(conditions)) as referee,
+    ):
+        yield referee
+
+
+def _trusts_any_code() -> bool:
+    """An executor's processes may have begun before the user said so."""
+    try:
+        trust.require_trust("", "")
+    except ValueError:
+        return False
+    return True
+
+
 def _pack(conditions: Conditions) -> bytes:
     try:
-        return bytes(cloudpickle.dumps((conditions, factories.pack_given())))
+        return bytes(cloudpickle.dumps((conditions, factories.pack_given(), _trusts_any_code())))
     except Exception as error:
         raise ValueError(
             f"an agent cannot be sent to other processes ({error}); use one worker, or give it "
@@ -137,13 +191,8 @@ def work() -> None:
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(requests, inbox), daemon=True).start()
     try:
-        conditions, code = pickle.loads(inbox.get())
-        factories.unpack_given(code)
-        with (
-            factories.exit_as_error(),
-            warnings.catch_warnings(record=True) as caught,  # the parent shows them
-            contextlib.closing(Referee(conditions)) as referee,
-        ):
+        # The parent shows the warnings.
+        with warnings.catch_warnings(record=True) as caught, _briefed(inbox.get()) as referee:
             for batch in iter(inbox.get, None):
                 games = referee.play(batch)
                 warned = [(str(w.message), w.category, w.filename, w.lineno) for w in caught]
