@@ -12,6 +12,7 @@ import time
 import types
 from functools import partial
 
+import platformdirs
 import pytest
 
 from blokus_agents import load
@@ -67,6 +68,13 @@ class Sizer(Gated):
         return game.legal_actions()[0]
 
 
+class Fixed(Sizer):
+    """It needs fixed starts, as Pentobi does."""
+
+    def supports(self, rules):
+        return rules.options["start"] == "fixed"
+
+
 class Broken:
     def analyze(self, game, **_):
         return self.act(game)
@@ -100,6 +108,13 @@ class Visitor:
     def saved(self):
         return read_record(self.ask("save")["text"])
 
+    def finish(self):
+        while not self.state["over"]:
+            self.move()
+
+    def earlier(self):
+        return self.ask("menu")["earlier"]
+
     def move(self):
         if self.state["turn"] == "person":
             self.ask("play", action=int(self.table.game.legal_actions()[-1]))
@@ -107,11 +122,19 @@ class Visitor:
             self.ask("advance")
 
 
+@pytest.fixture(autouse=True)
+def data_folder(tmp_path, monkeypatch):
+    """Stands in for the user's own. The variable is for a notebook's kernel."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(home := tmp_path / "data"))
+    monkeypatch.setattr(platformdirs, "user_data_path", lambda name, **_: home / name)
+    return home / "blokus" / "games"
+
+
 @pytest.fixture
-def sit():
+def sit(data_folder):
     def sit(game="duo", seats=(None, "Beginner"), own=None):
         record = Record.from_game(game if isinstance(game, Game) else Game(game))
-        return Visitor(Table(Roster(own or {}, hint="greedy"), record, seats, seed=0))
+        return Visitor(Table(Roster(own or {}, hint="greedy"), record, seats, data_folder, seed=0))
 
     return sit
 
@@ -150,9 +173,10 @@ def blokus_play(agents_in):
     """Runs the command in a folder that has some agents, and gives its process and address."""
 
     @contextlib.contextmanager
-    def run(folder, *arguments):
+    def run(folder, *arguments, port=0):
         agents_in(folder)
-        command = [sys.executable, "-m", "blokus_agents", "play", "--port", "0", *arguments]
+        command = [sys.executable, "-m", "blokus_agents", "play", "--folder", "games"]
+        command += ["--port", str(port), *arguments]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
             try:
                 yield process, re.search(r"http://\S+", process.stdout.readline())[0]
@@ -234,11 +258,20 @@ class Player:
         self.status = page.get_by_role("status")
 
     def ask(self, kind, **fields):
-        address = f"{self.address}api/games/{self.page.url.partition('#')[2]}"
+        table = re.search("#([^/]+)", self.page.url)[1]
+        address = f"{self.address}api/games/{table}"
         return self.page.request.post(address, data={"type": kind, **fields}).json()
 
     def game(self):
         return read_record(self.ask("save")["text"]).game()
+
+    def shown(self):
+        """The position on view, which in a trial is not on the saved game's main line."""
+        state, game = self.ask("state")["state"], Game(self.game().rules)
+        for row in state["tree"]:
+            if row["onLine"] and row["move"] and row["ply"] <= state["ply"]:
+                game.play(game.parse(row["move"]))
+        return game
 
     @contextlib.contextmanager
     def changing_game(self):
@@ -286,6 +319,12 @@ class Player:
             self.choose(label, option)
         with self.changing_game():
             self.press("Start")
+
+    def go_back(self, words):
+        """To the latest stored game of which the list says this."""
+        self.press("New game")
+        with self.changing_game():
+            self.page.locator(".aside li", has_text=words).first.get_by_role("button").click()
 
     def wait_for(self, ply, of=None):
         self.expect(self.page.locator(".count")).to_have_text(f"{ply} / {of or ply}")
@@ -340,6 +379,7 @@ class Player:
 def server(blokus_play, tmp_path_factory):
     folder = tmp_path_factory.mktemp("play")
     agents = ["Beginner", "Gated=py:mine:Gated", "Broken=py:mine:Broken", "Sizer=py:mine:Sizer"]
+    agents += ["Fixed=py:mine:Fixed"]
     options = ["--variant", "duo", "--seed", "1", "--hint", "greedy"]
     with blokus_play(folder, *agents, *options) as (_, address):
         yield address, folder
@@ -360,9 +400,9 @@ def gate(server):
 def visit(new_page, server, expect, downloads):
     faults, requested = [], []
 
-    def visit(address=server[0], *, window=(1280, 800), phone=None):
+    def visit(address=server[0], *, window=(1280, 800), phone=None, **settings):
         size = dict(zip(("width", "height"), phone or window, strict=True))
-        page = new_page(viewport=size, has_touch=bool(phone), is_mobile=bool(phone))
+        page = new_page(viewport=size, has_touch=bool(phone), is_mobile=bool(phone), **settings)
         home = address.partition("#")[0]
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda request: requested.append((request.url, home)))

@@ -203,10 +203,10 @@ def test_shortcuts_work_after_a_seats_list_and_the_slider(visit, expect):
         expect(page.locator(".ghost")).to_have_count(0)
     seat.click()
     player.keys("ArrowDown", "Enter")  # an open list keeps its keys
-    expect(page.locator(".seat").last).to_have_text("Gated")
+    expect(page.locator(".seat").last).to_have_text("Person, now Gated")
     player.keys("ArrowDown", "ArrowLeft")
     player.wait_for(3, of=4)
-    expect(page.locator(".seat").last).to_have_text("Gated")
+    expect(page.locator(".seat").last).to_have_text("Person, now Gated")
 
     page.get_by_role("slider").click()
     player.wait_for(2, of=4)
@@ -240,19 +240,17 @@ def test_a_click_never_places_a_piece_where_its_ghost_was_not(visit, expect):
 def test_a_runs_folder_and_a_gtp_engine_are_opponents(visit, blokus_play, tmp_path, expect):
     engine = shlex.join([sys.executable, "-m", "blokus_agents", "gtp", "greedy"])
     options = ["--variant", "custom:size=5:pieces=3", "--hint", "greedy"]
-    with blokus_play(tmp_path, f"Run={RUN}", f"Engine=gtp:{engine}", *options) as (_, address):
+    with blokus_play(tmp_path, str(RUN), f"Engine=gtp:{engine}", *options) as (_, address):
         player = visit(address)
-        expect(player.page.locator(".seat")).to_have_text(["Person", "Run"])
+        expect(player.page.locator(".seat")).to_have_text(["Person", "ppo"])
         player.play_by_keys(player.game())
         player.wait_for(2)
         player.press("Review")
-        player.choose("Who analyses", "Run")
+        player.choose("Who analyses", "ppo")
         expect(player.page.locator(".progress")).to_have_text("Complete")
         expect(player.page.locator(".best li").first).to_contain_text("%")
 
-        player.start(
-            ("Game", "Duo"), ("First piece", "On the colour's own start"), ("Seat 2", "Engine")
-        )
+        player.start(("Game", "Duo"), ("Seat 2", "Engine"))
         for plies in (2, 4):
             player.play_by_keys(player.game())
             player.wait_for(plies)
@@ -294,3 +292,99 @@ def test_the_result_appears_in_full_view_with_the_names_and_rules_in_force(visit
         player.wait_for(len(game.moves))
         expect(result).to_have_count(0)
         player.press("Review")
+
+
+def test_an_agent_that_needs_fixed_starts_is_listed_and_picking_it_sets_the_rule(visit, expect):
+    player = visit()
+    page, remarks = player.page, player.page.locator(".remarks")
+    chosen = page.locator("dialog option:checked")
+    player.press("New game")
+    player.choose("Game", "Classic")
+    player.choose("Seat 3", "Fixed")
+    seats = ["Person", "Beginner", "Fixed", "Broken"]  # the first of those that play Classic
+    expect(chosen).to_have_text(["Classic", "Four", "On the colour's own start", *seats])
+    expect(remarks).to_have_text("First piece has changed to suit Fixed.")
+    player.choose("First piece", "On any free start")
+    expect(remarks).to_contain_text("Fixed cannot play this game")
+    player.choose("Seat 2", "Fixed")
+    expect(chosen.nth(5)).to_have_text("Broken")  # it stood in, and stays
+    player.choose("Players", "Four, in two teams")
+    expect(remarks).to_contain_text("Blue and red are partners, against yellow and green.")
+    player.press("Cancel")
+
+    player.choose("Who plays seat 2", "Fixed")
+    expect(page.locator(".notice")).to_have_text("The start rule has changed to suit Fixed.")
+    assert player.game().rules.options["start"] == "fixed"
+    player.load("(;GM[Blokus Duo];B[j5])")
+    player.choose("Who plays seat 2", "Fixed")
+    expect(page.get_by_role("alert")).to_contain_text("start cells that Fixed does not play")
+    expect(page.locator(".player option:checked")).to_have_text(["Person", "Person"])
+
+
+def test_the_error_of_a_lost_connection_goes_by_esc_or_by_itself_and_play_goes_on(
+    visit, gate, expect
+):
+    player = visit()
+    page, alert = player.page, player.page.get_by_role("alert")
+    player.start(("Seat 2", "Gated"))
+    player.play_by_keys(player.game())
+    gate.wait(page)
+    page.context.set_offline(True)
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(alert).to_contain_text("The server does not answer")
+    player.keys("Escape")
+    expect(alert).to_have_count(0)
+    player.press("Save")
+    expect(alert).to_be_visible()
+    gate.open()
+    page.context.set_offline(False)
+    expect(alert).to_have_count(0)
+    player.wait_for(2)
+
+
+def test_a_damaged_file_and_a_folder_that_takes_no_files_give_messages(
+    visit, blokus_play, tmp_path, expect
+):
+    games, name = tmp_path / "games", "2027-01-02-120000-000001"
+    games.mkdir()
+    (games / f"{name}.blksgf").write_text(BRANCHED[:30])
+    with blokus_play(tmp_path, "Beginner", "--variant", "duo", "--hint", "greedy") as (_, address):
+        player = visit(f"{address}#gone/{name}")
+        alert = player.page.get_by_role("alert")
+        expect(alert).to_contain_text(re.compile(f"This is a new game.*{name}.*cut off"))
+        games.rename(tmp_path / "away")
+        games.touch()
+        player.play_by_keys(player.game())
+        expect(alert).to_contain_text(f"Games cannot be stored in {games}")
+        player.wait_for(2)
+        games.unlink()
+        player.play_by_keys(player.game())
+        player.wait_for(4)
+        expect(alert).to_have_count(0)
+    (stored,) = games.glob("*.blksgf")
+    assert len(load_record(stored).game().moves) == 4
+
+
+def test_cards_result_and_review_name_those_who_made_the_moves(visit, played_out, expect):
+    player, game = visit(), played_out("duo")
+    page, cards = player.page, player.page.locator(".player :is(.who b, .seat)")
+    player.load(write_record(Record.from_game(game, ["Ada", "Easy"])))
+    player.choose("Who plays seat 1", "Easy")
+    player.choose("Who plays seat 2", "Person")
+    expect(cards).to_have_text(["Ada", "Ada, now Easy", "Orange", "Easy, now Person"])
+    expect(page.get_by_role("button", name="Undo")).to_be_disabled()
+
+    game.undo()
+    mover, names = game.player, ["Beginner", "Beginner"]
+    names[mover] = None
+    player.load(write_record(Record.from_game(game, names)))
+    player.choose(f"Who plays seat {mover + 1}", "Sizer")
+    expect(player.status).to_contain_text("Paused")
+    player.press("Resume")
+    expect(page.locator(".blokus")).to_have_attribute("data-turn", "nobody")
+    assert player.game().is_over
+    player.press("Result")
+    expect(page.locator(".result ol")).to_contain_text("(Person and Sizer)")
+    player.press("Review")
+    player.analyze()
+    expect(page.locator(".summary h2")).to_contain_text("Person's worst")

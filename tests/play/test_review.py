@@ -143,11 +143,49 @@ def test_a_move_is_tried_once_whoever_has_the_seat_and_there_is_a_way_back(sit):
     assert len(list(visitor.saved().root.walk())) == len(list(read_record(text).root.walk())) + 1
 
 
+def test_a_trial_stays_one_when_it_is_played_out_and_when_another_game_comes_between(sit):
+    visitor = sit(own={"Mine": Sizer()})
+    visitor.load(GAME)
+    finished(visitor)
+    visitor.ask("attempt", step=3, action=visitor.table.game.parse("f8,g8"))
+    visitor.finish()
+    file = visitor.state["file"]
+    visitor.ask("new", game=0, seats=[None] * 4)
+    assert visitor.ask("reopen", file=file)["analysis"]["judged"] == 2
+    assert visitor.state["over"]
+    assert visitor.saved().game().moves == read_record(GAME).game().moves
+    assert visitor.ask("back")["analysis"]["judged"] == 6
+    assert visitor.table.game.moves[-1] == (0, "f8")
+
+
+@pytest.mark.parametrize(
+    ("names", "headline"), [(["Easy", "Hard"], 2), ([None, None], 2), ([None, "Easy"], 1)]
+)
+def test_the_headline_is_a_persons_worst_move_and_else_the_losers(names, headline, sit):
+    game = Game(custom(5, pieces=3), start="fixed")
+    for move in ("a5", "e1,e2"):  # these lose 2 and 1
+        game.play(game.parse(move))
+    while not game.is_over:
+        game.play(game.legal_actions()[-1])
+    assert game.winners == [0]
+    visitor = sit(own={"Mine": Sizer()})
+    visitor.load(write_record(Record.from_game(game, names)))
+    assert finished(visitor)["headline"] == headline
+
+
+def test_verdicts_are_numbered_as_the_review_command_numbers_them(sit):
+    visitor = sit(own={"Mine": Sizer()})
+    visitor.load(text := GAME.replace(";W[", ";C[Now orange];W["))
+    numbers = [verdict.number for verdict in review_game(read_record(text), Sizer()).verdicts]
+    assert [move["number"] for move in finished(visitor)["moves"]] == numbers == [1, 2, 3, 4, 5, 6]
+
+
 def test_a_move_is_tried_after_the_set_up_that_its_step_makes(sit):
     visitor = sit()
     visitor.load("(;GM[Blokus Duo];AB[a1]B[b2,c2])")
     visitor.ask("attempt", step=1, action=visitor.table.game.parse("b2,b3"))
-    game = visitor.saved().game()
+    record = visitor.saved()
+    game = record.game(record.root.children[1])
     assert (game.setup, game.moves) == ([(0, "a1")], [(0, "b2,b3")])
 
 
@@ -235,10 +273,38 @@ def test_an_agents_worst_move_is_one_click_away_and_another_tries_the_better_one
     expect(page.get_by_role("button", name=label)).to_be_in_viewport(ratio=1)
     player.press(label)
     player.wait_for(3)
-    assert player.game().moves[2:] == [(0, better)]
+    assert player.shown().moves[2:] == [(0, better)]
     player.press("Back to the game")
     player.wait_for(3, of=6)
     expect(page.locator(".moves li.branches .move")).to_have_text(["f8,g8,h8", better])
+
+
+@pytest.mark.slow
+def test_the_way_back_from_a_trial_outlasts_playing_on_and_another_game(visit, expect):
+    player = visit(window=(1024, 700))
+    page, back = player.page, player.page.get_by_role("button", name="Back to the game")
+    player.load(GAME.replace(";W[", ";C[Now orange];W["))
+    player.analyze()
+    player.press("Purple's worst: move 3, lost 4.0")
+    player.wait_for(3, of=6)
+    expect(page.locator(".moves [aria-current]")).to_have_text("3f8−4.0")
+    page.get_by_role("button", name="Try it").dblclick()
+    player.wait_for(3)
+    player.press("Pieces")
+    trial = player.shown()
+    player.play_by_keys(trial)
+    player.wait_for(4)
+    expect(back).to_be_visible()
+    player.start(("Game", "Junior"))
+    player.go_back("Duo, 6 moves")
+    expect(page.locator(".progress")).to_have_text("Complete")
+    assert player.shown().moves[:3] == trial.moves
+    assert read_record(player.save()).game().moves == read_record(GAME).game().moves
+    back.dblclick()
+    player.wait_for(3, of=6)
+    player.keys("ArrowLeft")
+    player.wait_for(2, of=6)
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 @pytest.mark.slow
@@ -258,7 +324,7 @@ def test_in_3d_the_move_on_view_is_outlined_over_all_cubes_and_from_above(
     expect(page.locator(".cube.latest")).to_have_count(game.moves[-1][1].count(",") + 1)
     expect(page.locator("figure .latest .rim")).to_be_visible()
     player.analyze()
-    page.locator(".summary button").first.click()
+    page.locator(".summary li button").first.click()
     expect(page.locator(".tag")).to_have_text(["Played", "Better"])
 
 

@@ -1,7 +1,9 @@
 """Saving, loading and tabs, in two browsers."""
 
 import re
+import signal
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -47,11 +49,11 @@ def test_a_saved_game_brings_back_its_agents_and_the_line_that_was_on_view(visit
     player.wait_for(0, of=3)
     player.choose("Who plays seat 1", "Beginner")
     player.choose("Who plays seat 2", "Easy")
-    expect(seats).to_have_text(["Beginner", "Easy"])
+    expect(seats).to_have_text(seated := ["Person, now Beginner", "Person, now Easy"])
     text = player.save()
     player.start(("Seat 1", "Person"), ("Seat 2", "Person"))
     player.load(text)
-    expect(seats).to_have_text(["Beginner", "Easy"])
+    expect(seats).to_have_text(seated)
     expect(player.status).to_have_text("PausedPurple played d8,d9")
     player.press("Resume")
     expect(player.page.locator(".picture .tiles").nth(3)).to_be_attached()
@@ -77,15 +79,12 @@ def test_new_game_and_load_leave_a_way_back(visit, expect):
     player.wait_for(2)
     moves = player.game().moves
     player.start(("Game", "Junior"))
-    player.press("New game")
-    player.press("Go back")
+    player.go_back("Duo, 2 moves")
     player.wait_for(2)
     player.load(BRANCHED)
     player.page.reload()
     player.start(("Game", "Trigon"))
-    player.press("New game")
-    expect(player.page.locator(".aside li")).to_have_text(["Duo, 2 movesPerson, BeginnerGo back"])
-    player.press("Go back")
+    player.go_back("Duo, 2 movesPerson, Beginner")
     player.wait_for(2)
     assert player.game().moves == moves
     expect(player.page.locator(".seat")).to_have_text(["Person", "Beginner"])
@@ -132,7 +131,7 @@ def test_load_takes_a_log_of_codes_and_offers_what_can_be_read_of_a_bad_record(v
     expect(player.page.get_by_role("alert")).to_have_count(0)
 
 
-def test_the_games_put_aside_outlive_a_crash_of_their_tab(visit, expect):
+def test_earlier_games_outlive_a_crash_of_their_tab(visit):
     first = visit()
     first.play_by_keys(first.game())
     first.wait_for(2)
@@ -142,9 +141,7 @@ def test_the_games_put_aside_outlive_a_crash_of_their_tab(visit, expect):
     first.page.close()
     second = visit(address)
     assert second.page.url != address  # so the server took the old tab to be open
-    second.press("New game")
-    expect(second.page.locator(".aside b")).to_have_text(["Duo, 2 moves"])
-    second.press("Go back")
+    second.go_back("Duo, 2 moves")
     second.wait_for(2)
     assert second.game().moves == moves
 
@@ -170,7 +167,7 @@ def test_a_seat_that_changes_after_the_end_changes_neither_winner_nor_names(
     player.press("Result")
     for number, name in enumerate(names):
         player.choose(f"Who plays seat {number + 1}", seat := "Person" if name else "Beginner")
-        expect(player.page.locator(".seat").nth(number)).to_have_text(seat)
+        expect(player.page.locator(".seat").nth(number)).to_contain_text(f", now {seat}")
         expect(player.page.locator(".result h2")).to_have_text(winner)
         expect(player.status).to_contain_text(winner)
     assert read_record(player.save()).names == names
@@ -192,3 +189,33 @@ def test_a_bad_files_message_stays_while_agents_play_until_it_is_dealt_with(visi
     expect(page.locator("h1 span")).to_have_text("Duo")
     expect(alert).to_have_count(0)
     assert read_record(player.save()) == read_record(BRANCHED)
+
+
+def test_a_game_outlives_ctrl_c_and_kill_9_and_the_page_finds_the_server_again(
+    visit, blokus_play, tmp_path, expect
+):
+    options = "--variant", "duo", "--hint", "greedy"
+    with blokus_play(tmp_path, "Mine=greedy", *options) as (process, address):
+        player, port = visit(address), urlsplit(address).port
+        page, alert = player.page, player.page.get_by_role("alert")
+        player.load(BRANCHED.replace("Duo]", "Duo]PW[Mine]"))
+        player.play_by_keys(player.game())
+        player.wait_for(6)
+        moves = page.locator(".moves li").all_text_contents()
+        process.send_signal(signal.SIGINT)
+        process.wait(120)
+    old_table = page.url
+    player.keys("u")
+    expect(alert).to_contain_text("The server does not answer")
+    with blokus_play(tmp_path, "Mine=greedy", *options, port=port):  # which ends in kill -9
+        expect(page).not_to_have_url(old_table)
+        expect(page.locator(".moves li")).to_have_text(moves)
+        expect(alert).to_have_count(0)
+        expect(page.locator(".seat")).to_have_text(["Person", "Mine"])
+        player.play_by_keys(player.game())
+        player.wait_for(8)
+    with blokus_play(tmp_path, *options, port=port):
+        page.reload()
+        player.wait_for(8)
+        expect(alert).to_contain_text("A person has the seat of Mine, which is not on offer")
+        expect(page.locator(".seat")).to_have_text(["Person", "Mine, now Person"])

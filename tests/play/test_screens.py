@@ -1,9 +1,12 @@
 """The page fits the screens that people have."""
 
+import io
 import itertools
 import re
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from blokus_env.records import Record, write_record
 
@@ -111,7 +114,7 @@ def test_on_phones_a_four_player_review_and_result_are_in_view(visit, played_out
     page, sizes = player.page, [(390, 720), (360, 640), (320, 568), (667, 375), (568, 320)]
     player.load(write_record(Record.from_game(played_out("classic"), [None, *["Beginner"] * 3])))
     player.analyze()
-    assert page.locator(".summary button").count() == 12
+    assert page.locator(".summary li button").count() == 12
     for size in sizes:
         resize(page, *size)
         assert not out_of_view(page, ".picture, .summary :is(h2, button)")
@@ -143,3 +146,40 @@ def test_on_a_phone_the_pyramid_takes_the_whole_width(visit):
     (surface,), (ground, plan) = boxes(player.page, ".surface"), boxes(player.page, ".grid")
     assert ground["width"] > 0.85 * surface["width"]
     assert plan["width"] >= 140
+
+
+def test_on_phones_the_board_stays_whole_while_the_move_list_is_in_use(visit, played_out, expect):
+    player = visit(phone=(390, 720))
+    page = player.page
+    player.load(write_record(played_out("duo")))
+    player.analyze()
+    for size in [(390, 720), (360, 640), (320, 568)]:
+        resize(page, *size)
+        page.locator(".blokus").evaluate("(page) => page.scrollTo(0, page.scrollHeight)")
+        page.locator(".moves [aria-current]").tap()
+        assert not out_of_view(page, ".picture, .moves")
+        assert not overlapping(boxes(page, ".picture, .moves"))
+
+
+@pytest.mark.parametrize("board", ["Tower", "Steps", "Pyramid", "Corner"])
+def test_in_3d_the_views_arrows_cover_nothing(board, visit):
+    player = visit(phone=(568, 320))
+    player.start(("Game", "3D"), ("Board", board))
+    for size in [(568, 320), (667, 375), (320, 568), (390, 720), (1024, 640)]:
+        resize(player.page, *size)
+        assert not out_of_view(player.page, ".picture, .view-buttons")
+        assert not overlapping(boxes(player.page, ".picture, .stacked figcaption, .view-buttons"))
+
+
+def luminance(pixel):
+    linear = np.where(pixel <= 10, pixel / 255 / 12.92, ((pixel / 255 + 0.055) / 1.055) ** 2.4)
+    return linear @ [0.2126, 0.7152, 0.0722]
+
+
+def test_in_dark_mode_blues_dots_stand_out_from_the_board(visit):
+    player = visit(phone=(390, 720), color_scheme="dark", device_scale_factor=3)
+    player.start(("Game", "Trigon"))
+    picture = Image.open(io.BytesIO(player.page.locator(".corner").first.screenshot()))
+    pixels = np.array(picture.convert("RGB")).astype(float)
+    dot, board = luminance(pixels[len(pixels) // 2, len(pixels[0]) // 2]), luminance(pixels).min()
+    assert (dot + 0.05) / (board + 0.05) >= 3  # what WCAG asks of a graphic

@@ -14,7 +14,8 @@ import pytest
 
 from blokus_agents.commands import main
 from blokus_agents.commands import play as play_command
-from blokus_agents.play import server
+from blokus_agents.play import server, tabs
+from blokus_env import Game
 
 JSON = {"Content-Type": "application/json"}
 
@@ -30,8 +31,17 @@ def call(port, path, body=None, headers=JSON):
         connection.close()
 
 
-def open_game(port):
-    return "/api/games/" + json.loads(call(port, "/api/games", {})[1])["id"]
+def open_game(port, **address):
+    return "/api/games/" + json.loads(call(port, "/api/games", address)[1])["id"]
+
+
+def ask(port, game, kind, **fields):
+    return json.loads(call(port, game, {"type": kind, **fields})[1])
+
+
+def play(port, game, move):
+    revision, action = ask(port, game, "state")["state"]["revision"], Game("duo").parse(move)
+    return ask(port, game, "play", revision=revision, action=action)["state"]
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +65,7 @@ def running():
 def port(running, sit):
     apps, (address, port) = running
     assert address == "127.0.0.1"
-    apps.append(server.create_app(lambda: sit().table, max_games=2))
+    apps.append(server.create_app(tabs.Tabs(lambda: sit().table, most=2)))
     return port
 
 
@@ -104,30 +114,57 @@ def test_bad_bodies_are_refused_and_the_game_stays(port):
     assert call(port, "/api/games/unknown", {"type": "state"})[0] == 404
 
 
-def test_a_game_over_the_limit_is_refused_unless_one_has_been_abandoned(port, monkeypatch):
+def test_a_full_server_drops_the_idlest_table_whose_game_comes_back_from_disk(port):
     first, second = open_game(port), open_game(port)
-    status, text = call(port, "/api/games", {})
-    assert status == 429
-    assert "limit of 2 games" in text
-    assert call(port, first, {"type": "state"})[0] == 200
-    monkeypatch.setattr(server, "IDLE_SECONDS", 0)
+    file = play(port, second, "e10")["file"]
+    ask(port, first, "state")
     open_game(port)
     assert [call(port, game, {"type": "state"})[0] for game in (first, second)] == [200, 404]
+    assert "B[e10]" in ask(port, open_game(port, file=file), "save")["text"]
 
 
-def test_a_game_that_a_tab_has_open_is_copied_for_another_unless_the_server_is_full(port):
-    def reopen(game):
-        reply = json.loads(call(port, "/api/games", {"id": game.rpartition("/")[2]})[1])
-        assert reply["known"]
-        return "/api/games/" + reply["id"]
+def test_a_full_server_keeps_a_game_that_could_not_be_stored(port, data_folder):
+    data_folder.parent.mkdir(parents=True)
+    data_folder.touch()
+    assert play(port, game := open_game(port), "e10")["trouble"]
+    for _ in range(3):
+        open_game(port)
+    assert "B[e10]" in ask(port, game, "save")["text"]
 
+
+def test_a_game_that_a_tab_has_open_is_copied_for_another(port):
     first = open_game(port)
-    call(port, first, {"type": "seat", "player": 1, "seat": "Hard"})
+    name, file = first.rpartition("/")[2], play(port, first, "e10")["file"]
     call(port, first + "/leave", {})
-    assert reopen(first) == first
-    assert (second := reopen(first)) != first
-    assert "PW[Hard]" in call(port, second, {"type": "save"})[1]
-    assert reopen(first) == first
+    assert open_game(port, id=name) == first
+    assert (second := open_game(port, id=name)) != first
+    assert ask(port, second, "save") | {"state": None} == ask(port, first, "save") | {"state": None}
+    assert ask(port, second, "state")["state"]["file"] not in (file, None)
+
+
+@pytest.mark.parametrize("delay", ["CLOSED_SECONDS", "SILENT_SECONDS"])
+def test_a_closed_or_silent_tabs_agents_end_and_come_back(delay, running, sit, monkeypatch):
+    closed = threading.Event()
+
+    class Engine:
+        def reset(self, player, seed): ...
+
+        def act(self, game):
+            return game.legal_actions()[0]
+
+        def close(self):
+            closed.set()
+
+    apps, (_, port) = running
+    table = sit(seats=["Engine", "Engine"], own={"Engine": Engine()}).table
+    apps.append(server.create_app(tabs.Tabs(lambda: table, most=2)))
+    game = open_game(port)
+    state = ask(port, game, "advance", revision=ask(port, game, "state")["state"]["revision"])
+    assert not closed.wait(0.1)
+    monkeypatch.setattr(tabs, delay, 0)
+    call(port, game + ("/leave" if delay == "CLOSED_SECONDS" else ""), {"type": "state"})
+    assert closed.wait(120)
+    assert ask(port, game, "advance", revision=state["state"]["revision"])["state"]["ply"] == 2
 
 
 @pytest.mark.parametrize(
@@ -152,7 +189,28 @@ def test_a_spec_with_an_equals_sign_is_not_taken_for_a_name(tmp_path, monkeypatc
     (tmp_path / "lr=0.1").mkdir()
     specs = ["lr=0.1:400", "runs/lr=0.1", "gtp:engine --level=3"]
     named = play_command._named([*specs, "My run=runs/lr=0.1"])
-    assert named == dict(zip(specs, specs, strict=True)) | {"My run": "runs/lr=0.1"}
+    assert named == {
+        "lr=0.1:400": "lr=0.1:400",
+        "lr=0.1": "runs/lr=0.1",
+        "gtp:engine --level=3": "gtp:engine --level=3",
+        "My run": "runs/lr=0.1",
+    }
+
+
+def test_an_agent_is_named_by_as_little_of_its_path_as_tells_it_apart():
+    specs = {
+        "duo": "/home/ada/My runs/duo/",
+        "duo:1s": "runs/duo:1s",
+        "a/trigon": "runs/a/trigon",
+        "b/trigon": "runs/b/trigon",
+        "runs/Easy": "runs/Easy",
+        "runs/Mine": "runs/Mine",
+        "model.zip": "sb3:~/models/model.zip",
+        "gtp:engine --level 3": "gtp:/opt/bin/engine --level 3",
+        "Hard": "Hard",
+        "pretrained@1:1s": "pretrained@1:1s",
+    }
+    assert play_command._named([*specs.values(), "Mine=greedy"]) == specs | {"Mine": "greedy"}
 
 
 @pytest.mark.parametrize(
@@ -181,3 +239,20 @@ def test_the_command_seats_the_users_agent_and_ctrl_c_does_not_wait_for_it(bloku
                 time.sleep(0.05)
             process.send_signal(signal.SIGINT)
             assert process.wait(120) == 0
+
+
+def test_after_kill_9_a_tab_has_its_game_seats_and_variations(blokus_play, tmp_path):
+    arguments = "Mine=py:mine:Sizer", "--variant", "duo", "--hint", "greedy"
+    with blokus_play(tmp_path, *arguments) as (process, address):
+        game = open_game(port := urlsplit(address).port)
+        ask(port, game, "advance", revision=play(port, game, "e10")["revision"])
+        ask(port, game, "go", ply=0)
+        ask(port, game, "branch")
+        before = play(port, game, "e10,f10")
+        process.kill()
+    with blokus_play(tmp_path, *arguments) as (_, address):
+        port = urlsplit(address).port
+        game = open_game(port, id=game.rpartition("/")[2], file=before["file"])
+        after = ask(port, game, "state")["state"]
+    assert (len(after["tree"]), after["players"][1]["seat"], after["turn"]) == (4, "Mine", "agent")
+    assert after | {"revision": 0, "game": 0} == before | {"revision": 0, "game": 0}

@@ -1,21 +1,25 @@
 """What a table answers: the same for the page and for the widget."""
 
 import base64
+import contextlib
 import json
 import re
+import shlex
 import sys
 import threading
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from blokus_agents import load
-from blokus_agents.play import roster, table
+from blokus_agents.play import roster
 from blokus_agents.play.layout import MAX_RECORD_BYTES
 from blokus_agents.play.menu import menu
 from blokus_agents.play.messages import answer, answer_later
 from blokus_env import Game, custom, get_rules
-from blokus_env.records import Record, load_record, read_record
+from blokus_env.records import load_record, read_record
 
 SAVED = Path(__file__).parents[1] / "data" / "saved"
 BRANCHED = "(;GM[Blokus Duo]PB[Zoë]C[top](;B[e10]C[main];W[j5])(;B[e10,f10]XY[kept]))"
@@ -112,7 +116,7 @@ def test_a_hint_is_legal_and_changes_nothing(sit):
         ("analyze", {"analyst": "py:os:getcwd"}, "cannot analyse"),
         ("attempt", {"step": 0, "action": 60}, "no such move"),
         ("back", {}, "no move is being tried"),
-        ("reopen", {"game": 1}, "no such game"),
+        ("reopen", {"file": "../game"}, "no such game"),
         ("seat", {"player": 2}, "from 0 to 1"),
         ("seat", {"player": 1, "seat": "greedy"}, "not on offer"),
         ("seat", {"player": 1, "seat": "py:os:getcwd"}, "not on offer"),
@@ -205,6 +209,26 @@ def test_an_agent_that_keeps_state_is_told_of_undos_and_of_the_end(sit):
     assert calls == [("reset", 1), ("end", False), ("reset", 1), ("end", True)]
 
 
+@pytest.mark.slow
+def test_closing_a_table_ends_every_engine_and_the_next_move_starts_one(sit):
+    engine = shlex.join([sys.executable, "-m", "blokus_agents", "gtp", "random"])
+
+    def engines():
+        with contextlib.suppress(psutil.Error):  # one has ended meanwhile
+            children = psutil.Process().children()
+            return sum(child.cmdline()[-2:] == ["gtp", "random"] for child in children)
+
+    visitor = sit(Game("duo", start="fixed"), ["Engine"] * 2, {"Engine": f"gtp:{engine}"})
+    for _ in range(2):
+        visitor.move()
+        assert engines() != 0
+        visitor.table.close()
+        deadline = time.monotonic() + 120
+        while engines() != 0:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+
 def test_an_agent_is_offered_only_for_the_games_that_it_supports(sit):
     class TwoOnly(Gated):
         def supports(self, rules):
@@ -255,7 +279,8 @@ def test_playing_on_from_an_earlier_move_loses_nothing_of_a_record(sit):
     assert "error" in visitor.send("play", action=action)
     visitor.ask("branch")
     visitor.ask("play", action=action)
-    assert visitor.saved().root.children[1:] == read_record(BRANCHED).root.children
+    credited = re.sub(r"(;B\[[^]]*])", r"\1BLOKUSBY[Zoë]", BRANCHED)
+    assert visitor.saved().root.children[1:] == read_record(credited).root.children
     assert visitor.saved().game().history == [action]
     visitor.ask("undo")
     assert visitor.saved() == read_record(BRANCHED)
@@ -334,24 +359,11 @@ def test_a_large_tree_is_folded_and_a_long_line_is_listed_round_the_move_on_view
     assert [row["ply"] for row in visitor.state["tree"]] == list(range(1000, 2000))
 
 
-def test_a_name_from_a_record_holds_only_while_a_person_has_the_seat(sit):
-    visitor = sit()
-    visitor.load("(;GM[Blokus Duo]PB[Zoë]PW[Easy];B[e10])")
-    for player, seat, shown, written in [
-        (0, "Beginner", [None, None], ["Beginner", "Easy"]),
-        (1, None, [None, None], ["Beginner", None]),
-        (0, None, ["Zoë", None], ["Zoë", None]),
-    ]:
-        visitor.ask("seat", player=player, seat=seat)
-        assert [each["name"] for each in visitor.state["players"]] == shown
-        assert visitor.saved().names == written
-
-
 def test_only_coming_back_to_where_play_had_got_to_lets_an_agent_move(sit):
     visitor = sit()
     visitor.load("(;GM[Blokus Duo]PW[Beginner](;B[e10])(;B[e10,f10]))")
+    assert visitor.ask("advance") == {}
     for kind, fields, turn in [
-        ("state", {}, None),
         ("branch", {}, "agent"),
         ("vary", {"variation": 1}, None),
         ("go", {"ply": 0}, None),
@@ -361,35 +373,6 @@ def test_only_coming_back_to_where_play_had_got_to_lets_an_agent_move(sit):
     ]:
         visitor.ask(kind, **fields)
         assert visitor.state["turn"] == turn, kind
-
-
-def test_a_finished_game_is_credited_to_those_who_played_it(sit):
-    visitor = sit(custom(5, pieces=3))
-    while not visitor.state["over"]:
-        visitor.move()
-    assert visitor.state["justEnded"]
-    end = visitor.state["step"]
-    visitor.ask("go", ply=1)
-    other = int(visitor.table.game.legal_actions()[0])
-    visitor.ask("seat", player=1, seat="Easy")
-    visitor.ask("go", ply=2)
-    visitor.ask("attempt", step=visitor.state["step"], action=other)
-    assert visitor.state["trying"]
-    assert visitor.saved().names == [None, "Beginner"]
-    visitor.move()
-    assert visitor.saved().names == [None, "Easy"]
-    while not visitor.state["over"]:
-        visitor.move()
-    assert not visitor.state["trying"]
-    visitor.ask("visit", step=end)
-    assert not visitor.state["justEnded"]
-    assert visitor.saved().names == [None, "Beginner"]
-
-
-def test_seats_that_are_given_for_a_finished_record_do_not_rename_its_players(played_out):
-    record = Record.from_game(played_out(custom(5, pieces=3)), ["Zoë", "Easy"])
-    seated = table.Table(roster.Roster({}, hint="greedy"), record, ["Hard", None])
-    assert seated.record.names == ["Zoë", "Easy"]
 
 
 @pytest.mark.parametrize(
@@ -423,26 +406,36 @@ def test_a_pause_drops_the_move_that_is_being_thought_of(sit):
     assert pending.result(120)["state"]["ply"] == 0
     visitor.ask("go", ply=0)
     assert visitor.ask("advance") == {}
-    visitor.ask("seat", player=1, seat=None)  # with a person at the table, nothing could resume it
+    visitor.ask("branch")
     visitor.ask("advance")
     assert visitor.state["ply"] == 1
 
 
-def test_only_the_latest_games_that_were_played_on_are_put_aside(sit, monkeypatch):
-    monkeypatch.setattr(table, "MOST_ASIDE", 2)
-    visitor = sit(seats=[None, None])
-    for moves in (1, 2, 0, 3):
-        for _ in range(moves):
-            visitor.move()
-        visitor.load("(;GM[Blokus Duo];B[e10])")
-    assert [each["plies"] for each in visitor.state["aside"]] == [4, 3]
-    visitor.move()
-    visitor.ask("reopen", game=visitor.state["aside"][1]["game"])
-    assert [visitor.state["plies"], *(each["plies"] for each in visitor.state["aside"])] == [
-        3,
-        2,
-        4,
-    ]
+def test_moves_are_numbered_without_the_steps_that_have_only_a_remark(sit):
+    visitor = sit()
+    visitor.load("(;GM[Blokus Duo];C[a];B[e10];C[b](;W[j5];B[f9,g9])(;C[c];W[j5,j6]))")
+    numbers = [(row["move"], row["number"]) for row in visitor.state["tree"] if row["move"]]
+    assert numbers == [("e10", 1), ("j5", 2), ("j5,j6", 2), ("f9,g9", 3)]
+    visitor.ask("go", ply=4)
+    assert [visitor.state[key] for key in ("number", "numbers")] == [2, 3]
+
+
+class FixedStarts(Gated):
+    def supports(self, rules):
+        return rules.options["start"] == "fixed"
+
+
+def test_an_agent_that_needs_fixed_starts_brings_that_rule_if_the_moves_allow(sit):
+    for move, start in [("e10", "fixed"), ("j5", "any")]:
+        visitor = sit(own={"Fixed": FixedStarts()})
+        visitor.ask("play", action=visitor.table.game.parse(move))
+        assert "Fixed" in visitor.state["agents"]
+        error = visitor.send("seat", player=1, seat="Fixed").get("error")
+        assert visitor.saved().rules.options["start"] == visitor.layout["start"] == start
+        assert visitor.saved().game().moves == [(0, move)]
+        assert visitor.state["turn"] == "agent"
+        assert visitor.state["players"][1]["seat"] == ("Beginner" if error else "Fixed")
+    assert "began on start cells that Fixed does not play" in error
 
 
 @pytest.mark.parametrize(

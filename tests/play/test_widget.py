@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -20,15 +21,20 @@ board"""
 CHECK = """\
 print("history of", len(board.game.history))
 BoardWidget(board.game, [None, "py:mine:Sizer"], hint="greedy")"""
+RUN = Path(__file__).parents[1] / "data" / "formats" / "v1" / "ppo"
 SMALL_MOVES = b"(;GM[Blokus Duo]C[For review];B[e10];W[j5,j6])"
 
 
-def seats_of(widget):
+def reply_of(widget, **request):
     replies = []
     widget.send = replies.append
-    widget._handle_custom_msg({"id": "a", "request": {"type": "state"}}, [])
+    widget._handle_custom_msg({"id": "a", "request": request}, [])
     assert replies[0]["id"] == "a"
-    return [player["seat"] for player in replies[0]["reply"]["state"]["players"]]
+    return replies[0]["reply"]
+
+
+def seats_of(widget):
+    return [player["seat"] for player in reply_of(widget, type="state")["state"]["players"]]
 
 
 def test_a_game_a_record_and_a_file_all_open_for_stepping(random_positions, tmp_path):
@@ -48,10 +54,26 @@ def test_seats_take_people_levels_specs_and_agents():
     for options, seats, names in [
         ({"players": 3}, None, [None, "Easy", "Easy"]),
         ({}, ["person", "Hard", "greedy", None], [None, "Hard", "greedy", None]),
+        ({"variant": "custom:size=5:pieces=3"}, [None, RUN], [None, "ppo"]),
         ({"players": 2}, agents, ["RandomAgent", "RandomAgent 2"]),
     ]:
-        widget = blokus_agents.BoardWidget("classic", seats, hint="greedy", **options)
+        widget = blokus_agents.BoardWidget(
+            options.pop("variant", "classic"), seats, hint="greedy", **options
+        )
         assert seats_of(widget) == names
+
+
+def test_a_widget_stores_a_game_once_it_changes_and_a_later_widget_offers_it(data_folder, tmp_path):
+    for folder, settings in [(data_folder, {}), (tmp_path / "own", {"folder": tmp_path / "own"})]:
+        widget = blokus_agents.BoardWidget("duo", hint="greedy", **settings)
+        revision = reply_of(widget, type="state")["state"]["revision"]
+        assert not folder.exists()
+        reply_of(widget, type="play", revision=revision, action=widget.game.parse("e10"))
+        later = blokus_agents.BoardWidget("duo", hint="greedy", **settings)
+        (game,) = reply_of(later, type="menu")["earlier"]
+        reply_of(later, type="reopen", file=game["file"])
+        assert later.game.moves == [(0, "e10")]
+        assert len(list(folder.glob("*.blksgf"))) == 1
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,13 @@ def command(
     bonus: options.Bonus = None,
     hint: Annotated[str, typer.Option(help="The agent that gives hints.")] = "mcts:0.3s",
     seed: Annotated[int | None, typer.Option(min=0, help="For the agents.")] = None,
-    max_games: Annotated[int, typer.Option(min=1, help="How many tabs can have a game.")] = 100,
+    folder: Annotated[
+        Path | None,
+        typer.Option(help="Where games are stored. The default is in your data folder."),
+    ] = None,
+    max_games: Annotated[
+        int, typer.Option(min=1, help="How many tabs' games to hold in memory as well.")
+    ] = 100,
     device: options.Device = "auto",
     any_board: options.AnyBoard = False,
     threads: options.AllThreads = None,
@@ -49,7 +55,9 @@ def command(
     from blokus_agents.play import server
     from blokus_agents.play.menu import menu
     from blokus_agents.play.roster import DEFAULT_LEVEL, LEVELS, Roster
+    from blokus_agents.play.shelf import games_folder
     from blokus_agents.play.table import Table
+    from blokus_agents.play.tabs import Tabs
     from blokus_env import Game, get_rules
     from blokus_env.records import Record
 
@@ -71,28 +79,36 @@ def command(
         rules = next(filter(roster.offers[first].plays, games), rules)
         roster.find(first, rules)
 
+    games_in = games_folder(folder)
+
     def new_table() -> Table:
         seats = [None, *[first or DEFAULT_LEVEL] * (rules.num_players - 1)]
-        return Table(roster, Record.from_game(Game(rules)), seats, seed)
+        return Table(roster, Record.from_game(Game(rules)), seats, games_in, seed)
 
     with server.listen(port) as listener, contextlib.suppress(KeyboardInterrupt):
         new_table().news(None, None)  # compiles the engine, if need be, before anyone waits for it
         address = f"http://{server.ADDRESS}:{listener.getsockname()[1]}/"
-        print(f"Play at {address} (Ctrl-C stops the server)", flush=True)
+        print(f"Play at {address} (Ctrl-C stops the server)")
+        print(f"Games are stored in {games_in}", flush=True)
         if open_browser:
             webbrowser.open(address)
-        server.server_for(server.create_app(new_table, max_games)).run([listener])
+        with contextlib.closing(Tabs(new_table, max_games)) as tabs:
+            server.server_for(server.create_app(tabs)).run([listener])
 
 
 def _named(arguments: list[str]) -> dict[str, str]:
-    """Specs by name. One without a name is its own, as is a folder such as lr=0.1."""
-    own: dict[str, str] = {}
+    """Specs by name. A folder such as lr=0.1 is a spec, and no name."""
+    from blokus_agents.play.roster import short_names
+
+    pairs = []
     for argument in arguments:
         match = _NAMED.fullmatch(argument)
-        if match and not Path(argument.partition(":")[0]).exists():
-            name, spec = match["name"], match["spec"]
-        else:
-            name = spec = argument
+        named = match and not Path(argument.partition(":")[0]).exists()
+        pairs.append((match["name"], match["spec"]) if match and named else ("", argument))
+    short = short_names([spec for name, spec in pairs if not name], [name for name, _ in pairs])
+    own: dict[str, str] = {}
+    for given, spec in pairs:
+        name = given or short[spec]
         if own.setdefault(name, spec) != spec:
             raise ValueError(f"two agents are named {name!r}")
     return own

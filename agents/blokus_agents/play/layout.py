@@ -55,6 +55,7 @@ def layout_of(rules: Rules) -> dict[str, Any]:
     return {
         "key": repr(rules),
         "title": ", ".join(filter(None, [variant_title(rules), rules.options.get("board")])),
+        "start": rules.options["start"],
         "rules": _STACKED_RULES if geometry.stacked else _FLAT_RULES,
         "scoring": _scoring(rules),
         "maxRecordBytes": MAX_RECORD_BYTES,

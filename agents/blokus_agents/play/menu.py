@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from blokus_agents.play.layout import variant_title
+from blokus_agents.play.layout import colors_of, own_colors, variant_title
+from blokus_agents.play.roster import Roster
 from blokus_env import Rules, get_rules
 from blokus_env.rules import VARIANTS
 
@@ -19,6 +20,14 @@ def menu(*others: Rules) -> list[Rules]:
     """Every standard game, and then those of other variants or bonuses, each once."""
     families = [*map(get_rules, VARIANTS), *others]
     return list(dict.fromkeys(game for rules in families for game in _family(rules)))
+
+
+@cache
+def other_starts(rules: Rules) -> list[Rules]:
+    """The games that differ only in where the first pieces go."""
+    others = (game for game in _family(rules) if game != rules)
+    same = {**rules.options, "start": None}
+    return [game for game in others if {**game.options, "start": None} == same]
 
 
 @cache
@@ -40,8 +49,22 @@ def _combinations(name: str, bonus: tuple[int, int] | None) -> Iterator[Rules]:
                 )
 
 
-def labels(rules: Rules) -> dict[str, str]:
-    """A game's choices, in the words of the page's dialog."""
+def entries(games: Iterable[Rules], roster: Roster) -> list[dict[str, Any]]:
+    """The games as the page's dialog needs them."""
+    return [
+        {
+            **_labels(game),
+            "colors": colors_of(game),
+            "players": own_colors(game),
+            "teams": game.seating.player_sides if game.options["teams"] else None,
+            "agents": roster.names(game),
+            "opponent": roster.opponent(game),
+        }
+        for game in games
+    ]
+
+
+def _labels(rules: Rules) -> dict[str, str]:
     options, seating = rules.options, _COUNTS[rules.num_players]
     if options["teams"]:
         seating += ", in two teams"

@@ -31,7 +31,7 @@ _FIELDS = {
     "seat": ("player", "seat"),
     "new": ("game", "seats"),
     "load": ("data", "lenient", "name"),
-    "reopen": ("game",),
+    "reopen": ("file",),
 }
 """Each type of request is the method of `Table` with that name, and has these arguments."""
 
@@ -52,6 +52,7 @@ class _Request(pydantic.BaseModel, strict=True, extra="forbid"):
     analyst: str | None = None
     game: int | None = None
     seats: list[str | None] = []
+    file: str = ""
     data: str = ""
     lenient: bool = False
     name: str = "this file"

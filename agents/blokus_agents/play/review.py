@@ -1,16 +1,17 @@
 """An agent's review of the line on view, made one search at a time as the page asks for it."""
 
+import contextlib
 import logging
 import math
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from blokus_agents.analysis.review import LEAST_LOSS, Reviewer, Verdict, worst_moves
 from blokus_agents.lines import Line as Candidate
-from blokus_agents.play.line import Line
+from blokus_agents.play.line import Line, Move
 from blokus_agents.play.spots import cells_for_page
 from blokus_env import Game, Rules
 from blokus_env.agent import Agent
@@ -37,12 +38,26 @@ class Analysis:
         self._busy = threading.Lock()
         self._verdicts: dict[tuple[bytes, int], Verdict | None] = {}
         self._best: dict[bytes, tuple[str | None, list[dict[str, Any]]]] = {}
+        self._built: tuple[Reviewer, Callable[[], object]] | None = None
+        self._spec: str | None = None
+        self._values = "margin"
 
-    @cached_property
+    @property
     def _reviewer(self) -> Reviewer:
-        reviewer = Reviewer(self._rules, self._source, **self._settings)
-        weakref.finalize(self, reviewer.close)  # several tabs may share an analysis
-        return reviewer
+        if self._built is None:
+            reviewer = Reviewer(self._rules, self._source, **self._settings)
+            self._built = reviewer, weakref.finalize(self, reviewer.close)
+            self._spec, self._values = reviewer.name, reviewer.values
+        return self._built[0]
+
+    def rest(self) -> None:
+        """Close the agent, unless it is searching. Its findings stay, and a search reopens it."""
+        if self._busy.acquire(blocking=False):
+            built, self._built = self._built, None
+            self._busy.release()
+            if built:
+                with contextlib.suppress(Exception):
+                    built[1]()
 
     def next_search(self, line: Line, fleeting: bool) -> Callable[[], None] | None:
         """The search to run next. The position on view comes first, unless it is `fleeting`."""
@@ -74,47 +89,63 @@ class Analysis:
         best = self._reviewer.analyze(game, top=BEST_MOVES)[:BEST_MOVES]
         self._best[game.key] = _order(best), [_described(game, candidate) for candidate in best]
 
-    def report(self, line: Line) -> dict[str, Any]:
+    def report(self, line: Line, by_person: Callable[[Move], bool]) -> dict[str, Any]:
         """What is known so far of a line's moves, and of the position on view."""
         judged = [m for m in line.moves if (m.before.key, m.action) in self._verdicts]
         verdicts = [
-            (move.before, verdict._replace(number=move.ply, random=move.random))
+            (move, verdict._replace(number=move.number, random=move.random))
             for move in judged
             if (verdict := self._verdicts[move.before.key, move.action])
         ]
         worst = {verdict.number for verdict in worst_moves(verdict for _, verdict in verdicts)}
         # The move that was played may have had further simulations, so its verdict knows better.
         played = {
-            verdict.played.action: _described(before, verdict.played) | {"played": True}
-            for before, verdict in verdicts
-            if verdict.number == line.ply + 1
+            move.action: _described(move.before, verdict.played) | {"played": True}
+            for move, verdict in verdicts
+            if move.ply > line.ply and move.before.key == line.game.key
         }
         order, best = self._best.get(line.game.key, (None, []))
         return {
             "analyst": self.name,
-            "spec": self._reviewer.name if self._verdicts or self._best else None,
-            "values": self._reviewer.values if self._verdicts else "margin",
+            "spec": self._spec if self._verdicts or self._best else None,
+            "values": self._values,
             "judged": len(judged),
             "total": len(line.moves),
             "waiting": self.next_search(line, False) is not None,
             "sides": self._rules.seating.player_sides,
+            "headline": _headline(verdicts, line.end, by_person),
             "moves": [
                 {
-                    "ply": verdict.number,
+                    "ply": move.ply,
+                    "number": move.number,
+                    "maker": move.maker,
                     "color": verdict.color,
                     "player": verdict.player,
                     "margin": float(verdict.played.margin),
                     "loss": float(verdict.loss),
                     "worst": verdict.number in worst,
-                    "better": _described(before, verdict.choice)
+                    "better": _described(move.before, verdict.choice)
                     if verdict.loss >= LEAST_LOSS
                     else None,
                 }
-                for before, verdict in verdicts
+                for move, verdict in verdicts
             ],
             "best": [played.get(b["action"], b) for b in best],
             "order": order,
         }
+
+
+def _headline(
+    verdicts: Sequence[tuple[Move, Verdict]], end: Game, by_person: Callable[[Move], bool]
+) -> int | None:
+    """The ply of the mistake to name first: a person's before an agent's, and then a loser's."""
+    winners = end.winners if end.is_over else []
+    ranks = {
+        move.ply: (by_person(move), verdict.player not in winners, verdict.loss)
+        for move, verdict in verdicts
+        if verdict.loss >= LEAST_LOSS and not move.random
+    }
+    return max(ranks, key=ranks.__getitem__, default=None)
 
 
 def _order(best: Sequence[Candidate]) -> str | None:

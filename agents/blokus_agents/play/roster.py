@@ -2,13 +2,17 @@
 
 import contextlib
 import logging
+import os
+import re
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from blokus_agents.specs import load
+from blokus_agents.gtp import GtpAgent
+from blokus_agents.specs import load, parse
 from blokus_env import Game, Rules
 from blokus_env.agent import Agent, Seat, Supply, supports
 
@@ -25,6 +29,31 @@ LEVELS: Mapping[str, tuple[str, ...]] = {
 DEFAULT_LEVEL = "Easy"
 DEFAULT_HINT = "mcts:0.3s"
 PERSON = "person"
+
+_FOLDERS = re.compile(r"""[^\s:="']*[/\\]""")
+
+
+def short_names(specs: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
+    """By spec, a name with no more of its path than tells it from the others."""
+    forms = {spec: _forms(spec) for spec in specs}
+    names, reserved = {}, [*taken, *LEVELS]
+    for spec, own in forms.items():
+        used = {*reserved}.union(*(forms[other] for other in forms if other != spec))
+        free = (form for form in own if form not in used and form.lower() != PERSON)
+        names[spec] = next(free, spec)
+    return names
+
+
+def _forms(spec: str) -> list[str]:
+    """Shortest first."""
+    if spec in LEVELS:
+        return []
+    parsed = parse(spec)
+    if parsed.path is None and parsed.kind != "sb3":
+        return [_FOLDERS.sub("", spec), spec]
+    parts = Path(os.path.abspath(parsed.source)).parts  # noqa: PTH100 (a link keeps its name)
+    budget = f":{parsed.argument}" if parsed.argument else ""
+    return [Path(*parts[-count:]).as_posix() + budget for count in range(1, len(parts))]
 
 
 class Offer:
@@ -62,6 +91,12 @@ class Offer:
                     self._verdicts[rules] = supports(self._sample, rules)
             return self._verdicts.get(rules, True)
 
+    def rest(self) -> None:
+        """End the engine that was started only to say which games it plays. It can start again."""
+        if isinstance(self._sample, GtpAgent) and isinstance(self._source, str):
+            with self._asking:
+                self._sample.close()
+
     def supply(self, rules: Rules) -> Supply:
         """Seats think in threads of their own, so a spec's agent is built anew for each."""
         source = self._source
@@ -79,6 +114,7 @@ class Roster:
 
     Attributes:
         settings: Keywords of `load`, for every spec.
+        aliases: The agent that each name in a record stands for. The arena names one by its spec.
     """
 
     def __init__(
@@ -91,10 +127,17 @@ class Roster:
         sources = {**own, **{level: level for level in LEVELS}}
         self.offers = {name: Offer(source, **settings) for name, source in sources.items()}
         self._hint = Offer(hint, **settings)
+        self.aliases = {spec: name for name, spec in own.items() if isinstance(spec, str)}
+        self.aliases |= {name: name for name in sources}
 
-    def names(self, rules: Rules) -> list[str]:
-        """Those that can play a game."""
-        return [name for name, each in self.offers.items() if each.plays(rules)]
+    def names(self, *games: Rules) -> list[str]:
+        """Those that can play any of some games."""
+        return [name for name, each in self.offers.items() if any(map(each.plays, games))]
+
+    def seated_as(self, wanted: str | None, rules: Rules) -> str | None:
+        """The agent that a record names, if it is on offer for the game."""
+        name = self.aliases.get(wanted) if wanted else None
+        return name if name in self.names(rules) else None
 
     def opponent(self, rules: Rules) -> str:
         """The first of the user's own agents that can play a game, or else a gentle level."""
@@ -111,6 +154,10 @@ class Roster:
     def analysts(self, rules: Rules) -> list[str]:
         """Those that can review a game."""
         return [name for name in self.names(rules) if self.offers[name].analyst is not None]
+
+    def rest(self) -> None:
+        for offer in [*self.offers.values(), self._hint]:
+            offer.rest()
 
     def hint(self, rules: Rules) -> Offer:
         return self._hint if self._hint.plays(rules) else Offer(DEFAULT_HINT)

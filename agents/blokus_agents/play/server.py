@@ -3,16 +3,13 @@
 import asyncio
 import json
 import re
-import secrets
 import socket
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from blokus_agents.play.layout import MAX_RECORD_BYTES
 from blokus_agents.play.messages import answer_later
-from blokus_agents.play.table import Table
+from blokus_agents.play.tabs import Tabs
 
 try:
     import uvicorn
@@ -32,7 +29,6 @@ except ImportError as error:
 
 ADDRESS = "127.0.0.1"
 MAX_BODY_BYTES = MAX_RECORD_BYTES * 4 // 3 + 8192  # a record in base 64, and the rest
-IDLE_SECONDS = 24 * 60 * 60
 
 _STATIC = Path(__file__).with_name("static")
 # Not left to `mimetypes`, which on Windows may call a module plain text.
@@ -75,6 +71,11 @@ class _LocalOnly:
         await app(scope, receive, send_with_headers)
 
 
+def _answer(reply: dict[str, Any], status: int) -> Response:
+    """Escaped, because a lone surrogate in a name would be no UTF-8."""
+    return Response(json.dumps(reply), status, media_type="application/json")
+
+
 def _refusal(status: int, reason: str) -> Response:
     return JSONResponse({"error": reason}, status)
 
@@ -98,10 +99,7 @@ async def _json_body(request: Request) -> Any:
         raise HTTPException(400, "the request is not valid JSON") from None
 
 
-def create_app(new_table: Callable[[], Table], max_games: int) -> Starlette:
-    tables: dict[str, Table] = {}
-    last_used: dict[str, float] = {}
-    shown: set[str] = set()  # the games that some tab has open
+def create_app(tabs: Tabs) -> Starlette:
     files = {path.name: path for path in _STATIC.iterdir() if path.suffix in _TYPES}
 
     async def static(request: Request) -> Response:
@@ -111,54 +109,26 @@ def create_app(new_table: Callable[[], Table], max_games: int) -> Starlette:
         return Response(path.read_bytes(), media_type=_TYPES[path.suffix])
 
     async def open_table(request: Request) -> Response:
-        """A new game, or the one that a tab asks for. If another tab has that open, a copy."""
         body = await _json_body(request)
-        wanted = str(body.get("id")) if isinstance(body, dict) else ""
-        if known := wanted in tables:
-            last_used[wanted] = time.monotonic()
-        # Sharing a game is better than being shut out of it by a tab that crashed.
-        if known and (wanted not in shown or not make_room()):
-            shown.add(wanted)
-            return JSONResponse({"id": wanted, "known": True})
-        if not make_room():
-            raise HTTPException(
-                429,
-                f"the server already holds its limit of {max_games} games; go back to one of "
-                "their tabs, or restart blokus play with a higher --max-games",
-            )
-        name = secrets.token_urlsafe(12)
-        tables[name], last_used[name] = new_table(), time.monotonic()
-        shown.add(name)
-        if known:
-            await asyncio.to_thread(tables[wanted].copy_to, tables[name])
-        return JSONResponse({"id": name, "known": known}, 201)
-
-    def make_room() -> bool:
-        if len(tables) >= max_games:
-            oldest = min(last_used, key=last_used.__getitem__)
-            if time.monotonic() - last_used[oldest] >= IDLE_SECONDS:
-                tables.pop(oldest).close()
-                del last_used[oldest]
-                shown.discard(oldest)
-        return len(tables) < max_games
+        given = body if isinstance(body, dict) else {}
+        reply = await tabs.open(str(given.get("id", "")), str(given.get("file", "")))
+        return _answer(reply, 200 if reply["id"] == given.get("id") else 201)
 
     async def leave_table(request: Request) -> Response:
         await _json_body(request)
-        shown.discard(request.path_params["name"])
+        tabs.leave(request.path_params["name"])
         return JSONResponse({})
 
     async def ask_table(request: Request) -> Response:
-        message, name = await _json_body(request), request.path_params["name"]
-        if name not in tables:
-            raise HTTPException(404, "the server no longer has this game; reload for a new one")
-        last_used[name] = time.monotonic()
+        message = await _json_body(request)
+        table = tabs.use(request.path_params["name"])
+        if table is None:
+            raise HTTPException(404, "the server no longer has this table; reload the page")
         try:
-            reply = await asyncio.wrap_future(answer_later(tables[name], message))
+            reply = await asyncio.wrap_future(answer_later(table, message))
         except asyncio.CancelledError:  # Ctrl-C while an agent thinks
             return _refusal(503, "the server is stopping")
-        # Escaped, because a lone surrogate in a name would be no UTF-8.
-        status = 400 if "error" in reply else 200
-        return Response(json.dumps(reply), status, media_type="application/json")
+        return _answer(reply, 400 if "error" in reply else 200)
 
     def refuse(request: Request, error: Any) -> Response:
         return _refusal(error.status_code, error.detail)

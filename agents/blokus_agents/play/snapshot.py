@@ -10,8 +10,8 @@ from blokus_agents.play.spots import cells_for_page
 from blokus_env import Game
 
 
-def snapshot(game: Game, players: Sequence[Mapping[str, str | None]]) -> dict[str, Any]:
-    """Each of `players` has a `seat`, which is None for a person, and a `name` from a record."""
+def snapshot(game: Game, players: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """`players` are as `Match.players` gives them."""
     rules, moves = game.rules, game.moves
     sides = rules.seating.player_sides
     bonuses = rules.seating.weights @ _bonuses(game)

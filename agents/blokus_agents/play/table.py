@@ -1,17 +1,20 @@
-"""One game with its seats. The server has a table for each tab, and a widget has one."""
+"""What a page can do to its game. The server has a table for each tab, and a widget has one."""
 
-import copy
 import threading
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from blokus_agents.play.layout import colors_of, layout_of, own_colors
-from blokus_agents.play.line import Line, Seats
-from blokus_agents.play.menu import labels, menu
+from blokus_agents.play.layout import layout_of
+from blokus_agents.play.line import Line
+from blokus_agents.play.match import Match
+from blokus_agents.play.menu import entries, menu, other_starts
+from blokus_agents.play.move_list import move_list
 from blokus_agents.play.review import Analysis
 from blokus_agents.play.roster import Offer, Roster, Sitter
+from blokus_agents.play.shelf import PROPERTY, Shelf
 from blokus_agents.play.snapshot import next_color, open_corners, snapshot
 from blokus_agents.play.spots import spots
 from blokus_agents.play.uploads import read_upload
@@ -20,87 +23,64 @@ from blokus_env.records import Record, write_record
 from blokus_env.rules import checks
 
 Reply = dict[str, Any]
-MOST_ASIDE = 20
-
-
-class _Match(NamedTuple):
-    """A game and who plays it."""
-
-    line: Line
-    seats: Seats
-    people: Sequence[str | None]
-    """The names that the record has for the players, which hold while people have the seats."""
-
-    @classmethod
-    def of(cls, record: Record, seats: Seats) -> Self:
-        count = record.rules.num_players
-        if len(seats) != count:
-            raise ValueError(f"this game has {count} seats, not {len(seats)}")
-        people = [None if n == seat else n for n, seat in zip(record.names, seats, strict=True)]
-        named = [seat if n == seat else None for n, seat in zip(record.names, seats, strict=True)]
-        return cls(Line(record, named), seats, people)
-
-    def players(self, seats: Seats) -> list[dict[str, str | None]]:
-        pairs = zip(seats, self.people, strict=True)
-        return [{"seat": seat, "name": None if seat else name} for seat, name in pairs]
-
-    @property
-    def credited(self) -> list[dict[str, str | None]]:
-        """The players whom the result and a saved record name."""
-        return self.players(self.line.credited(self.seats))
+Seats = Sequence[str | None]
 
 
 class Table:
     """Its methods may be called from any thread, and raise ValueError having changed nothing.
 
-    Every change raises the revision. A request that depends on the position names the revision
-    that it was made for. Agents move only when the page asks, and think without the lock.
+    Every change raises the revision, and is on disk before the page hears of it. A request that
+    depends on the position names the revision that it was made for. Agents move only when the
+    page asks, and think without the lock.
 
     Args:
         seats: For each player, the name of an agent in the roster, or None for a person.
+        folder: Where games are stored.
     """
 
-    _line: Line
-
     def __init__(
-        self, roster: Roster, record: Record, seats: Seats, seed: int | None = None
+        self, roster: Roster, record: Record, seats: Seats, folder: Path, seed: int | None = None
     ) -> None:
-        self._roster, self._first_rules = roster, record.rules
+        self._roster, self._first_rules, self._shelf = roster, record.rules, Shelf(folder)
         seed = None if seed is None else checks.integer("seed", seed, 0)
         self._random = np.random.default_rng(seed)
         self._lock = threading.RLock()
         self._revision = self._games = 0
-        self._seats: list[Sitter | None] = []
-        self._aside: dict[int, _Match] = {}
-        self._begin(_Match.of(record, seats))
+        self._shelf.begin(match := self._match_of(record, seats), stored=False)
+        self._begin(match)
 
-    def _begin(self, match: _Match, paused: bool = False) -> None:
-        """A game that was played on here is put aside, for `reopen`."""
-        rules = match.line.rules
-        seats = [self._seat_for(name, rules) for name in match.seats]
-        if self._seats:
-            self.close()
-            if self._line.played_on:
-                self._aside[self._games] = self._match
-        self._line, self._seats, self._people = match.line, seats, match.people
-        self._paused = paused and None not in seats
+    def _match_of(self, record: Record, seats: Seats | None = None) -> Match:
+        record.root.properties.pop(PROPERTY, None)  # the copy of a stored game starts afresh
+        match = Match(record, self._roster.aliases)
+        if seats is not None:
+            if len(seats) != len(match.seats):
+                raise ValueError(f"this game has {len(match.seats)} seats, not {len(seats)}")
+            for name in seats:
+                if name is not None:
+                    self._roster.find(name, record.rules)
+            match.wanted = list(seats)
+        return match
+
+    def _begin(self, match: Match) -> None:
+        """Only the roster's agents sit down. The seat of any other goes to a person."""
+        rules, wanted = match.line.rules, match.wanted
+        self._put_aside = False
+        if self._games:
+            self._let_go()
+            self._put_aside = match is not self._match and self._line.played_on
+        self._match: Match = match
+        match.seats = [self._roster.seated_as(name, rules) for name in wanted]
+        self._sitters = [self._sitter(name) for name in match.seats]
         self._chance = Sitter("The neutral colour", Offer("random"), self._seed())
         self._adviser = Sitter("The hint", self._roster.hint(rules), self._seed())
-        self._analyses: dict[str | None, Analysis] = {}
-        self._analysis: Analysis | None = None
         self._games += 1
-        self._aside = {
-            number: each for number, each in self._aside.items() if each.line is not self._line
-        }
-        if len(self._aside) > MOST_ASIDE:
-            del self._aside[min(self._aside)]
         self._changed()
 
     def _seed(self) -> int:
         return int(self._random.integers(2**31))
 
-    def _seat_for(self, name: str | None, rules: Rules) -> Sitter | None:
-        return None if name is None else Sitter(name, self._roster.find(name, rules), self._seed())
+    def _sitter(self, name: str | None) -> Sitter | None:
+        return None if name is None else Sitter(name, self._roster.offers[name], self._seed())
 
     def _changed(self, playing_on: bool = False) -> None:
         """Looking at a position starts no agent, unless it is where play had got to.
@@ -117,17 +97,10 @@ class Table:
         self._just_ended = False
         self._revision += 1
         self._thinking = threading.Lock()
-
-    @property
-    def _names(self) -> list[str | None]:
-        return [None if seat is None else seat.name for seat in self._seats]
-
-    @property
-    def _match(self) -> _Match:
-        return _Match(self._line, self._names, self._people)
+        self._shelf.store()
 
     def _mover(self, game: Game) -> Sitter | None:
-        return self._chance if game.player is None else self._seats[game.player]
+        return self._chance if game.player is None else self._sitters[game.player]
 
     def _turn(self) -> str | None:
         game = self._line.game
@@ -135,14 +108,12 @@ class Table:
             return None
         return "person" if self._mover(game) is None else "agent"
 
-    def _undo_ply(self) -> int | None:
-        """Just before the latest move that a person made."""
-        line = self._line
-        own = [m.ply for m in line.moves if m.ply <= line.ply and self._mover(m.before) is None]
-        return own[-1] - 1 if own and self._live else None
-
     def _menu(self) -> list[Rules]:
         return menu(self._first_rules, self._line.rules)
+
+    @property
+    def _line(self) -> Line:
+        return self._match.line
 
     @property
     def game(self) -> Game:
@@ -152,14 +123,18 @@ class Table:
     @property
     def record(self) -> Record:
         with self._lock:
-            return self._line.record([who["seat"] or who["name"] for who in self._match.credited])
+            return self._match.record()[0]
+
+    @property
+    def trouble(self) -> str | None:
+        """Why some game is not on disk."""
+        return self._shelf.trouble
 
     def copy_to(self, other: "Table") -> None:
-        """Give another table this game and those put aside, to go on with by itself."""
+        """Give another table this game, to go on with by itself."""
         with self._lock:
-            other._aside, other._games = copy.deepcopy(self._aside), self._games
-            other._begin(copy.deepcopy(self._match), self._paused)
-            other._analyses, other._analysis = dict(self._analyses), self._analysis
+            other._shelf.begin(match := self._match.copy(), stored=bool(self._shelf.current))
+            other._begin(match)
             other._changed(self._live)
 
     def news(self, revision: int | None, layout_key: str | None) -> Reply:
@@ -167,53 +142,47 @@ class Table:
         with self._lock:
             if revision == self._revision:
                 return {}
-            line, seats, turn = self._line, self._names, self._turn()
+            match, line, turn = self._match, self._line, self._turn()
             game, layout = line.game, layout_of(line.rules)
-            state = snapshot(game, self._match.players(seats)) | line.remarks()
+            state = snapshot(game, match.players()) | move_list(line)
             state |= {
                 "revision": self._revision,
                 "game": self._games,
+                "file": self._shelf.current,
+                "trouble": self.trouble,
+                "absent": match.absent,
+                "putAside": self._put_aside,
                 "turn": turn,
                 "justEnded": self._just_ended,
-                "credited": self._match.credited,
-                "paused": self._paused,
-                "nextColor": next_color(game, seats) if turn else None,
+                "paused": match.paused,
+                "nextColor": next_color(game, match.seats) if turn else None,
                 "corners": open_corners(game) if turn == "person" else [],
-                "canUndo": self._undo_ply() is not None,
-                "agents": self._roster.names(line.rules),
+                "canUndo": self._live and match.move_to_undo() is not None,
+                "agents": self._roster.names(line.rules, *other_starts(line.rules)),
                 "analysts": self._roster.analysts(line.rules),
-                "aside": [
-                    {"game": number, "title": layout_of(each.line.rules)["title"]}
-                    | {"plies": each.line.plies, "seats": each.line.credited(each.seats)}
-                    for number, each in reversed(self._aside.items())
-                ],
             }
             news = {"state": state} | self._report()
             return news | ({} if layout["key"] == layout_key else {"layout": layout})
 
     def _report(self) -> Reply:
-        if self._analysis is None:
+        match = self._match
+        if match.analysis is None:
             return {}
-        return {"analysis": self._analysis.report(self._line) | {"revision": self._revision}}
+        report = match.analysis.report(match.line, match.by_person)
+        return {"analysis": report | {"revision": self._revision}}
 
     def menu(self) -> Reply:
         with self._lock:
-            games, rules = self._menu(), self._line.rules
-        return {
-            "games": [
-                labels(game)
-                | {"colors": colors_of(game), "players": own_colors(game)}
-                | {"agents": self._roster.names(game), "opponent": self._roster.opponent(game)}
-                for game in games
-            ],
-            "current": games.index(rules),
-        }
+            games, rules, earlier = self._menu(), self._line.rules, self._shelf.earlier()
+        current = games.index(rules)
+        return {"games": entries(games, self._roster), "current": current, "earlier": earlier}
 
-    def new(self, game: int | None, seats: list[str | None]) -> None:
+    def new(self, game: int | None, seats: Seats) -> None:
         with self._lock:
             games = self._menu()
             rules = games[checks.integer("game", game, 0, len(games) - 1)]
-            self._begin(_Match.of(Record.from_game(Game(rules)), seats))
+            self._shelf.begin(match := self._match_of(Record.from_game(Game(rules)), seats))
+            self._begin(match)
 
     def load(self, data: str, lenient: bool, name: str) -> Reply:
         """Open a record. The agents on offer that it names sit down again, and wait to be asked.
@@ -223,19 +192,23 @@ class Table:
         record, shortfall = read_upload(data, name)
         if shortfall and not lenient:
             return {"error": shortfall, "partial": True}
-        offered = self._roster.names(record.rules)
-        match = _Match.of(record, [each if each in offered else None for each in record.names])
-        if None in match.seats:  # or else the pause holds them
-            match.line.front = None
+        match = self._match_of(record)
+        match.paused = True
         with self._lock:
-            self._begin(match, paused=True)
+            self._shelf.begin(match)
+            self._begin(match)
         return {}
 
-    def reopen(self, game: int | None) -> None:
+    def restore(self, file: str) -> None:
+        """Go on with a stored game as it stood."""
         with self._lock:
-            if game is None or game not in self._aside:
-                raise ValueError("no such game has been put aside")
-            self._begin(self._aside[game], paused=True)
+            self._begin(self._shelf.reopen(file, self._roster.aliases))
+
+    def reopen(self, file: str) -> None:
+        """Go back to a stored game. One between agents waits to be resumed."""
+        with self._lock:
+            self.restore(file)
+            self.pause()
 
     def save(self) -> Reply:
         record = self.record
@@ -243,14 +216,32 @@ class Table:
         return {"name": name, "text": write_record(record)}
 
     def seat(self, player: int | None, name: str | None) -> None:
+        """An agent that needs another start rule brings it along, if the moves so far allow."""
         with self._lock:
-            number = checks.integer("player", player, 0, len(self._seats) - 1)
-            old = self._seats[number]
-            self._seats[number] = self._seat_for(name, self._line.rules)
-            if old is not None:
+            number = checks.integer("player", player, 0, len(self._sitters) - 1)
+            live, rules = self._live, self._line.rules
+            if name is not None:
+                self._suit(name)
+            if old := self._sitters[number]:
                 old.leave(self._line.game)
-            self._paused &= name is not None
-            self._changed(self._live)
+            self._match.wanted[number] = self._match.seats[number] = name
+            self._sitters[number] = self._sitter(name)
+            if self._line.rules != rules:
+                self._begin(self._match)
+            self._changed(live)
+
+    def _suit(self, name: str) -> None:
+        rules = self._line.rules
+        suited = [each for each in other_starts(rules) if name in self._roster.names(each)]
+        if name in self._roster.names(rules) or not suited:
+            self._roster.find(name, rules)
+        elif self._line.change_rules(suited[0]):
+            self._match.analyses, self._match.analysis = {}, None
+        else:
+            raise ValueError(
+                f"this game began on start cells that {name} does not play; "
+                "pick that agent under New game"
+            )
 
     def spots(self, revision: int | None, orientation: int | None) -> Reply:
         with self._lock:
@@ -273,23 +264,24 @@ class Table:
             self._move(self._line.rules.actions.checked(action))
 
     def _move(self, action: int) -> None:
-        self._line.play(action, self._names)
+        self._match.play(action)
+        self._match.paused = False
         self._changed(playing_on=True)
         if self._line.game.is_over:
             self._just_ended = True
-            self.close()
+            self._dismiss_sitters()
 
     def advance(self, revision: int | None) -> None:
         """Have the agent to move make its move, unless the game changes in the meantime."""
         with self._lock:
             thinking, game = self._thinking, self._line.game
-            seat = self._mover(game)
-            if revision != self._revision or self._turn() != "agent" or self._paused or not seat:
+            sitter, due = self._mover(game), self._turn() == "agent" and not self._match.paused
+            if revision != self._revision or not due or not sitter:
                 return
         with thinking:  # a second tab, or a reloaded one, waits for the same move
             if revision != self._revision:
                 return
-            action = seat.choose(game)
+            action = sitter.choose(game)
             with self._lock:
                 if revision == self._revision:
                     self._move(action)
@@ -304,15 +296,15 @@ class Table:
     def analyze(self, analyst: str | None) -> Reply:
         """Run one search of an agent's review. It takes no part in play, and raises no revision."""
         with self._lock:
-            rules = self._line.rules
+            match, rules = self._match, self._line.rules
             if analyst is not None and analyst not in self._roster.analysts(rules):
                 raise ValueError(f"agent {analyst[:80]!r} cannot analyse this game")
-            if analyst not in self._analyses:
+            if analyst not in match.analyses:
                 source = None if analyst is None else self._roster.offers[analyst].analyst
-                self._analyses[analyst] = Analysis(rules, analyst, source, **self._roster.settings)
-            self._analysis = self._analyses[analyst]
-            fleeting = self._turn() == "agent" and not self._paused
-            search = self._analysis.next_search(self._line, fleeting)
+                match.analyses[analyst] = Analysis(rules, analyst, source, **self._roster.settings)
+            match.analysis = match.analyses[analyst]
+            fleeting = self._turn() == "agent" and not match.paused
+            search = match.analysis.next_search(self._line, fleeting)
         if search is not None:
             search()
         with self._lock:
@@ -320,10 +312,10 @@ class Table:
 
     def undo(self) -> None:
         with self._lock:
-            ply = self._undo_ply()
-            if ply is None:
+            move = self._match.move_to_undo()
+            if move is None or not self._live:
                 raise ValueError("there is no move to undo")
-            self._line.take_back(ply)
+            self._line.take_back(move)
             self._changed(playing_on=True)
 
     def go(self, ply: int | None) -> None:
@@ -357,17 +349,28 @@ class Table:
     def branch(self) -> None:
         """Play on from the position on view, after a pause too."""
         with self._lock:
-            self._paused = False
+            self._match.paused = False
             self._changed(playing_on=True)
 
     def pause(self) -> None:
         """Hold a game between agents. A move that is being thought about is not made."""
         with self._lock:
-            self._paused = None not in self._seats
+            self._match.paused |= None not in self._match.seats
             self._changed(self._live)
 
     def close(self) -> None:
-        """Let the agents go. They come back if they have to move again."""
+        """Let the agents go, until they are needed again, and store what could not be stored."""
         with self._lock:
-            for seat in filter(None, [*self._seats, self._adviser]):
-                seat.leave(self._line.game)
+            self._let_go()
+            self._shelf.store()
+        self._roster.rest()
+
+    def _let_go(self) -> None:
+        self._dismiss_sitters()
+        for match in self._shelf.matches:
+            for analysis in match.analyses.values():
+                analysis.rest()
+
+    def _dismiss_sitters(self) -> None:
+        for sitter in filter(None, [*self._sitters, self._adviser]):
+            sitter.leave(self._line.game)

@@ -1,6 +1,5 @@
 """The board as a notebook widget."""
 
-import copy
 import json
 import os
 from collections.abc import Sequence
@@ -8,11 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from blokus_agents.play.messages import answer, answer_later
-from blokus_agents.play.roster import DEFAULT_HINT, DEFAULT_LEVEL, LEVELS, PERSON, Roster
+from blokus_agents.play.roster import (
+    DEFAULT_HINT,
+    DEFAULT_LEVEL,
+    LEVELS,
+    PERSON,
+    Roster,
+    short_names,
+)
+from blokus_agents.play.shelf import games_folder
 from blokus_agents.play.table import Table
 from blokus_env import Game, Rules
 from blokus_env.agent import Agent
-from blokus_env.records import Record, load_record
+from blokus_env.records import Record, load_record, read_record, write_record
 from blokus_env.rules import VariantLike
 
 try:
@@ -49,6 +56,7 @@ class BoardWidget(anywidget.AnyWidget):
             you play first against "Easy", or, in a game that has begun, people have every seat.
         hint: The agent that gives hints.
         seed: For the agents.
+        folder: Where games are stored as they are played. The default is that of `blokus play`.
         **options: The game options that go with a variant.
     """
 
@@ -61,6 +69,7 @@ class BoardWidget(anywidget.AnyWidget):
         *,
         hint: str | Agent = DEFAULT_HINT,
         seed: int | None = None,
+        folder: str | os.PathLike[str] | None = None,
         **options: Any,
     ) -> None:
         record = _record(game, options)
@@ -68,7 +77,7 @@ class BoardWidget(anywidget.AnyWidget):
             begun = record.root.children or record.game().setup
             seats = [None, *[None if begun else DEFAULT_LEVEL] * (record.rules.num_players - 1)]
         names, own = _named(seats)
-        table = Table(Roster(own, hint), record, names, seed)
+        table = Table(Roster(own, hint), record, names, games_folder(folder), seed)
         table.news(None, None)  # compiles the engine, if need be, while the cell shows as busy
         super().__init__()
         self._table = table
@@ -112,7 +121,7 @@ def _record(source: Source, options: dict[str, Any]) -> Record:
     if options and (is_file or isinstance(source, Game | Record)):
         raise ValueError(f"a game or a record has its own options, so leave out {list(options)}")
     if isinstance(source, Record):
-        return copy.deepcopy(source)
+        return read_record(write_record(source))
     if isinstance(source, Game):
         return Record.from_game(source)
     if isinstance(source, os.PathLike) or (is_file and isinstance(source, str)):
@@ -126,12 +135,13 @@ def _named(seats: Sequence[Seated]) -> tuple[list[str | None], dict[str, str | A
         raise ValueError(f"seats is a list such as ['person', 'greedy'], not {seats!r}")
     names: list[str | None] = []
     own: dict[str, str | Agent] = {}
-    for sitter in seats:
-        source = os.fspath(sitter) if isinstance(sitter, os.PathLike) else sitter
+    sources = [os.fspath(each) if isinstance(each, os.PathLike) else each for each in seats]
+    short = short_names(source for source in sources if isinstance(source, str))
+    for source in sources:
         if source is None or (isinstance(source, str) and source.lower() == PERSON):
             names.append(None)
             continue
-        name = source if isinstance(source, str) else type(source).__name__
+        name = short[source] if isinstance(source, str) else type(source).__name__
         if not isinstance(source, str) and own.get(name, source) is not source:
             name = f"{name} {len(names) + 1}"
         names.append(name)

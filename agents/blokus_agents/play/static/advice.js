@@ -6,7 +6,7 @@ import { badge } from "./tiles.js";
 
 const ORDERS = { visits: "by visits", prior: "by probability", margin: "by margin" };
 
-export const lossWords = ({ ply, loss, better }) => `Move ${ply} lost ${better ? loss.toFixed(1) : "next to nothing"}`;
+export const lossWords = ({ number, loss, better }) => `Move ${number} lost ${better ? loss.toFixed(1) : "next to nothing"}`;
 
 export class Advice {
   #judged = html("div", { class: "judged" });

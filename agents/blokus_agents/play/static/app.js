@@ -2,6 +2,7 @@
 
 import { Client } from "./client.js";
 import { commandsFor } from "./commands.js";
+import { ignoreDoubleTaps } from "./double-taps.js";
 import { button, capital, html, say } from "./elements.js";
 import { fileChooser } from "./files.js";
 import { FlatBoard } from "./flat-board.js";
@@ -16,6 +17,8 @@ import { Status } from "./status.js";
 import { badge } from "./tiles.js";
 import { Timeline } from "./timeline.js";
 import { Tray } from "./tray.js";
+
+const unstored = (trouble) => `${capital(trouble)}. Use Save, or this game ends with the program.`;
 
 export class App {
   board = null;
@@ -40,14 +43,7 @@ export class App {
     this.review = new Review(this);
     this.reviewButton = button("Review", () => commands.review(!this.reviewing), { picture: "review", kind: "quiet" });
     const chooser = fileChooser(commands.load);
-    const turnView = (label, picture, key, by) => button(label, () => commands.turnView(by), { picture, key, bare: true });
-    this.viewButtons = html(
-      "div",
-      { class: "view-buttons", hidden: true },
-      turnView("Turn the view anticlockwise", "turnBack", "Shift V", -1),
-      turnView("Turn the view clockwise", "turn", "V", 1),
-    );
-    this.stage = html("div", { class: "stage" }, this.#surface, this.viewButtons, this.notices.errors);
+    this.stage = html("div", { class: "stage" }, this.#surface, this.notices.errors);
     const header = html(
       "header",
       {},
@@ -66,6 +62,7 @@ export class App {
     this.main = html("main", { onclick }, header, this.scores.element, this.stage, below);
     this.element = html("div", { class: "blokus loading" }, this.main);
     listenToPointers(this.#surface, this);
+    ignoreDoubleTaps(this.element);
     // The status line stands in for the tray while a narrow window hides that.
     new ResizeObserver(() => this.board && this.#status.show(this)).observe(this.tray.element);
   }
@@ -75,7 +72,7 @@ export class App {
     this.#queue = this.#queue
       .then(task)
       .then(() => this.#showHand())
-      .catch((error) => this.notices.fail(error));
+      .catch((error) => this.notices.fail(capital(error.message)));
     return this.#queue;
   }
 
@@ -130,9 +127,8 @@ export class App {
   }
 
   #lay(layout) {
-    this.board = layout.stacked ? new StackedBoard(layout) : new FlatBoard(layout);
+    this.board = layout.stacked ? new StackedBoard(layout, this.commands.turnView) : new FlatBoard(layout);
     this.#surface.replaceChildren(this.board.element);
-    this.viewButtons.hidden = !layout.stacked;
     this.tray.equip(layout);
     say(this.#subtitle, layout.title);
     this.element.classList.remove("loading");
@@ -146,7 +142,12 @@ export class App {
     if (!sameGame) {
       this.notices.clearPassing();
       this.notices.clearErrors();
-      if (before && state.aside[0]?.game === before.game) this.notices.show("The last game is kept, under New game.");
+      if (before && state.putAside) this.notices.show("The last game is kept, under New game.");
+      if (state.absent.length) this.notices.fail(`A person has the seat of ${state.absent.join(" and ")}, which is not on offer here for this game.`);
+    }
+    if (state.trouble !== before?.trouble || !sameGame) {
+      this.notices.withdraw(before?.trouble && unstored(before.trouble));
+      if (state.trouble) this.notices.fail(unstored(state.trouble));
     }
     if (!sameGame || state.over || state.ply !== before.ply + 1) return;
     layout.colors.forEach(({ name }, color) => {

@@ -49,7 +49,7 @@ export function commandsFor(app) {
     if (client.state.turn !== "person" || app.hinting) return;
     const { revision } = client.state;
     app.hinting = true;
-    const reply = await client.ask("hint").catch((error) => app.notices.fail(error));
+    const reply = await client.ask("hint").catch((error) => app.notices.fail(capital(error.message)));
     await app.run(async () => {
       app.hinting = false;
       if (reply?.hint && client.state.revision === revision) await hand.show(reply.hint);
@@ -91,10 +91,35 @@ export function commandsFor(app) {
     app.review.analyze();
   }
 
-  function drop() {
+  async function back() {
+    app.showResult(false);
+    if (client.state.trying) await client.ask("back");
+  }
+
+  async function seat(player, name) {
+    const { start } = client.layout;
+    try {
+      await client.ask("seat", { player, seat: name });
+    } finally {
+      app.scores.show(client.layout, client.state, true);
+    }
+    if (client.layout.start !== start) app.notices.show(`The start rule has changed to suit ${name}.`);
+  }
+
+  /** Closes the error if there is one, and otherwise whatever else is open. */
+  function escape() {
+    if (app.notices.errors.firstChild) return app.notices.clearErrors();
     hand.drop();
     app.suggestion = null;
     app.showResult(false);
+  }
+
+  /** Goes on with whatever stopped at an error that has passed. */
+  async function recover(message) {
+    app.notices.withdraw(message);
+    await client.ask("state");
+    if (client.failure === message) client.proceed();
+    app.review.retry(message);
   }
 
   async function load(file) {
@@ -105,13 +130,14 @@ export function commandsFor(app) {
     } catch (error) {
       const anyway = () => app.run(() => client.ask("load", { ...upload, lenient: true }));
       // The message starts with the file's name, which must not be given a capital.
-      app.notices.fail(error, error.cause?.partial && button("Open anyway", anyway), error.message);
+      app.notices.fail(error.message, error.cause?.partial && button("Open anyway", anyway));
     }
   }
 
   const tasks = {
-    place, nextFit, go, arrow, suggest, compare, attempt, review, analyze, drop, load,
+    place, nextFit, go, arrow, suggest, compare, attempt, review, analyze, back, seat, escape, recover, load,
     pick: (piece) => hand.pick(piece),
+    putBack: () => hand.drop(),
     nextPiece: () => hand.cycle(1),
     previousPiece: () => hand.cycle(-1),
     turn: (by = 1) => hand.turn("turn", by < 0),
@@ -126,10 +152,8 @@ export function commandsFor(app) {
     branch: () => client.ask("branch"),
     pause: () => client.ask("pause"),
     visit: (step) => client.ask("visit", { step }),
-    reopen: (game) => client.ask("reopen", { game }),
-    back: () => client.ask("back"),
+    reopen: (file) => client.ask("reopen", { file }),
     result: () => app.showResult(),
-    seat: (player, seat) => client.ask("seat", { player, seat }),
     refresh: () => client.ask("state"),
     help: () => showHelp(app),
     newGame: async () => showNewGame(app, await client.ask("menu")),

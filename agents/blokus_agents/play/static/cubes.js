@@ -45,6 +45,11 @@ export class Camera {
     return [x, y * Math.sin(PITCH) - level * Math.cos(PITCH), y * Math.cos(PITCH) + level * Math.sin(PITCH)];
   }
 
+  /** The point of the ground that is seen at a point of the screen, from the origin. */
+  ground([x, y]) {
+    return turned([x, y / Math.sin(PITCH)], -this.angle);
+  }
+
   outline(cube, face = FACES[0]) {
     return face.corners.map((corner) => this.see(added(cube, corner)).slice(0, 2));
   }

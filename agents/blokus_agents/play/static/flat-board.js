@@ -36,7 +36,7 @@ export class FlatBoard {
   #dot(cell, kind, radius, color) {
     const outline = this.layout.cells[cell];
     const [cx, cy] = center(outline);
-    const r = outline.length === 3 ? radius * 0.62 : radius;
+    const r = outline.length === 3 ? radius * 0.66 : radius;
     return svg("circle", { class: kind, cx, cy, r, ...(color === null ? {} : tint(this.layout, color)) });
   }
 
@@ -54,7 +54,7 @@ export class FlatBoard {
     this.#pieces.replaceChildren(
       ...state.pieces.map(({ color, cells }, k) => this.#tiles(color, cells, k === latest ? "latest" : "")),
     );
-    this.#corners.replaceChildren(...state.corners.map((cell) => this.#dot(cell, "corner", 0.16, state.color)));
+    this.#corners.replaceChildren(...state.corners.map((cell) => this.#dot(cell, "corner", 0.19, state.color)));
   }
 
   showGhost(color, spot) {
@@ -67,6 +67,10 @@ export class FlatBoard {
   /** The point of the board under a pointer. */
   locate(event) {
     return pointIn(this.picture, event);
+  }
+
+  onGround(event) {
+    return this.locate(event);
   }
 
   onGhost(event) {

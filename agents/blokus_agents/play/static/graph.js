@@ -58,7 +58,7 @@ export class Graph {
     const whose = twoSided ? state.players.flatMap(({ colors }, player) => (sides[player] ? [] : colors)) : here ? [here.color] : [];
     const names = whose.map((color) => layout.colors[color].name).join(" and ");
     refill(this.#caption, html("small", {}, names ? `${capital(names)}'s expected ${values}` : `Expected ${values}s`), here && html("b", {}, signed(value(here))));
-    this.#plot.setAttribute("aria-label", `Expected margin by move. The worst moves: ${this.#marked.map((move) => move.ply).join(", ") || "none"}`);
+    this.#plot.setAttribute("aria-label", `Expected margin by move. The worst moves: ${this.#marked.map((move) => move.number).join(", ") || "none"}`);
   }
 
   /** A marked move draws a click that is near it, since moves may be a few pixels apart. */

@@ -11,6 +11,8 @@ export class Hand {
   /** Whether the person chose the spot. A piece that has just been picked up is merely put somewhere. */
   aimed = false;
   #aim = null;
+  /** Tests of a spot, best first. A piece that is turned or swapped passes one of them if it can. */
+  #wishes = [];
   #spots = [];
   #lists = new Map();
 
@@ -28,6 +30,7 @@ export class Hand {
     const kept = sameGame && this.color === state.nextColor && state.hands[this.color]?.[this.piece];
     this.color = state.nextColor;
     this.#lists.clear();
+    this.#wishes = [];
     this.#spots = [];
     this.spot = undefined;
     this.aimed = false;
@@ -36,6 +39,7 @@ export class Hand {
 
   drop() {
     this.orientation = this.#aim = null;
+    this.#wishes = [];
     this.aimed = false;
     this.spot = undefined;
     this.#spots = [];
@@ -55,6 +59,7 @@ export class Hand {
   async hold(orientation) {
     this.orientation = orientation;
     this.#spots = await this.#list(orientation);
+    if (this.#grant(this.#aim, this.#wishes)) return;
     const corner = this.#spots.find((spot) => !spot.reason);
     this.#snap(this.#aim ?? (corner ?? this.#spots[this.#spots.length >> 1])?.at ?? null);
   }
@@ -84,14 +89,37 @@ export class Hand {
   /** Chooses the nearest spot. One that fits counts as nearer by `pull`. */
   aimAt(point, pull = 0) {
     this.#snap(point, pull);
+    this.#wishes = [];
     this.aimed = Boolean(this.spot);
   }
 
-  /** Chooses the nearest spot that fits and is `wanted`. False if there is none. */
-  aimAtFit(point, wanted) {
-    const fitting = this.#spots.filter((spot) => !spot.reason && wanted(spot));
-    this.#settle(fitting.toSorted((a, b) => distance(a.at, point) - distance(b.at, point))[0]);
-    return fitting.length > 0;
+  /** Chooses the nearest spot that fits, by the first of some tests that one passes. False if none does. */
+  aimAtFit(point, wishes) {
+    const granted = this.#grant(point, wishes);
+    this.aimed ||= granted;
+    return granted;
+  }
+
+  /** These tests choose the spot whenever the piece is turned, until it is moved. */
+  wish(wishes) {
+    this.#wishes = wishes;
+  }
+
+  #grant(point, wishes) {
+    const fitting = this.#spots.filter((spot) => !spot.reason);
+    const wanted = wishes.map((wish) => fitting.filter(wish)).find((spots) => spots.length);
+    if (!wanted) return false;
+    [this.spot] = wanted.toSorted((a, b) => distance(a.at, point) - distance(b.at, point));
+    this.#aim = this.spot.at;
+    return true;
+  }
+
+  /** Gives a function that puts the piece back to where it is now, as after a gesture that was no drag. */
+  mark() {
+    const [spots, spot, aim, aimed, wishes] = [this.#spots, this.spot, this.#aim, this.aimed, this.#wishes];
+    return () => {
+      if (spots === this.#spots) [this.spot, this.#aim, this.aimed, this.#wishes] = [spot, aim, aimed, wishes];
+    };
   }
 
   #snap(point, pull = 0) {
@@ -110,7 +138,7 @@ export class Hand {
   }
 
   #settle(spot) {
-    if (spot) [this.spot, this.#aim, this.aimed] = [spot, spot.at, true];
+    if (spot) [this.spot, this.#aim, this.aimed, this.#wishes] = [spot, spot.at, true, []];
   }
 
   async show({ orientation, action }) {

@@ -3,7 +3,7 @@
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const COMMANDS = {
   e: "nextPiece", q: "previousPiece", r: "turn", f: "flip", t: "roll", n: "nextFit", v: "turnView",
-  u: "undo", h: "hint", "?": "help", escape: "drop", home: "first", end: "last",
+  u: "undo", h: "hint", "?": "help", escape: "escape", home: "first", end: "last",
 };
 
 const isOpen = (list) => CSS.supports("selector(:open)") && list.matches("select:open");

@@ -56,14 +56,14 @@ export class MoveList {
     this.#height = element.clientHeight;
   }
 
-  #row(layout, { step, ply, depth, branches, folded, onLine, color, move, mark, comment }) {
+  #row(layout, { step, ply, number, depth, branches, folded, onLine, color, move, mark, comment }) {
     return html(
       "li",
       { class: branches ? "branches" : "", "aria-level": depth + 1, "--depth": Math.min(depth, DEEPEST) },
       html(
         "button",
         { type: "button", class: onLine ? "" : "off-line", "data-step": step, tabindex: -1, onclick: () => this.app.commands.visit(step) },
-        html("small", { class: "ply" }, ply ? String(ply) : ""),
+        html("small", { class: "ply" }, move ? String(number) : ""),
         move && badge(layout, color),
         html("span", { class: "move", title: move }, move ?? (ply ? "Note" : "The start")),
         mark && html("b", { class: "verdict", "data-mark": mark, title: `${MARKS[mark]} move` }, mark),

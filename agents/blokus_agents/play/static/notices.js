@@ -1,6 +1,6 @@
 // Short messages. Those that pass by themselves keep off the board, and take no clicks.
 
-import { capital, html } from "./elements.js";
+import { html } from "./elements.js";
 
 const SHOWN_MS = 4000;
 const MOST = 3;
@@ -16,10 +16,15 @@ export class Notices {
     setTimeout(() => notice.remove(), SHOWN_MS);
   }
 
-  /** An error stays until it is dismissed, or another takes its place, or another game is opened. */
-  fail(error, remedy = null, text = capital(error.message)) {
+  /** An error stays until it is dismissed or withdrawn, or another takes its place, or another game is opened. */
+  fail(text, remedy = null) {
     const close = html("button", { type: "button", class: "dismiss", "aria-label": "Dismiss", onclick: () => this.clearErrors() }, "×");
     this.errors.replaceChildren(html("p", { class: "notice error", role: "alert" }, html("span", {}, text, remedy), close));
+  }
+
+  /** Takes an error away once it is no longer true. */
+  withdraw(text) {
+    if (this.errors.querySelector("span")?.textContent === text) this.clearErrors();
   }
 
   clearPassing() {

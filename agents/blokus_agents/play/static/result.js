@@ -1,23 +1,24 @@
 // The result, on a card over the board.
 
 import { button, html } from "./elements.js";
-import { credited, playerName, scoreText } from "./scores.js";
+import { playerName, scoreText } from "./scores.js";
 import { badge } from "./tiles.js";
 
 function title(layout, player) {
   const name = playerName(layout, player);
-  return player.seat === null ? name : `${name} (${player.seat})`;
+  return player.by === null ? name : `${name} (${player.by})`;
 }
 
 export function verdict(layout, state) {
-  const players = credited(state);
+  const { players } = state;
   const winners = players.filter((player) => player.winner);
-  const people = players.filter((player) => player.seat === null);
+  const people = players.filter((player) => player.human);
   const sides = new Set(winners.map((player, k) => player.team ?? k));
   const names = winners.map((player) => title(layout, player)).join(" and ");
   if (winners.length === players.length) return "A draw";
   if (sides.size > 1) return `${names} share the win`;
-  if (people.length === 1 && people[0].winner && people[0].name === null) return winners.length > 1 ? "Your team wins!" : "You win!";
+  const you = people.length === 1 && people[0].name === null && people[0].by === null && people[0];
+  if (you?.winner) return winners.length > 1 ? "Your team wins!" : "You win!";
   return `${names} ${winners.length > 1 ? "win" : "wins"}`;
 }
 
@@ -46,7 +47,7 @@ export function resultCard(app) {
     html(
       "div",
       { class: "scored" },
-      html("ol", {}, credited(state).toSorted((a, b) => b.score - a.score).map(row)),
+      html("ol", {}, state.players.toSorted((a, b) => b.score - a.score).map(row)),
       html("p", {}, html("small", {}, layout.scoring.join(" "))),
     ),
     html(
@@ -54,7 +55,9 @@ export function resultCard(app) {
       { class: "buttons" },
       button("See the board", dismiss),
       button("Analyse", () => app.commands.analyze()),
-      button("Play again", () => app.commands.newGame(), { kind: "primary" }),
+      state.trying
+        ? button("Back to the game", () => app.commands.back(), { kind: "primary" })
+        : button("Play again", () => app.commands.newGame(), { kind: "primary" }),
     ),
   );
   return card;

@@ -16,6 +16,7 @@ export class Review {
   #words = html("small", { class: "progress" });
   #switch = html("span");
   #failure = html("p", { class: "failure", role: "alert" });
+  #back = button("Back to the game", () => this.app.commands.back(), { picture: "undo", kind: "back" });
   #comment = html("p", { class: "comment", tabindex: 0 });
 
   constructor(app) {
@@ -23,7 +24,7 @@ export class Review {
     this.findings = [new Summary(app), new Graph(app), new Advice(app)];
     this.moves = new MoveList(app);
     const bar = html("div", { class: "bar" }, this.#chooser, html("div", {}, this.#words, this.#progress), this.#switch);
-    const parts = [bar, this.#failure, this.findings.map((part) => part.element), this.moves.element, this.#comment];
+    const parts = [bar, this.#failure, this.#back, this.findings.map((part) => part.element), this.moves.element, this.#comment];
     this.element = html("section", { class: "review", "aria-label": "Review" }, parts);
   }
 
@@ -41,6 +42,11 @@ export class Review {
     this.app.showResult(false);
     say(this.#failure, "");
     this.show();
+  }
+
+  /** Starts again if it was this error that stopped it. */
+  retry(message) {
+    if (this.#failure.textContent === message) this.analyze();
   }
 
   /** Each request is one search, so the analysis stops with the page and never waits in its queue. */
@@ -78,6 +84,7 @@ export class Review {
     if (state.game !== this.#game) this.#begin(client);
     const analysis = this.#analysis;
     this.#showProgress(analysis);
+    this.#back.hidden = !state.trying;
     for (const part of this.findings) {
       part.element.hidden = !analysis;
       if (analysis) part.show(layout, state, analysis);

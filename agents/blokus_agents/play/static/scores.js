@@ -3,7 +3,7 @@
 import { capital, html, say, select } from "./elements.js";
 import { badge, tint } from "./tiles.js";
 
-export const seatName = (seat) => seat ?? "Person";
+const seatName = (seat) => seat ?? "Person";
 
 export const seatChoices = (agents) => [null, ...agents].map((seat) => [seat, seatName(seat)]);
 
@@ -11,8 +11,10 @@ export const seatChoices = (agents) => [null, ...agents].map((seat) => [seat, se
 export const playerName = (layout, { name, colors: [first, second] }) =>
   name ?? (second === undefined ? capital(layout.colors[first].name) : `Player ${first + 1}`);
 
-/** The players as the result names them. Who takes a seat after the end has not played the game. */
-export const credited = (state) => state.players.map((player, number) => ({ ...player, ...state.credited[number] }));
+/** Who has made a player's moves, and any other who has the seat now. */
+function seatWords({ name, by, seat, newcomer }) {
+  return newcomer ? `${seatName(by ?? name)}, now ${seatName(seat)}` : seatName(by);
+}
 
 export const scoreText = (score) => String(score).replace("-", "−");
 
@@ -26,7 +28,8 @@ export class Scores {
     this.app = app;
   }
 
-  show(layout, state) {
+  /** With `reset`, the lists show who has each seat even if a person has just picked another. */
+  show(layout, state, reset = false) {
     if (state.game !== this.#game) {
       const owned = state.players.flatMap((player) => player.colors);
       const spare = [...layout.colors.keys()].filter((color) => !owned.includes(color));
@@ -37,7 +40,7 @@ export class Scores {
       ];
       this.element.replaceChildren(...this.#cards.map((card) => card.element));
     }
-    for (const card of this.#cards) card.show(state);
+    for (const card of this.#cards) card.show(state, reset);
   }
 
   #list({ agents }, number) {
@@ -54,7 +57,7 @@ export class Scores {
     const element = html("div", { class: "player" }, who, score, seat, note, list);
     let seated;
 
-    function show(state) {
+    function show(state, reset) {
       const player = state.players[number];
       const { name: own, neutral } = layout.colors[colors[0]];
       const active = player ? state.player === number : state.color === colors[0];
@@ -62,12 +65,12 @@ export class Scores {
       element.style.setProperty("--color", tint(layout, colors.includes(state.color) ? state.color : colors[0])["--color"]);
       say(name, player ? playerName(layout, player) : capital(own));
       say(score, player ? scoreText(player.score) : "–");
-      say(seat, player ? seatName(player.seat) : neutral ? "At random" : "Shared");
+      say(seat, player ? seatWords(player) : neutral ? "At random" : "Shared");
       element.title = `${name.textContent}: ${seat.textContent}`;
       const blocked = state.over ? [] : colors.filter((color) => state.blocked[color]);
       const team = player?.team == null ? "" : `team ${player.team + 1}`;
       say(note, blocked.length === colors.length ? "blocked" : blocked.length ? `${layout.colors[blocked[0]].name} blocked` : team);
-      if (list && player.seat !== seated) list.selectedIndex = state.agents.indexOf((seated = player.seat)) + 1;
+      if (list && (reset || player.seat !== seated)) list.selectedIndex = state.agents.indexOf((seated = player.seat)) + 1;
     }
 
     return { element, show };

@@ -1,7 +1,7 @@
 // A board of cubes: a view in depth that can be turned, beside the view from above that scores.
 
 import { Camera, added, turned } from "./cubes.js";
-import { html, svg } from "./elements.js";
+import { button, html, svg } from "./elements.js";
 import { tags } from "./tags.js";
 import { bounds, ghostKind, inside, path, pointIn, rim, shrunk, square, tiles } from "./tiles.js";
 
@@ -16,7 +16,8 @@ export class StackedBoard {
   #targets = [];
   #ghostFaces = [];
 
-  constructor(layout) {
+  /** `onturn(by)` is what its buttons do. */
+  constructor(layout, onturn) {
     this.layout = layout;
     const { limits } = layout;
     this.middle = [limits[0].length / 2, limits.length / 2];
@@ -27,9 +28,16 @@ export class StackedBoard {
     this.depth = svg("svg", { class: "picture", "aria-hidden": "true" });
     this.plan = svg("svg", { class: "picture", viewBox: `${-half} ${-half} ${2 * half} ${2 * half}`, "aria-hidden": "true" });
     const caption = html("figcaption", {}, "From above, with free levels");
+    const arrow = (label, picture, key, by) => button(label, () => onturn(by), { picture, key, bare: true });
+    const arrows = html(
+      "div",
+      { class: "view-buttons" },
+      arrow("Turn the view anticlockwise", "turnBack", "Shift V", -1),
+      arrow("Turn the view clockwise", "turn", "V", 1),
+    );
     const [, , width, height] = this.#extent(new Camera(0, this.middle));
     const shape = width > WIDE * height ? "stacked wide" : "stacked";
-    this.element = html("div", { class: shape, "--span": 4 * half }, this.depth, html("figure", {}, this.plan, caption));
+    this.element = html("div", { class: shape, "--span": 4 * half }, this.depth, html("figure", {}, arrows, this.plan, caption));
   }
 
   /** The box round the ground and all that could be built on it. */
@@ -142,12 +150,16 @@ export class StackedBoard {
 
   /** The point of the ground under a pointer, in either view, or null. It sees through the ghost, unless that is `solid`. */
   locate(event, solid = false) {
-    if (this.plan.contains(event.target)) {
-      return added(turned(pointIn(this.plan, event), -this.#angle), this.middle);
-    }
+    if (this.plan.contains(event.target)) return this.onGround(event);
     const point = pointIn(this.depth, event);
     const target = [...(solid ? this.#ghostFaces : []), ...this.#targets].find(({ outline }) => inside(point, outline));
     return target ? [target.cube[2] + 0.5, target.cube[1] + 0.5] : null;
+  }
+
+  /** The same as if nothing stood on the ground, and it had no edge. It moves as a point at any height does. */
+  onGround(event) {
+    if (this.plan.contains(event.target)) return added(turned(pointIn(this.plan, event), -this.#angle), this.middle);
+    return added(new Camera(this.#angle).ground(pointIn(this.depth, event)), this.middle);
   }
 
   onGhost(event) {

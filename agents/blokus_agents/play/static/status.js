@@ -6,7 +6,7 @@ import { verdict } from "./result.js";
 import { playerName } from "./scores.js";
 
 /** [mood, headline, detail, and optionally a button's label and action]. */
-function wording({ client, hand, hinting, commands, tray, suggestion }) {
+function wording({ client, hand, hinting, commands, tray, suggestion, reviewing }) {
   const { layout, state } = client;
   const color = layout.colors[state.color]?.name;
   const latest = state.latest ? `${capital(layout.colors[state.latest.color].name)} played ${state.latest.move}` : "";
@@ -15,7 +15,7 @@ function wording({ client, hand, hinting, commands, tray, suggestion }) {
   if (compared) return ["", lossWords(compared), `Better: ${compared.better.move}`, "Try it", () => commands.attempt(compared)];
   if (state.over) return ["", verdict(layout, state), latest, "Result", () => commands.result()];
   if (state.turn === null) {
-    return ["", `Move ${state.ply} of ${state.plies}`, latest || "The start", "Play from here", () => commands.branch()];
+    return ["", `Move ${state.number} of ${state.numbers}`, latest || "The start", "Play from here", () => commands.branch()];
   }
   const mover = state.players[state.player];
   const people = state.players.filter((player) => player.seat === null).length;
@@ -31,6 +31,7 @@ function wording({ client, hand, hinting, commands, tray, suggestion }) {
   const shared = mover.colors.includes(state.color) ? "" : `, placed by ${playerName(layout, mover)}`;
   const headline = people === 1 ? `Your move, with ${color}` : `${capital(color)} to move${shared}`;
   if (trayHidden) return ["", headline, latest, "Pieces", () => commands.review(false)];
+  if (state.trying && !reviewing) return ["", headline, "This is a trial", "Back to the game", () => commands.back()];
   return ["", headline, state.corners.length ? "Pick a piece, and cover one of the dots" : "Pick a piece, and drop it on the board"];
 }
 

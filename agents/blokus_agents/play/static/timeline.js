@@ -37,6 +37,6 @@ export class Timeline {
     for (const step of this.forward) step.disabled = state.ply === state.plies;
     this.slider.max = state.plies;
     if (!this.scrubbing) this.slider.value = state.ply;
-    say(this.#count, `${state.ply} / ${state.plies}`);
+    say(this.#count, `${state.number} / ${state.numbers}`);
   }
 }

@@ -15,7 +15,7 @@ const extent = ({ points }) => Math.max(...bounds(points).slice(2));
 export class Tray {
   #tabs = html("div", { class: "tabs" });
   #pieces = html("div", { class: "pieces", role: "toolbar", onkeydown: (event) => this.#rove(event) });
-  #preview = html("div", { class: "preview" });
+  #preview = button("Put the piece back", () => this.app.commands.putBack(), { key: "Esc", kind: "preview", bare: true });
   #tools = html("div", { class: "tools" });
   #undo = button("Undo", () => this.app.commands.undo(), { picture: "undo", key: "U" });
   #hint = button("Hint", () => this.app.commands.hint(), { picture: "hint", key: "H" });
@@ -69,14 +69,23 @@ export class Tray {
       const count = state.hands[color][piece];
       const stuck = count && color === state.color && !fitting.has(piece);
       const pick = () => this.app.commands.pick(piece);
+      let held = false;
+      // Taking it on the way down lets a mouse drag it to the board. A finger's tap on the held piece puts it back.
+      const onpointerdown = (event) => {
+        held = event.pointerType !== "mouse" && this.app.hand.piece === piece;
+        if (own && event.pointerType === "mouse") pick();
+      };
+      const onclick = (event) => {
+        if (held && event.detail) this.app.commands.putBack();
+        else pick();
+        this.app.focusBoard();
+      };
       return html(
         "button",
         {
           type: "button", class: count ? (stuck ? "stuck" : "") : "played", "data-piece": piece, tabindex: -1,
           "aria-label": `Piece ${name}`, title: stuck ? `${name} fits nowhere at the moment` : name, disabled: !count || !own,
-          // Taking it on the way down lets a mouse drag it to the board.
-          onpointerdown: (event) => own && event.pointerType === "mouse" && pick(),
-          onclick: () => (pick(), this.app.focusBoard()),
+          onpointerdown, onclick,
         },
         framed(sketches[piece], Math.max(extent(sketches[piece]) + 0.3, this.side * 0.84)),
         count > 1 && html("small", {}, `×${count}`),
@@ -93,7 +102,7 @@ export class Tray {
   showHeld() {
     const { hand, board, client } = this.app;
     const holding = hand.piece !== null;
-    for (const tool of this.turners) tool.disabled = !holding;
+    for (const tool of [...this.turners, this.#preview]) tool.disabled = !holding;
     this.#undo.disabled = !client.state.canUndo;
     this.finder.disabled = this.#hint.disabled = client.state.turn !== "person";
     this.placer.disabled = !hand.spot || Boolean(hand.spot.reason);
