@@ -32,7 +32,7 @@ from matplotlib.ticker import EngFormatter, LogLocator, PercentFormatter
 from blokus_agents import benchmark, play_match, train
 from blokus_agents.arena.results import as_json, save_text
 from blokus_agents.arena.tables import interval
-from blokus_agents.network.files import RunFiles
+from blokus_agents.network.weights.folders import RunFiles
 from blokus_agents.ratings.tasks import TASKS, Task
 from blokus_env.rules import checks
 

@@ -31,7 +31,7 @@ from blokus_env.engine import run_parts
 
 Tick = Callable[[int], bool]
 """Is told how much has been done so far, and says whether to stop."""
-_SHARERS = "blokus_agents.network.cpu.threads.run_parts", "blokus_env.envs.batch.run_parts"
+_SHARERS = "blokus_agents.network.backends.cpu.threads", "blokus_env.envs.batch"
 
 
 def training(config: str, threads: int, tick: Tick) -> None:
@@ -86,7 +86,10 @@ def measure(path: str, threads: int, seconds: float) -> tuple[float, float]:
         marks[1:] = [mark := (time.perf_counter(), done, inside[0], parallel[0])]
         return mark[0] - marks[0][0] >= seconds
 
-    with mock.patch(_SHARERS[0], timed), mock.patch(_SHARERS[1], timed):
+    with (
+        mock.patch(f"{_SHARERS[0]}.run_parts", timed),
+        mock.patch(f"{_SHARERS[1]}.run_parts", timed),
+    ):
         PATHS[path](threads, tick)
     elapsed, done, within, shared = (end - start for start, end in zip(*marks, strict=True))
     return done / elapsed, (elapsed - within) / (elapsed - within + shared)

@@ -1,14 +1,13 @@
 # Self-play PPO on Blokus 3D. Each board and number of players needs a network of its own:
 # --set board=steps --set players=4.
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: ppo
 variant: 3d
 board: tower
 players: 2
 minutes: 10
 
-network: light
 width: 32
 depth: 3
 

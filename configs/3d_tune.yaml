@@ -1,7 +1,7 @@
 # The runs behind the third generation's 3D networks: ten minutes of self-play PPO from the second
 # generation's network for two players on the tower. Set `board` and `players` for the others.
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: ppo
 variant: 3d
 board: tower
@@ -16,6 +16,7 @@ minibatch: 192
 soap_lr: 0.016
 final_lr_share: 0.01
 weight_decay: 0.00005
+decay_at: {soap_lr: 0.016}
 value_weight: 0.05
 gae_lambda: 0.65
 ownership_lambda: 0.65

@@ -1,12 +1,11 @@
 # AlphaZero-style training on two-player Classic. docs/training.md explains every setting.
 # To improve on a PPO run, add --set init=FOLDER: it sets the network and lowers the learning rates.
-version: 1
+version: 2
 algorithm: alphazero
 variant: classic
 players: 2
 minutes: 10
 
-network: light
 width: 32
 depth: 6
 

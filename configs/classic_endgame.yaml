@@ -2,7 +2,7 @@
 # second generation's network, and trains it by lookahead, with search's playouts as the teacher in
 # the endgame. One round in eight has three players, and one has free starts.
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: lookahead
 variant: classic
 players: 4

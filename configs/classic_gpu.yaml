@@ -3,7 +3,7 @@
 # as it is to train the shipped network further.
 # One round in eight has three players, and one has free starts.
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: lookahead
 variant: classic
 players: 4

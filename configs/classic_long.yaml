@@ -1,7 +1,7 @@
 # The run behind the first generation's Classic network: self-play PPO for an hour and a half of
 # one core. Four rounds in five have two players, and the fifth has four.
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: ppo
 variant: classic
 players: 2
@@ -21,6 +21,7 @@ lr: 0.004
 muon_lr: 0.035
 final_lr_share: 0.01
 weight_decay: 0.0002
+decay_at: {lr: 0.004, muon_lr: 0.035}
 gae_lambda: 0.85
 ownership_lambda: 0.85
 ownership_weight: 0.1

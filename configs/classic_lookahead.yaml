@@ -1,6 +1,6 @@
 # The run behind the second generation's Classic network for two sides: the first's, grown and
 # trained by lookahead. One round in eight is of teams. docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: lookahead
 variant: classic
 players: 2

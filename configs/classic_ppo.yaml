@@ -1,13 +1,12 @@
 # Self-play PPO on Classic Blokus, for four players and, with the same network, for two.
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: ppo
 variant: classic
 players: 4
 mix: [{players: 2, start: fixed}]
 minutes: 10
 
-network: light
 width: 32
 depth: 6
 

@@ -1,7 +1,7 @@
 # The run behind the second generation's Classic network for three or four sides: more self-play PPO
 # from the first's. Five rounds in eight have four players, two have two, and one has three.
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: ppo
 variant: classic
 players: 4
@@ -16,6 +16,7 @@ lr: 0.002
 muon_lr: 0.016
 final_lr_share: 0.01
 weight_decay: 0.0002
+decay_at: {lr: 0.002, muon_lr: 0.016}
 gae_lambda: 0.85
 ownership_lambda: 0.85
 ownership_weight: 0.1

@@ -3,7 +3,7 @@
 # classic_polish as init, or leave init as it is to train the shipped network further.
 # One round in eight has three players, and one has free starts.
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: ppo
 variant: classic
 players: 4

@@ -1,11 +1,10 @@
 # AlphaZero-style training on Blokus Duo. docs/training.md explains every setting.
 # To improve on a PPO run, add --set init=FOLDER: it sets the network and lowers the learning rates.
-version: 1
+version: 2
 algorithm: alphazero
 variant: duo
 minutes: 10
 
-network: light
 width: 32
 depth: 6
 

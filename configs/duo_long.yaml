@@ -1,6 +1,6 @@
 # The run behind the first generation's Duo network: self-play PPO for over an hour of one core.
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: ppo
 variant: duo
 steps: 5000000
@@ -17,6 +17,7 @@ lr: 0.004
 muon_lr: 0.035
 final_lr_share: 0.01
 weight_decay: 0.0002
+decay_at: {lr: 0.004, muon_lr: 0.035}
 gae_lambda: 0.8
 ownership_lambda: 0.8
 ownership_weight: 0.15

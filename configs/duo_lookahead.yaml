@@ -1,6 +1,6 @@
 # The run behind the second generation's Duo network: the first's, grown and trained by lookahead.
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: lookahead
 variant: duo
 init: pretrained@1

@@ -1,11 +1,10 @@
 # Self-play PPO on Blokus Duo.
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: ppo
 variant: duo
 minutes: 10
 
-network: light
 width: 32
 depth: 6
 

@@ -1,7 +1,7 @@
 # Self-play PPO on Blokus Duo, tuned for a few minutes of a CPU. `make train` runs it.
 # Unlike duo_ppo, it learns mostly from its own predictions of territory, which vary less.
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: ppo
 variant: duo
 minutes: 3
@@ -18,6 +18,7 @@ lr: 0.005
 muon_lr: 0.045
 final_lr_share: 0.01
 weight_decay: 0.0004
+decay_at: {muon_lr: 0.045}
 gae_lambda: 0.65
 ownership_lambda: 0.65
 ownership_weight: 0.25

@@ -1,11 +1,10 @@
 # Self-play PPO on Blokus Junior.
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: ppo
 variant: junior
 minutes: 10
 
-network: light
 width: 32
 depth: 4
 

@@ -1,14 +1,13 @@
 # Self-play PPO on Blokus Trigon, for two players and, with the same network, for four.
 # Three players have a smaller board: --set players=3 --set mix=[].
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: ppo
 variant: trigon
 players: 2
 mix: [{players: 4}]
 minutes: 10
 
-network: light
 width: 32
 depth: 4
 

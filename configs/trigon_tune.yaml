@@ -1,7 +1,7 @@
 # Self-play PPO that goes on from the shipped Trigon network, whose last stage it was.
 # Five rounds in six have four players, and the sixth has two.
 # docs/training.md explains every setting.
-version: 1
+version: 2
 algorithm: ppo
 variant: trigon
 players: 4

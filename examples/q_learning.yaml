@@ -1,11 +1,10 @@
 # Q-learning on Blokus Duo. q_learning.py has the method and its own settings.
-version: 1
+version: 2
 algorithm: py:examples.q_learning:QLearning
 model: py:examples.q_learning:QNetwork
 variant: duo
 minutes: 5
 
-network: light
 width: 32
 depth: 6
 

@@ -86,6 +86,26 @@ def random_positions():
 
 
 @pytest.fixture
+def ship_generation(tmp_path, monkeypatch):
+    """A function that ships a newer generation, with this network or other weights for Junior."""
+    from blokus_agents.network import load_network, save_network
+    from blokus_agents.network.weights.generations import GENERATIONS, PRETRAINED
+
+    def ship(network=None):
+        if network is None:
+            network = load_network(PRETRAINED / "junior.safetensors")
+            for tensor in network.parameters():
+                tensor.data.neg_()
+        save_network(network, path := tmp_path / f"{network.rules.variant}.safetensors")
+        *_, newest = GENERATIONS.values()
+        files = [path if file.name == path.name else file for file in newest.files]
+        name = f"pretrained@{len(GENERATIONS) + 1}"
+        monkeypatch.setitem(GENERATIONS, name, newest._replace(files=files))
+
+    return ship
+
+
+@pytest.fixture
 def run_python(tmp_path):
     """Runs a script in a fresh interpreter, and fails the test if the script does."""
 

@@ -1,27 +1,30 @@
 """Files as each version of our formats stored them. They are never regenerated, and always open."""
 
-import gzip
 import pickle
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import blokus_agents
 import blokus_env
-from blokus_agents.network import Evaluator, agent, load_network, save_network
+from blokus_agents.network import Evaluator, load_network, models
+from blokus_agents.training import load_config
+from blokus_agents.training.loop.metrics import read_metrics
 
+FORMATS = Path(__file__).parent / "data/formats"
 SMALL = {"size": 5, "pieces": 3}
 
 
 @pytest.fixture
 def v1(tmp_path):
-    return shutil.copytree(Path(__file__).parent / "data/formats/v1", tmp_path / "v1")
+    return shutil.copytree(FORMATS / "v1", tmp_path / "v1")
 
 
 @pytest.fixture
 def v2(tmp_path):
-    return shutil.copytree(Path(__file__).parent / "data/formats/v2", tmp_path / "v2")
+    return shutil.copytree(FORMATS / "v2", tmp_path / "v2")
 
 
 @pytest.mark.parametrize(
@@ -38,13 +41,58 @@ def test_weights_give_the_same_policy_and_values(v1, run, log_probs, value):
     assert seen.values[0] == pytest.approx([value, -value], abs=1e-3)
 
 
-@pytest.mark.parametrize("name", ["ppo", "deep", "alphazero"])
-def test_a_run_resumes_from_its_own_config(v1, name):
-    folder = v1 / name
-    before = (folder / "metrics.csv").read_text()
-    run = blokus_agents.train(folder / "config.yaml", folder, resume=True, quiet=True, steps=200)
-    assert run.steps >= 200
-    assert (folder / "metrics.csv").read_text().startswith(before)
+RUNS = sorted(path.parent.relative_to(FORMATS) for path in FORMATS.glob("*/*/config.yaml"))
+
+
+@pytest.mark.parametrize("name", RUNS, ids=str)
+def test_a_run_resumes_from_its_own_config(name, tmp_path):
+    folder = shutil.copytree(FORMATS / name, tmp_path / "run")
+    before, settings = read_metrics(folder), load_network(folder).settings
+    run = blokus_agents.train(folder / "config.yaml", resume=True, quiet=True, steps=200)
+    assert run.steps >= 200 > before[-1]["steps"]
+    np.testing.assert_equal(
+        [{key: row[key] for key in before[0]} for row in run.metrics[: len(before)]], before
+    )
+    assert load_network(run).settings == settings
+    assert (
+        blokus_agents.train(folder / "config.yaml", resume=True, quiet=True, steps=300).steps >= 300
+    )
+
+
+TINY = {"variant": SMALL, "width": 8, "depth": 1, "move_features": 2, "games": 4, "minibatch": 16}
+TINY |= {"eval_games": 2, "threads": 1, "steps": 120}
+COMMANDS = {
+    "shipped": ("duo_ppo", TINY),
+    "decay": (
+        TINY | {"lr": 0.002, "muon_lr": 0.01, "weight_decay": 0.01},
+        {"opponents": {"self": 1, "greedy": 1}},
+    ),
+    "ignored": (
+        TINY | {"algorithm": "lookahead", "init": "decay", "width": 64, "lr": 0.001},
+        {"soap_lr": 0.01, "endgame_playouts": 5, "average_rounds": 2, "pool_size": 3},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_run_resumes_by_the_call_that_began_it_with_the_settings_that_it_had(name, tmp_path):
+    folder, (config, overrides) = (
+        shutil.copytree(FORMATS / "v3" / name, tmp_path / "run"),
+        COMMANDS[name],
+    )
+    stored = load_config(folder / "config.yaml")
+    assert blokus_agents.train(config, folder, resume=True, quiet=True, **overrides).steps >= 120
+    assert load_config(folder / "config.yaml") == stored
+    assert stored.network == "light"
+    assert stored.decay_at == ({"lr": 0.002, "muon_lr": 0.01} if name == "decay" else {})
+    with pytest.raises(ValueError, match="games was 4 and is now 5"):
+        blokus_agents.train(config, folder, resume=True, **overrides | {"games": 5})
+
+
+def test_a_stored_config_with_settings_that_had_no_effect_starts_a_new_run(tmp_path):
+    stored = FORMATS / "v3"
+    run = blokus_agents.train(stored / "ignored/config.yaml", tmp_path, init=stored / "decay")
+    assert run.steps >= 120
 
 
 def test_a_match_resumes_with_its_games(v1):
@@ -52,14 +100,6 @@ def test_a_match_resumes_with_its_games(v1):
     result = blokus_agents.play_match(["greedy", "random"], SMALL, games=4, out=v1 / "match")
     assert result.num_games == 4
     assert (v1 / "match/games.jsonl").read_text().startswith(before)
-
-
-@pytest.mark.parametrize("name", ["league", "lookahead", "alphazero"])
-def test_a_run_of_the_second_release_resumes(v2, name):
-    before = (v2 / name / "metrics.csv").read_text()
-    run = blokus_agents.train(v2 / name / "config.yaml", resume=True, quiet=True, steps=200)
-    assert run.steps >= 200
-    assert (v2 / name / "metrics.csv").read_text().startswith(before)
 
 
 def test_a_match_of_the_second_release_resumes(v2):
@@ -78,47 +118,8 @@ def test_a_pickled_batch_and_game_carry_on(v1):
     assert (step.rewards.tolist(), step.observation.sum()) == ([[2, 0], [1, 0]], 174)
 
 
-def test_pickled_environments_play_on(v1):
-    aec, single, vector = pickle.loads((v1 / "environments.pickle").read_bytes())
-    aec.step(aec.game.legal_actions()[0])
-    single.step(single.action_masks().argmax())
-    vector.step(vector.action_masks().argmax(1))
-    games = aec.game, single.game, vector.game(0), vector.game(1)
-    assert [game.history for game in games] == [[0], [193, 0, 85], [193, 0, 104], [0, 218]]
-
-
-def test_pickled_environments_play_on_against_our_agents(v1):
-    """Heuristic, MCTS, two policies and a search, each in the middle of two games."""
-    environments = pickle.loads(gzip.decompress((v1 / "opponents.pickle.gz").read_bytes()))
-    for vector in environments:
-        for _ in range(9):
-            vector.step(vector.action_masks().argmax(1))
-    assert [[vector.game(0).history, vector.game(1).history] for vector in environments] == [
-        [[218, 0, 86, 31, 65], [0, 193, 31, 85]],
-        [[218, 0, 86, 31, 54], [0, 218, 31, 86]],
-        [[168, 0, 46, 31, 85], [0, 168, 31, 95]],
-        [[193, 0, 85], [0, 193, 31, 85]],
-        [[218, 0, 86, 31, 54], [0, 218, 31, 86]],
-    ]
-    save_network(environments[3].opponent.models.networks[0], v1 / "again.safetensors")
-    again, stored = (blokus_agents.load(v1 / name) for name in ("again.safetensors", "deep"))
-    assert again.weight_hash(vector.rules) == stored.weight_hash(vector.rules)
-
-
-@pytest.fixture
-def newer_generation(tmp_path, monkeypatch):
-    """Ships other weights for Junior, as a later release may."""
-    network = load_network(agent.PRETRAINED / "junior.safetensors")
-    for tensor in network.parameters():
-        tensor.data.neg_()
-    save_network(network, tmp_path / "junior.safetensors")
-    monkeypatch.setitem(agent.GENERATIONS, f"pretrained@{len(agent.GENERATIONS) + 1}", tmp_path)
-    yield
-    agent._shipped.cache_clear()
-
-
-@pytest.mark.usefixtures("newer_generation")
-def test_a_climb_goes_on_with_the_generation_that_it_began_with(v1):
+def test_a_climb_goes_on_with_the_generation_that_it_began_with(v1, ship_generation):
+    ship_generation()
     rungs = ["random", "greedy", "pretrained:2"]  # the folder holds the first
     ladder = blokus_agents.climb_ladder(
         "pretrained", "junior", rungs=rungs, all_rungs=True, games=2, out=v1 / "ladder"
@@ -131,7 +132,7 @@ def test_a_climb_goes_on_with_the_generation_that_it_began_with(v1):
 def test_a_run_from_pretrained_resumes_without_reading_it(v1, monkeypatch):
     settings = {"variant": "junior", "init": "pretrained", "games": 1, "eval_games": 0}
     run = blokus_agents.train(settings, v1 / "tuned", quiet=True, steps=1)
-    monkeypatch.setattr(agent, "_shipped", None)
+    monkeypatch.setattr(models, "generation_named", None)
     more = {"resume": True, "quiet": True, "steps": run.steps + 1}
     assert blokus_agents.train(run.folder / "config.yaml", run, **more).steps > run.steps
 

@@ -9,7 +9,7 @@ import pytest
 from blokus_agents import Line, load
 from blokus_agents.analysis import Reviewer, policy_map, review_game
 from blokus_agents.network import load_network, save_network
-from blokus_agents.network.agent import PRETRAINED
+from blokus_agents.network.weights.generations import PRETRAINED
 from blokus_env import Game, IllegalMoveError, Record, get_rules, load_record, save_record
 from blokus_env.records import Node, read_record, write_record
 

@@ -241,24 +241,14 @@ def test_a_factory_resumes_in_another_process_until_its_file_is_edited(run_pytho
 
 
 @pytest.mark.parametrize("spec", ["pretrained", "pretrained:4"])
-def test_a_match_goes_on_with_the_generation_that_it_began_with(tmp_path, monkeypatch, spec):
-    from blokus_agents.network import agent, load_network, save_network
-
+def test_a_match_goes_on_with_the_generation_that_it_began_with(tmp_path, ship_generation, spec):
     def play(games, out):
         result = play_match([spec, "random"], "junior", games=games, out=out and tmp_path / out)
         return result.to_dict(), [row["digest"] for row in result.rows()]
 
     (first, _), (_, whole) = play(2, "match"), play(4, None)
-    network = load_network(agent.PRETRAINED / "junior.safetensors")
-    for tensor in network.parameters():
-        tensor.data.neg_()
-    save_network(network, tmp_path / "junior.safetensors")
-    newer = f"pretrained@{len(agent.GENERATIONS) + 1}"
-    monkeypatch.setitem(agent.GENERATIONS, newer, tmp_path)
-    try:
-        (resumed, games), (fresh, _) = play(4, "match"), play(2, "fresh")
-    finally:
-        agent._shipped.cache_clear()
+    ship_generation()
+    (resumed, games), (fresh, _) = play(4, "match"), play(2, "fresh")
     hashes = [summary["agents"][0]["weight_hash"] for summary in (first, resumed, fresh)]
     assert hashes[0] == hashes[1] != hashes[2]
     assert games == whole

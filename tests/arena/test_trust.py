@@ -9,7 +9,7 @@ import pytest
 from blokus_agents import factories, load, play_match, trust
 from blokus_agents.commands import COMMANDS
 from blokus_agents.network import NetworkSettings, save_network
-from blokus_agents.network.model import build_model
+from blokus_agents.network.architecture.network import build_model
 from blokus_env import get_rules
 
 CODE = "py:foreign_trunk:make"

@@ -10,8 +10,8 @@ from torch import nn
 from blokus_agents import train
 from blokus_agents.commands import main
 from blokus_agents.network import Evaluator, load_network
-from blokus_agents.network.agent import PRETRAINED
 from blokus_agents.network.evaluator import states_of
+from blokus_agents.network.weights.generations import PRETRAINED
 
 pytest.importorskip("onnxruntime")
 EXAMPLE = Path(__file__).parents[2] / "examples/onnx_game.py"

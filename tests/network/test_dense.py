@@ -38,13 +38,6 @@ def test_torch_exports_it_for_any_batch_size(random_positions):
         torch.testing.assert_close(program.module()(*inputs(some)), dense(*inputs(some)))
 
 
-def test_a_subclass_keeps_its_own_layer_of_that_name():
-    network = Network(get_rules("junior"))
-    network.dense = layer = torch.nn.Linear(2, 2)
-    assert network.dense is layer
-    assert "dense.weight" in network.state_dict()
-
-
 def test_other_shapes_and_games_are_refused():
     network = Network(get_rules("duo"))
     with pytest.raises(ValueError, match=r"masks \(n, 17836\), not"):

@@ -8,7 +8,7 @@ from torch import func
 from torch.autograd import forward_ad
 
 from blokus_agents.network import MoveHead, Network, NetworkSettings, Positions
-from blokus_agents.network.cpu.choice import using_kernels
+from blokus_agents.network.architecture.operations import using_kernels
 from blokus_env import get_rules
 
 RULES = get_rules("custom:size=6:pieces=3", observation="rich")

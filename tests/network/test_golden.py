@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from blokus_agents.network import Evaluator, load_network
-from blokus_agents.network.agent import PRETRAINED
+from blokus_agents.network.weights.generations import PRETRAINED
 from blokus_env import Game
 
 LINES = (Path(__file__).parents[1] / "data/golden_networks.jsonl").read_text("utf-8").splitlines()

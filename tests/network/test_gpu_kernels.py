@@ -1,16 +1,17 @@
 """The GPU's kernels beside plain torch: on CUDA if there is one, else in Triton's interpreter."""
 
 import os
+from contextvars import Context, ContextVar
 
 import numpy as np
 import pytest
 import torch
 
-from blokus_agents.network import Network, NetworkSettings, Positions, model, open_models, prospects
-from blokus_agents.network.cpu import choice
-from blokus_agents.network.cpu.choice import reason_for_torch, using_kernels
-from blokus_agents.network.gpu import parts
-from blokus_agents.network.resident import Resident
+from blokus_agents.network import Network, NetworkSettings, Positions, open_models
+from blokus_agents.network.architecture import prospects
+from blokus_agents.network.architecture.device_positions import DevicePositions
+from blokus_agents.network.architecture.operations import using_kernels
+from blokus_agents.network.backends import choice
 from blokus_env import BatchEnv, custom, get_rules
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -18,6 +19,20 @@ if DEVICE.type == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"
 pytest.importorskip("triton")
 needs_gpu = pytest.mark.skipif(DEVICE.type == "cpu", reason="there is no GPU")
+
+
+@pytest.fixture
+def in_triton(monkeypatch):
+    """Every network runs in Triton's kernels, in float32 and on this device."""
+    from blokus_agents.network.backends.triton import stand_ins
+
+    monkeypatch.setenv("TRITON_F32_DEFAULT", "ieee")
+    monkeypatch.setattr(stand_ins, "DEVICE", DEVICE.type)
+    monkeypatch.setattr(stand_ins, "DTYPE", torch.float32)
+    trial = choice._trial
+    monkeypatch.setattr(choice, "_trial", lambda *a: trial(*a)._replace(backends=(stand_ins,)))
+    monkeypatch.setattr(choice, "_fault", lambda _: None)
+    return stand_ins
 
 
 def some_states(rules, games, moves):
@@ -49,7 +64,7 @@ def errors(found, wanted):
     ],
     ids=["flat", "stacked"],
 )
-def test_the_outputs_and_gradients_are_those_of_torch(monkeypatch, game, width, features):
+def test_the_outputs_and_gradients_are_those_of_torch(in_triton, game, width, features):
     rules = get_rules(**game, observation="rich")
     torch.manual_seed(0)
     shape = {"width": width, "depth": 3, "move_features": features, "mobility": True}
@@ -58,19 +73,12 @@ def test_the_outputs_and_gradients_are_those_of_torch(monkeypatch, game, width, 
     with using_kernels(False):
         wanted = outputs_and_gradients(network, Positions.from_states(rules, states))
 
-    def in_float32(run, part):
-        return lambda *tensors: run(part, torch.float32, *tensors)
-
-    monkeypatch.setenv("TRITON_F32_DEFAULT", "ieee")
-    monkeypatch.setattr(model, "fused_trunk", lambda n: in_float32(parts.run_trunk, n.trunk))
-    monkeypatch.setattr(model, "fused_heads", lambda n: in_float32(parts.run_heads, n))
     for positions in (
         Positions.from_states(rules, states),
-        Resident.observe(rules, states, DEVICE, 1),
+        DevicePositions.observe(rules, states, DEVICE, 1),
     ):
-        with using_kernels(False):
-            found = errors(outputs_and_gradients(network.to(DEVICE), positions), wanted)
-        assert max(found.values()) < 1e-3, found
+        found = errors(outputs_and_gradients(network.to(DEVICE), positions), wanted)
+        assert 0 < max(found.values()) < 1e-3, found
 
 
 VARIANTS = {
@@ -82,18 +90,26 @@ if DEVICE.type == "cuda":  # the interpreter would take minutes
 
 
 @pytest.mark.parametrize("name", VARIANTS)
-def test_the_prospects_are_those_of_the_cpus_kernel(monkeypatch, name):
+def test_the_prospects_are_those_of_the_cpus_kernel(in_triton, monkeypatch, name):
     rules = get_rules(VARIANTS[name])
-    sizes = (300, 70) if DEVICE.type == "cuda" else (2, 5)
-    observations = Positions.from_states(rules, some_states(rules, *sizes)).observations
-    if DEVICE.type == "cpu":
-        monkeypatch.setattr(choice, "suits_triton", lambda _: True)
+    states = some_states(rules, *((300, 70) if DEVICE.type == "cuda" else (2, 5)))
+    wanted = prospects.compute(rules, Positions.from_states(rules, states))
     monkeypatch.setattr(prospects, "_count_places", None)
-    found = prospects.portable_prospects(rules, torch.from_numpy(observations).to(DEVICE))
-    for own, wanted in zip(
-        found, prospects.compiled_prospects(rules, observations, 1), strict=True
-    ):
-        np.testing.assert_allclose(own.cpu(), wanted, atol=1e-4)
+    monkeypatch.setattr(choice, "_backends", ContextVar("backends", default=(in_triton,)))
+    found = prospects.compute(rules, DevicePositions.observe(rules, states, DEVICE, 1))
+    for own, other in zip(found, wanted, strict=True):
+        np.testing.assert_allclose(own.cpu(), other, atol=1e-4)
+
+
+def test_a_triton_that_cannot_compile_leaves_the_network_to_torch(in_triton, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("Failed to find C compiler")
+
+    rules, settings = get_rules("custom:size=5:pieces=3"), NetworkSettings(width=16, depth=1)
+    trial = choice._Trial(rules, settings, DEVICE, False, (in_triton,), "backward")
+    assert Context().run(choice._compare, trial) is None
+    monkeypatch.setattr(in_triton, "run_stretch", fail)
+    assert "Triton fails here (Failed to find C" in Context().run(choice._compare, trial)
 
 
 @needs_gpu
@@ -103,7 +119,7 @@ def test_in_bfloat16_a_trained_network_is_close_to_itself_on_a_cpu():
     positions = Positions.from_states(rules, some_states(rules, 300, 40))
     wanted = outputs_and_gradients(network, positions)
     network.to(DEVICE).autocast = True
-    assert reason_for_torch(network) is None
+    assert choice.reason_for_torch(network) is None
     found = errors(outputs_and_gradients(network, positions), wanted)
     assert max(found[k] for k in range(3)) < 0.02, found
     assert max(found.values()) < 0.2, found

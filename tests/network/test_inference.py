@@ -17,8 +17,9 @@ from blokus_agents.network import (
     margins,
     open_models,
 )
-from blokus_agents.network.cpu.choice import using_kernels
-from blokus_agents.network.cpu.inference import twin_of
+from blokus_agents.network.architecture.operations import using_kernels
+from blokus_agents.network.architecture.trunks import CellLinear
+from blokus_agents.network.backends.choice import twin_of
 from blokus_agents.network.evaluator import infer
 from blokus_env import Game, get_rules
 
@@ -38,11 +39,19 @@ def randomised(rules, **settings):
     return network
 
 
+def operations(node):
+    found, waiting = set(), [node]
+    for node in waiting:
+        if node and node not in found:
+            found.add(node)
+            waiting += [earlier for earlier, _ in node.next_functions]
+    return {type(node).__name__ for node in found}
+
+
 def assert_as_in_torch(network, rules, games):
     evaluator = Evaluator(network, rules)
     seen, positions = evaluator.evaluate(games), Positions.from_states(evaluator.rules, games)
-    hook = nn.modules.module.register_module_forward_hook(lambda *_: None)  # rules out kernels
-    with hook, torch.no_grad():
+    with using_kernels(False), torch.no_grad():
         output = network(positions)
     np.testing.assert_allclose(seen.log_probs, output.log_probs, atol=TOLERANCE, rtol=0)
     by_cell = infer(network, positions, cells=True)[2:]
@@ -70,7 +79,9 @@ def test_shipped_networks_give_torchs_outputs(options, states):
     [
         DEEP | {"move_features": 19, "hands": False},
         {"mobility": True, "move_features": 3, "depth": 5},
-        {"move_layer": False, "territory_value": False, "depth": 0},
+        {"move_layer": False},
+        {"territory_value": False},
+        {"network": "light", "width": 5},
     ],
     ids=str,
 )
@@ -78,18 +89,20 @@ def test_shipped_networks_give_torchs_outputs(options, states):
 def test_every_setting_gives_torchs_outputs(settings, variant, states):
     rules = get_rules(variant)
     network = randomised(rules, **settings)
-    assert twin_of(network)
+    assert bool(twin_of(network)) == ("mobility" in settings)
     assert_as_in_torch(network, rules, states(rules, longest=3))
 
 
-@pytest.mark.parametrize("settings", [DEEP, {}], ids=["deep", "light"])
+@pytest.mark.parametrize("settings", [DEEP, {}], ids=["with mobility", "alone"])
 def test_prospects_give_torchs_outputs(settings, states):
     network = randomised(DUO, prospects=True, **settings)
     assert twin_of(network)
     assert_as_in_torch(network, DUO, states(DUO, longest=20))
 
 
-@pytest.mark.parametrize("settings", [DEEP | {"move_features": 19}, {}], ids=["deep", "light"])
+@pytest.mark.parametrize(
+    "settings", [DEEP | {"move_features": 19}, {"network": "light"}], ids=["deep", "light"]
+)
 @pytest.mark.parametrize("variant", ["duo", "custom:size=5x7:pieces=3", "3d"])
 def test_training_gets_torchs_gradients(settings, variant, states, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
@@ -101,12 +114,12 @@ def test_training_gets_torchs_gradients(settings, variant, states, monkeypatch):
 
     def gradients(compiled):
         output = network(positions)
-        assert ("Heads" in str(output.ownership.grad_fn.next_functions)) == compiled
+        assert ("HeadsBackward" in operations(output.ownership.grad_fn)) == compiled
         loss = sum(field.sin().mean() for field in output[:3])
         return output[:3], torch.autograd.grad(loss, list(network.parameters()))
 
     compiled = gradients(True)
-    with nn.modules.module.register_module_forward_hook(lambda *_: None):
+    with using_kernels(False):
         torch.testing.assert_close(compiled, gradients(False), atol=1e-3, rtol=1e-3)
 
 
@@ -162,7 +175,7 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("settings", [DEEP, {}], ids=["deep", "light"])
+@pytest.mark.parametrize("settings", [DEEP, {"network": "light"}], ids=["deep", "light"])
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_to_a_network_shows_in_its_next_output(change, settings, states):
     network, games = randomised(DUO, **settings), states(DUO, 3)
@@ -173,55 +186,51 @@ def test_a_change_to_a_network_shows_in_its_next_output(change, settings, states
     assert np.array_equal(Evaluator(spare, DUO).evaluate(games).values, before.values)
 
 
-def spread_taps(network):
-    network.trunk.stem.dilation = network.trunk.stem.padding = (2, 2)
+def steeper(network):
+    layers = network.trunk.layer_settings
+    network.trunk.layer_settings = tuple(layer._replace(slope=0.5) for layer in layers)
+
+
+def biased(network):
+    network.move_maps.bias = nn.Parameter(torch.ones(len(network.move_maps.weight)))
 
 
 SETTINGS_OF_LAYERS = {
-    "dilation": ({}, spread_taps),
-    "padding mode": (
-        {},
-        lambda n: setattr(n.trunk.layers[0].depthwise, "padding_mode", "circular"),
-    ),
-    "form": (DEEP, lambda n: setattr(n.trunk, "form", n.trunk.form._replace(slope=0.5))),
-    "fewer layers": ({}, lambda n: n.trunk.layers.pop(0)),
-    "hook on the trunk": (DEEP, lambda n: n.trunk.register_forward_hook(lambda _, __, y: y / 2)),
-    "parametrised": ({}, lambda n: nn.utils.parametrizations.spectral_norm(n.trunk.stem).eval()),
+    "slope": steeper,
+    "a bias in the stem": lambda n: setattr(n.trunk.stem, "bias", nn.Parameter(torch.ones(48))),
+    "a bias in the head": biased,
+    "hook on the trunk": lambda n: n.trunk.register_forward_hook(lambda _, __, y: y / 2),
+    "parametrised": lambda n: nn.utils.parametrizations.spectral_norm(n.trunk.stem).eval(),
 }
 
 
 @pytest.mark.parametrize("change", SETTINGS_OF_LAYERS)
 def test_a_change_to_a_layer_after_the_first_call_counts(change, states):
-    settings, edit = SETTINGS_OF_LAYERS[change]
-    network, positions = randomised(DUO, **settings), Positions.from_states(DUO, states(DUO, 3))
-    before = infer(network, positions)[1], network(positions).to_come
-    edit(network)
+    network, positions = randomised(DUO, **DEEP), Positions.from_states(DUO, states(DUO, 3))
+    before = infer(network, positions)[0], network(positions).log_probs
+    SETTINGS_OF_LAYERS[change](network)
     with using_kernels(False):
-        wanted = network(positions).to_come.detach()
+        wanted = network(positions).log_probs.detach()
     assert (wanted - before[1]).abs().max() > 10 * TOLERANCE
-    for found in (infer(network, positions)[1], network(positions).to_come.detach()):
+    for found in (infer(network, positions)[0], network(positions).log_probs.detach()):
         np.testing.assert_allclose(found, wanted, atol=TOLERANCE)
 
 
 def test_a_patched_class_counts(states, monkeypatch):
     network, positions = randomised(DUO), Positions.from_states(DUO, states(DUO, 3))
-    before, convolve = infer(network, positions)[1], nn.Conv2d._conv_forward
-    monkeypatch.setattr(nn.Conv2d, "_conv_forward", lambda *given: convolve(*given) / 2)
+    before, convolve = infer(network, positions)[1], CellLinear.forward
+    monkeypatch.setattr(CellLinear, "forward", lambda *given: convolve(*given) / 2)
     assert abs(infer(network, positions)[1] - before).max() > 10 * TOLERANCE
 
 
 def test_the_variable_turns_every_kernel_off(states, monkeypatch):
     network, positions = randomised(DUO, **DEEP), Positions.from_states(DUO, states(DUO, 3))
 
-    def operations(node):
-        found = {type(node).__name__}
-        return found.union(*(operations(n) for n, _ in node.next_functions if n))
-
     compiled = {"StackBackward", "HeadsBackward", "LogSoftmaxBackward"}
     assert compiled <= operations(network(positions).log_probs.grad_fn)
     monkeypatch.setenv("BLOKUS_KERNELS", "0")
     assert twin_of(network) is None
-    assert not (compiled | {"SumTapsBackward"}) & operations(network(positions).log_probs.grad_fn)
+    assert not compiled & operations(network(positions).log_probs.grad_fn)
 
 
 def test_without_a_way_to_ask_torch_the_kernels_stay_out(monkeypatch):

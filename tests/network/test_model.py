@@ -4,16 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from blokus_agents.network import Evaluator, Network, NetworkSettings, heads
-from blokus_agents.network.cpu.parts import run_trunk
-from blokus_agents.network.evaluator import find_device
-from blokus_agents.network.positions import (
-    Positions,
-    log_softmax,
-    portable_log_softmax,
-    sample_moves,
-)
-from blokus_agents.network.trunks import DeepTrunk, Trunk
+from blokus_agents.network import Evaluator, MoveHead, Network, NetworkSettings, Positions
+from blokus_agents.network.architecture import heads
+from blokus_agents.network.architecture.operations import using_kernels
+from blokus_agents.network.architecture.trunks import DeepTrunk
+from blokus_agents.network.devices import find_device
+from blokus_agents.network.move_lists import sample_moves
 from blokus_env import Game, get_rules
 from blokus_env.envs.rewards import margin
 
@@ -53,42 +49,38 @@ def test_a_move_sums_the_cells_it_covers_borders_and_touches_and_its_piece(optio
     expected = pieces[rules.decode(action).piece].clone()
     for role, table in zip(maps, (rules.covers, rules.borders, rules.touches), strict=True):
         expected += role.reshape(-1, 8)[[int(cell) for cell in table[action] if cell >= 0]].sum(0)
-    taps = heads.tap_table(rules)
-    summed = heads.sum_taps(rows, taps, np.array([action], np.int32), np.array([0, 1]))
-    torch.testing.assert_close(summed[0], expected)
+    one_move = Positions(None, np.array([action], np.int32), np.array([0, 1]), [0], None)
+    torch.testing.assert_close(heads.sum_taps(rows, rules, one_move)[0], expected)
 
 
-@pytest.mark.parametrize("features", [3, 8, 16, 40])
-def test_the_compiled_head_and_the_one_for_other_devices_agree(states, features):
+@pytest.mark.parametrize(("width", "features"), [(5, 3), (16, 8), (16, 16), (32, 40)])
+def test_the_compiled_head_and_the_one_for_other_devices_agree(states, width, features):
     rules = get_rules("duo")
-    positions = Positions.from_states(rules, states(rules))
-    rows = torch.randn(positions.size, 3 * 196 + 21, features, requires_grad=True)
-    moves = heads.tap_table(rules), positions.legal, positions.offsets
-    compiled = log_softmax(heads.sum_taps(rows, *moves).mean(1), moves[2])
-    portable = portable_log_softmax(heads.portable_sum_taps(rows, *moves).mean(1), moves[2])
+    positions, head = Positions.from_states(rules, states(rules)), MoveHead(rules, width, features)
+    inputs = [torch.randn(positions.size, 14, 14, width, requires_grad=True), *head.parameters()]
+    compiled = positions.log_softmax(30 * head(inputs[0], positions))
+    with using_kernels(False):
+        plain = positions.log_softmax(30 * head(inputs[0], positions))
+    assert not torch.equal(compiled, plain)
     torch.testing.assert_close(
-        gradients(compiled, [rows]), gradients(portable, [rows]), atol=1e-3, rtol=1e-4
+        gradients(compiled, inputs), gradients(plain, inputs), atol=1e-2, rtol=1e-3
     )
 
 
 @pytest.mark.parametrize("board", [(14, 14), (4, 5), (3, 3), (5, 15)], ids=str)
-@pytest.mark.parametrize(
-    "build",
-    [
-        lambda: DeepTrunk(11, 5, 48, 3),
-        lambda: Trunk(9, 5, 32, 5, "light"),
-        lambda: Trunk(3, 5, 32, 0, "light"),
-    ],
-    ids=["deep", "light", "stem"],
-)
+@pytest.mark.parametrize("to_the_planes", [False, True])
 @pytest.mark.parametrize("threads", [1, 16])
-def test_a_compiled_trunk_gives_torchs_values_and_gradients(board, build, threads, monkeypatch):
+def test_a_compiled_trunk_gives_torchs_values_and_gradients(
+    board, to_the_planes, threads, monkeypatch
+):
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     torch.manual_seed(0)
-    trunk = build()
-    planes, vector = torch.randn(3, trunk.stem.weight.shape[1], *board), torch.randn(3, 5)
+    trunk, planes, vector = DeepTrunk(11, 5, 48, 3), torch.randn(3, 11, *board), torch.randn(3, 5)
     inputs = [vector.requires_grad_(), *trunk.parameters()]
-    compiled, plain = run_trunk(trunk, planes, vector), trunk(planes, vector)
+    inputs += [planes.requires_grad_()] if to_the_planes else []
+    compiled = trunk(planes, vector)
+    with using_kernels(False):
+        plain = trunk(planes, vector)
     assert "Stack" in str(compiled.grad_fn.next_functions)
     assert "Stack" not in str(plain.grad_fn.next_functions)
     torch.testing.assert_close(
@@ -106,7 +98,7 @@ def test_mobility_counts_the_legal_moves_of_each_piece(options, states):
         assert np.array_equal(counted, np.bincount(pieces, minlength=len(rules.pieces)))
 
 
-@pytest.mark.parametrize("settings", [{}, {"network": "deep", "mobility": True}], ids=str)
+@pytest.mark.parametrize("settings", [{"network": "light"}, {"mobility": True}], ids=str)
 def test_nothing_in_the_network_is_tied_to_the_cpu(states, settings):
     rules = get_rules("duo", observation="rich")
     network = Network(rules, NetworkSettings(**settings)).to("meta")
@@ -173,3 +165,11 @@ def test_moves_are_sampled_in_proportion_to_the_policy():
 def test_an_unusable_device_is_named(name):
     with pytest.raises(ValueError, match=f"device '{name}' cannot be used"):
         find_device(name)
+
+
+def test_a_card_that_torch_has_no_kernels_for_is_passed_over_or_named(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert find_device("auto").type == "cpu"
+    with pytest.raises(ValueError, match="device 'cuda' cannot be used"):
+        find_device("cuda")

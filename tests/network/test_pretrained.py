@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import blokus_agents
-from blokus_agents.network import files
-from blokus_agents.network.agent import GENERATIONS, PRETRAINED
+from blokus_agents.network.weights import files
+from blokus_agents.network.weights.generations import GENERATIONS, PRETRAINED
 from blokus_env import Game, get_rules
 
 GAMES = [
@@ -74,7 +74,7 @@ def test_the_weights_are_small_and_the_model_card_describes_exactly_them():
     [
         pytest.param(older, newer, path, id=f"{newer}-{path.stem}")
         for older, newer in itertools.pairwise(GENERATIONS)
-        for path in sorted(GENERATIONS[newer].iterdir())
+        for path in sorted({*GENERATIONS[newer].files} - {*GENERATIONS[older].files})
     ],
 )
 def test_each_network_outscores_the_one_that_it_replaces(older, newer, path):

@@ -4,17 +4,23 @@ import numpy as np
 import pytest
 import torch
 
-from blokus_agents.network import Network, NetworkSettings, Positions, files
+from blokus_agents.network import Network, NetworkSettings, Positions
+from blokus_agents.network.architecture import prospects
+from blokus_agents.network.architecture.inputs import input_names
 from blokus_agents.network.evaluator import states_of
-from blokus_agents.network.prospects import compiled_prospects, input_names, portable_prospects
 from blokus_env import Game, custom, get_rules
 
 SETTINGS = NetworkSettings(prospects=True)
 
 
+def computed(rules, observations):
+    """By the CPU's kernel for an array, and by torch for a tensor."""
+    return prospects.compute(rules, Positions(observations, None, None, None, None))
+
+
 def by_name(game):
     """The prospects in a game, which end the names of the inputs."""
-    planes, vector = compiled_prospects(game.rules, game.observe()[None], 1)
+    planes, vector = computed(game.rules, game.observe()[None])
     plane_names, vector_names = input_names(game.rules, SETTINGS)
     maps = zip(plane_names[-planes.shape[3] :], planes[0].transpose(2, 0, 1), strict=True)
     return dict(maps) | dict(zip(vector_names[-vector.shape[1] :], vector[0], strict=True))
@@ -43,29 +49,30 @@ def test_at_the_end_every_piece_is_at_risk_and_a_bonus_is_no_longer_to_come(rand
     left = [9 - (game.board == 0).sum() for game in ends]
     assert min(left) == 0 < max(left)
     for game, points in zip(ends, left, strict=True):
-        planes, vector = compiled_prospects(rules, game.observe(0)[None], 1)
+        planes, vector = computed(rules, game.observe(0)[None])
         assert not planes.any()
         np.testing.assert_allclose(vector[0, :10], [points / 20, 0] * 5)
 
 
-def test_the_kernel_gives_what_torch_does(any_rules, random_positions):
+def test_the_kernel_gives_what_torch_does(any_rules, random_positions, monkeypatch):
+    monkeypatch.setattr(prospects, "_COLORS_AT_ONCE", 7)
     if any_rules.geometry.stacked:
         with pytest.raises(ValueError, match="prospects needs a flat board"):
             Network(any_rules, SETTINGS)
         return
     games = random_positions(any_rules)
     observations = Positions.from_states(any_rules, states_of(games[:: len(games) // 4 + 1]))[0]
-    wanted = portable_prospects(any_rules, torch.from_numpy(observations))
-    for found, own in zip(compiled_prospects(any_rules, observations, 2), wanted, strict=True):
+    wanted = computed(any_rules, torch.from_numpy(observations))
+    for found, own in zip(computed(any_rules, observations), wanted, strict=True):
         np.testing.assert_allclose(found, own, atol=1e-4)
 
 
 def test_they_turn_with_the_board(random_positions):
     rules = get_rules("classic")
     positions = Positions.from_states(rules, random_positions(rules)[30].state)
-    planes, vector = compiled_prospects(rules, positions.observations, 1)
+    planes, vector = computed(rules, positions.observations)
     for symmetry in rules.symmetries:
-        turned, same = compiled_prospects(rules, positions.turned(symmetry).observations, 1)
+        turned, same = computed(rules, positions.turned(symmetry).observations)
         np.testing.assert_allclose(
             turned.reshape(400, -1)[symmetry.cell_map], planes.reshape(400, -1)
         )
@@ -78,9 +85,3 @@ def test_a_gradient_for_the_observation_stays_finite():
     mask = torch.from_numpy(game.action_mask()[None])
     Network(game.rules, SETTINGS).dense()(observation, mask)[1][0, 0].backward()
     assert 0 < observation.grad.abs().sum() < np.inf
-
-
-def test_only_a_file_with_them_names_them():
-    rules = get_rules("junior")
-    assert "prospects" not in files.stored_settings(Network(rules))
-    assert files.stored_settings(Network(rules, SETTINGS))["prospects"]

@@ -5,7 +5,10 @@ import safetensors.torch
 import torch
 
 import blokus_agents
-from blokus_agents.network import Network, NetworkSettings, files, load_network, save_network
+from blokus_agents.network import Network, NetworkSettings, load_network, save_network
+from blokus_agents.network.weights import files
+from blokus_agents.network.weights.container import pack, unpack
+from blokus_agents.upgrade import WEIGHTS
 from blokus_env import Game, get_rules
 
 
@@ -59,8 +62,8 @@ def test_a_policy_is_deterministic_unless_it_has_a_temperature(path):
             lambda data: safetensors.torch.save({"a": torch.zeros(1)}),
             "does not hold blokus weights",
         ),
-        (lambda data: files.pack(files.FORMAT, 2, {}, {}), "format version 2"),
-        (lambda data: files.pack(files.FORMAT, 1, {}, {}), "cannot build the network"),
+        (lambda data: pack(WEIGHTS, {}, {"format_version": 2}), "format version 2"),
+        (lambda data: pack(WEIGHTS, {}, {}), "cannot build the network"),
     ],
 )
 def test_a_bad_file_is_named_with_the_cause(path, damage, message):
@@ -81,9 +84,9 @@ def test_a_pickle_is_refused_without_being_run(path, tmp_path):
 
 
 def rewritten(path, **changes):
-    tensors, header = files.unpack(path, files.FORMAT, 1)
+    tensors, header = unpack(path, WEIGHTS)
     header = {k: header[k] for k in ("environment", "game", "observation", "network")} | changes
-    path.write_bytes(files.pack(files.FORMAT, 1, tensors, header))
+    path.write_bytes(pack(WEIGHTS, tensors, header))
     return path
 
 

@@ -19,8 +19,9 @@ import pytest
 import torch
 
 from blokus_agents import benchmark, load, play_match, train
-from blokus_agents.network import Network, NetworkSettings, files, open_models
-from blokus_agents.network.agent import GENERATIONS, _shipped
+from blokus_agents.network import Network, NetworkSettings, open_models
+from blokus_agents.network.weights import files
+from blokus_agents.network.weights.container import checksum
 from blokus_agents.ratings import TASKS
 from blokus_agents.ratings.tasks import Task
 from blokus_agents.search import heuristic, mcts
@@ -156,23 +157,16 @@ def test_no_default_of_the_search_reaches_a_task():
 
 def test_the_first_generation_is_these_networks_for_good():
     networks = open_models("pretrained@1").networks
-    assert sorted(files.checksum(one.state_dict())[:16] for one in networks) == FIRST_GENERATION
+    assert sorted(checksum(one.state_dict())[:16] for one in networks) == FIRST_GENERATION
 
 
-def test_a_newer_generation_reaches_no_task(monkeypatch, tmp_path):
+def test_a_newer_generation_reaches_no_task(ship_generation):
     task = TASKS["duo-v1"]
     newer = Network(task.rules, NetworkSettings(width=8, depth=1))
-    files.save_network(newer, tmp_path / "duo.safetensors")
-    monkeypatch.setitem(GENERATIONS, f"pretrained@{len(GENERATIONS) + 1}", tmp_path)
-    _shipped.cache_clear()
-    try:
-        assert open_models("pretrained").weight_hash(task.rules) == files.checksum(
-            newer.state_dict()
-        )
-        assert plays_as_recorded(task, "pretrained@1")
-        assert plays_as_recorded(task, "pretrained@1:32")
-    finally:
-        _shipped.cache_clear()
+    ship_generation(newer)
+    assert open_models("pretrained").weight_hash(task.rules) == checksum(newer.state_dict())
+    assert plays_as_recorded(task, "pretrained@1")
+    assert plays_as_recorded(task, "pretrained@1:32")
 
 
 @pytest.mark.slow

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import blokus_agents
 from blokus_agents import load
 from blokus_agents.budget import Budget, BudgetClock
 from blokus_agents.network import Evaluator, Network, NetworkSettings, open_models
-from blokus_agents.network.seeding import seed_torch
 from blokus_agents.search import endgame
 from blokus_agents.search.endgame import Endgame, placements_left
 from blokus_agents.search.forest import TreeSettings
@@ -27,7 +27,7 @@ FLAT = ["classic", "classic-teams", "classic-3-shared", "classic-3-neutral", "tr
 
 
 def untrained(rules):
-    seed_torch(0)
+    torch.manual_seed(0)
     return Evaluator(Network(rules, NetworkSettings(width=8, depth=1)), rules)
 
 

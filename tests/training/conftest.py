@@ -9,11 +9,12 @@ import torch
 import blokus_env
 from blokus_agents.arena import play_match
 from blokus_agents.network import Evaluator
-from blokus_agents.training import Round, load_config, lookahead
+from blokus_agents.training import Round, load_config
 from blokus_agents.training.algorithm import find_algorithm
-from blokus_agents.training.candidates import OnDevice, OnHost
+from blokus_agents.training.algorithms import lookahead
+from blokus_agents.training.algorithms.candidates import OnDevice, OnHost
+from blokus_agents.training.loop.first_network import first_network
 from blokus_agents.training.loop.ranks import Ranks
-from blokus_agents.training.loop.trainer import first_network
 
 
 @pytest.fixture
@@ -88,13 +89,13 @@ def records(tiny, tmp_path):
 
 
 @pytest.fixture(params=[OnHost, OnDevice])
-def workplace(request, monkeypatch):
+def each_device(request, monkeypatch):
     """Each way to do the work. That for a GPU is plain torch, and so runs on a CPU too."""
-    monkeypatch.setattr(lookahead, "workplace", lambda network, _: request.param(network))
+    monkeypatch.setattr(lookahead, "work_for", lambda network, may_stay: request.param(network))
 
 
 @pytest.fixture
-def replayed(tiny, learner, workplace):
+def replayed(tiny, learner, each_device):
     """One game's rollout, the network's evaluator, and the game before each of its moves."""
 
     def play(**settings):

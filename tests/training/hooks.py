@@ -91,6 +91,16 @@ class Trunk(nn.Module):
         return self.board(planes).relu()
 
 
+class Flat(nn.Linear):
+    """A trunk without a convolution."""
+
+    def __init__(self, planes, vector, width):
+        super().__init__(planes, width)
+
+    def forward(self, planes, vector):
+        return super().forward(planes.movedim(1, 3)).movedim(3, 1)
+
+
 class First:
     """Plays the first legal move."""
 

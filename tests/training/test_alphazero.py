@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from blokus_agents.network import files, load_network
+from blokus_agents.network import load_network
+from blokus_agents.network.weights.storage import weight_hash
 from blokus_agents.training import AlphaZero, load_config, train
-from blokus_agents.training.alphazero import Replay, policy_divergence
+from blokus_agents.training.algorithms.alphazero import Replay, policy_divergence
 from blokus_env import Game
 from blokus_env.envs.rewards import margin
 
@@ -28,7 +29,7 @@ TINY = {
 
 
 def digest(run):
-    return files.checksum(load_network(run).state_dict())
+    return weight_hash(load_network(run))
 
 
 @pytest.fixture
@@ -67,7 +68,11 @@ def test_a_resumed_run_ends_with_the_same_weights(tmp_path, monkeypatch):
 
 def test_it_starts_gently_from_a_ppo_run(tmp_path):
     shared = {name: TINY[name] for name in ("variant", "eval_games", "threads", "device")}
-    ppo = train(shared | {"width": 12, "depth": 2, "steps": 1}, tmp_path / "ppo", quiet=True)
+    ppo = train(
+        shared | {"width": TINY["width"], "depth": TINY["depth"], "steps": 1},
+        tmp_path / "ppo",
+        quiet=True,
+    )
     tuned = train(TINY, tmp_path / "tuned", quiet=True, init=str(ppo.folder), steps=1)
     old, new = (load_network(run).state_dict() for run in (ppo, tuned))
     assert 0 < max((new[name] - old[name]).abs().max() for name in old) < 0.01

@@ -75,7 +75,7 @@ def test_the_rest_is_adam_with_clipping_and_decay():
     torch.manual_seed(0)
     ours, theirs = nn.Linear(5, 3), nn.Linear(5, 3)
     theirs.load_state_dict(ours.state_dict())
-    optimizer = optimizer_for(ours, lr=0.01, max_gradient_norm=2.0, weight_decay=0.05)
+    optimizer = optimizer_for(ours, lr=0.01, max_gradient_norm=2.0, weight_decay=0.025)
     groups = [{"params": [theirs.weight], "weight_decay": 5}, {"params": [theirs.bias]}]
     adam = torch.optim.AdamW(groups, lr=0.01, weight_decay=0)
     for scale in (10, 0.01, 3):  # only the second is too small to be clipped

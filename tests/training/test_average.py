@@ -1,11 +1,14 @@
 import torch
 
 from blokus_agents import train
-from blokus_agents.network import files, load_network
+from blokus_agents.network import load_network
+from blokus_agents.network.weights.folders import RunFiles
+from blokus_agents.network.weights.storage import weight_hash
+from blokus_agents.training.loop.evaluation import against_greedy
 
 
 def snapshots(run):
-    return [load_network(path).state_dict() for path in files.RunFiles(run).snapshots().values()]
+    return [load_network(path).state_dict() for path in RunFiles(run).snapshots().values()]
 
 
 def test_weight_files_hold_a_moving_average_that_training_never_sees(tiny, tmp_path):
@@ -25,4 +28,12 @@ def test_a_resumed_run_goes_on_with_its_average(tiny, tmp_path):
     whole = train(tiny, tmp_path / "whole")
     train(tiny, tmp_path / "part", callback=lambda row: row["round"] == 2)
     runs = whole, train(tiny, tmp_path / "part", resume=True)
-    assert len({files.checksum(load_network(run).state_dict()) for run in runs}) == 1
+    assert len({weight_hash(load_network(run)) for run in runs}) == 1
+
+
+def test_it_is_the_average_that_is_evaluated(tiny, tmp_path):
+    tiny |= {"steps": 1000, "eval_games": 50}
+    plain, run = (train(tiny, tmp_path / str(n), average_rounds=n) for n in (1, 100))
+    network = load_network(run)
+    wanted = against_greedy(network, network.rules, 50, seed=len(run.metrics))
+    assert run.score.margin == wanted.margin != plain.score.margin

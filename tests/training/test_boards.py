@@ -9,7 +9,9 @@ from torch import nn
 
 from blokus_agents import load, play_match, train
 from blokus_agents.commands import main
-from blokus_agents.network import Model, MoveHead, Network, Output, files, load_network
+from blokus_agents.network import Model, MoveHead, Network, Output, load_network
+from blokus_agents.network.weights import files
+from blokus_agents.network.weights.storage import weight_hash
 from blokus_agents.training import PPO, load_config
 from blokus_env import Game, custom, get_rules
 
@@ -18,7 +20,7 @@ MIX = {"mix": [{"variant": NINE}, {"variant": {"size": [4, 6], "pieces": 4}}]}
 
 
 def weights(run):
-    return files.checksum(load_network(run).state_dict())
+    return weight_hash(load_network(run))
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "lookahead", "alphazero"])

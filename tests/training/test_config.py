@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from blokus_agents.cores import usable_cores
 from blokus_agents.training import PPO, AlphaZero, Imitation, Lookahead, load_config
 from blokus_agents.training.loop.config_files import config_text, parse_assignments, shipped_configs
 
@@ -47,7 +48,8 @@ def test_a_config_reads_as_meant_however_it_was_saved(tmp_path, data):
         ("variant: {size: 99}", "size must be an integer from 3 to 32"),
         ("mix: [{variant: duo}]", "has another board"),
         ("algorithm: dqn", "algorithm='dqn' is not allowed"),
-        ("version: 2", "the config has version 2"),
+        ("version: 3", "the config has format version 3"),
+        ("steps: 100.000", "write either 100 or 100000"),
         (f"seed: {10**30}", "config key 'seed'"),
         (f"steps: {10**400}", "config key 'steps'"),
         ("games: 1e12", "config key 'games'"),
@@ -68,6 +70,14 @@ def test_a_mistake_in_a_config_is_named(tmp_path, text, message):
     with pytest.raises(ValueError, match=re.escape(message)) as raised:
         load_config(tmp_path / "c.yaml")
     assert len(str(raised.value)) < 1000
+
+
+def test_values_can_be_written_as_the_manual_writes_them(tmp_path):
+    text = "threads: all\nbonus: (15, 20)\nsteps: 20,000\nminutes: 1.500\ngames: 8.0\n"
+    (tmp_path / "c.yaml").write_text(text)
+    config = load_config(tmp_path / "c.yaml")
+    assert (config.threads, config.bonus) == (usable_cores(), (15, 20))
+    assert (config.steps, config.minutes, config.games) == (20_000, 1.5, 8)
 
 
 def test_a_missing_config_lists_the_shipped_ones():

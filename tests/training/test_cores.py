@@ -2,21 +2,23 @@
 
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
 
 from blokus_agents import load, play_match, train
-from blokus_agents.network import files, load_network
-from blokus_agents.network.cpu import threads as sharing
+from blokus_agents.network import load_network
+from blokus_agents.network.backends.cpu import threads as sharing
+from blokus_agents.network.weights.storage import weight_hash
 from blokus_agents.training import PPO
-from blokus_agents.training.loop.ranks import default_threads
+from blokus_agents.training.loop.machine import default_threads
 from blokus_env import Game
 
 
 def weights(run):
-    return files.checksum(load_network(run).state_dict())
+    return weight_hash(load_network(run))
 
 
 @pytest.fixture
@@ -27,9 +29,8 @@ def parts(monkeypatch):
     return counts
 
 
-@pytest.mark.parametrize("network", ["deep", "light"])
-def test_two_threads_and_sixteen_give_the_same_weights(tiny, tmp_path, parts, network):
-    tiny |= {"network": network, "games": 16, "quiet": True}
+def test_two_threads_and_sixteen_give_the_same_weights(tiny, tmp_path, parts):
+    tiny |= {"games": 16, "quiet": True}
     two, many = (train({}, tmp_path / str(n), **tiny | {"threads": n}) for n in (2, 16))
     assert set(parts) >= {2, 16}
     assert weights(two) == weights(many)
@@ -46,7 +47,7 @@ def test_several_threads_learn_what_one_does(tiny, tmp_path):
     [
         ({}, "in compiled kernels, with threads=3", (3, 1)),
         ({"kernels": False}, "in plain torch, since the kernels are turned off", (1, 3)),
-        ({"network": "dense"}, "in plain torch, since only the trunks light and deep", (1, 3)),
+        ({"network": "light"}, "in plain torch, since only our own deep trunk", (1, 3)),
         ({"width": 5}, "in plain torch, since the width is no multiple", (1, 3)),
     ],
 )
@@ -112,3 +113,51 @@ def test_the_arena_has_one_thread_unless_it_is_given_more(parts):
 def test_bad_threads_are_refused(threads):
     with pytest.raises(ValueError, match="threads"):
         load("pretrained", threads=threads)
+
+
+def test_a_network_grows_alike_on_any_number_of_threads(tmp_path):
+    config = {"variant": "duo", "init": "pretrained@1", "grow_init": {"move_features": 32}}
+    config |= {"games": 1, "steps": 1, "eval_games": 0}
+    two, three = (train(config, tmp_path / str(n), quiet=True, threads=n) for n in (2, 3))
+    assert weights(two) == weights(three)
+
+
+def test_runs_in_two_threads_keep_their_own_seeds(tiny, tmp_path):
+    class Noisy(PPO):
+        def loss(self, batch, output):
+            loss, metrics = super().loss(batch, output)
+            return loss * torch.rand(()), metrics
+
+    def run(seed, where):
+        return weights(
+            train(tiny, tmp_path / f"{where}{seed}", algorithm=Noisy, seed=seed, quiet=True)
+        )
+
+    with ThreadPoolExecutor(2) as pool:
+        together = list(pool.map(run, (1, 2), ("together",) * 2))
+    assert together == [run(seed, "alone") for seed in (1, 2)]
+
+
+FORKING = """
+    import multiprocessing, sys
+    import torch
+    {early}
+
+    def work(number):
+        import blokus_agents
+        small = dict(variant="junior", network="light", games=2, steps=1, eval_games=2, threads=2)
+        run = blokus_agents.train(small, f"run{{number}}", quiet=True)
+        return blokus_agents.play_match([run, "pretrained"], games=2, threads=2).num_games
+
+    torch.set_num_threads(2)
+    torch.randn(1000, 1000).exp().sum()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.map_async(work, [0]).get(600) == [2]
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("early", ["import blokus_agents.network", ""])
+def test_a_forked_worker_trains_and_plays_after_its_parent_used_two_threads(run_python, early):
+    assert "Traceback" not in run_python(FORKING.format(early=early)).stderr

@@ -1,15 +1,19 @@
 """The path that a GPU takes: on a stand-in device in a process of its own, and on any CUDA one."""
 
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from blokus_agents import load, play_match, train
-from blokus_agents.network import files, load_network
-from blokus_agents.training import PPO
-from blokus_agents.training.loop import trainer
+from blokus_agents.network import load_network
+from blokus_agents.network.weights.storage import weight_hash
+from blokus_agents.training import PPO, load_config
+from blokus_agents.training.algorithms.candidates import OnDevice
+from blokus_agents.training.loop import machine
 
 ON_THE_STAND_IN = """
     import stand_in
@@ -26,7 +30,7 @@ ON_THE_STAND_IN = """
     tiny |= {"device": "standin", "quiet": True, "symmetry": True, "weight_decay": 0.001}
     playing = {"games": 4, "opponents": {"self": 1, "past": 1}}
     for algorithm, own in {
-        "ppo": playing | {"reward": lambda before, after, _: after - before},
+        "ppo": playing | {"network": "light", "reward": lambda before, after, _: after - before},
         "lookahead": playing | {"network": "deep", "mobility": True, "soap_lr": 0.01},
         "alphazero": playing | {"simulations": 4, "candidates": 2},
         "imitation": {"records": "games", "round_size": 40},
@@ -45,14 +49,18 @@ ON_THE_STAND_IN = """
         return learn(self, round)
 
     class Own(Lookahead):
-        pass
+        def loss(self, batch, output):
+            assert type(batch.positions.legal).__name__ == "ndarray"
+            return super().loss(batch, output)
 
     Lookahead.learn = in_float32
     fast = tiny | {"eval_games": 0, "games": 4, "bfloat16": True, "mobility": True, "steps": 60}
     fast |= {"prospects": True, "endgame_playouts": 10, "endgame_from": 2}
     for algorithm in (Own, Lookahead):
+        stand_in.operations.clear()
         blokus_agents.train({}, algorithm.__name__, algorithm=algorithm, average_rounds=2, **fast)
-        assert (torch.ops.aten.topk.default in stand_in.operations) == (algorithm is Lookahead)
+        assert torch.ops.aten.topk.default in stand_in.operations
+        assert not any("segment_reduce" in str(each) for each in stand_in.operations), "for MPS"
     assert not torch.standin.state.any(), "the caller's generator was reseeded"
 
     agents = ["ppo", "lookahead:6"]
@@ -91,7 +99,7 @@ def test_on_cuda_a_resumed_run_gives_the_same_weights(tiny, records, tmp_path, s
     whole = train(tiny, tmp_path / "whole")
     train(tiny, tmp_path / "part", callback=lambda row: True)
     runs = whole, train(tiny, tmp_path / "part", resume=True)
-    assert len({files.checksum(load_network(run).state_dict()) for run in runs}) == 1
+    assert len({weight_hash(load_network(run)) for run in runs}) == 1
 
 
 @needs_gpu
@@ -111,7 +119,7 @@ def test_a_loaded_network_of_ours_stays_on_the_cpu(tiny, tmp_path, monkeypatch):
 
 
 def test_bfloat16_does_not_turn_itself_on_for_our_usual_trunks(tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(trainer, "has_fast_bfloat16", lambda _: True)
+    monkeypatch.setattr(machine, "has_fast_bfloat16", lambda _: True)
     seen = []
 
     class Noting(PPO):
@@ -128,5 +136,51 @@ def test_a_run_on_the_cpu_seeds_no_gpu(tiny, tmp_path, monkeypatch):
     seeds = []
     monkeypatch.setattr(torch.cuda, "manual_seed_all", seeds.append)
     first = train(tiny, tmp_path / "first", quiet=True, network="deep", steps=1)
-    train(tiny, tmp_path / "grown", quiet=True, init=first, grow_init={"depth": 4}, steps=1)
+    train(
+        tiny, tmp_path / "grown", quiet=True, init=first, grow_init={"depth": 4}, depth=4, steps=1
+    )
     assert not seeds
+
+
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({}, "cpu"),
+        ({"games": 3072}, "cpu"),
+        ({"games": 3072, "minibatch": 2048}, "auto"),
+        ({"width": 256}, "auto"),
+        ({"device": "cuda"}, "cuda"),
+    ],
+    ids=str,
+)
+def test_auto_takes_a_gpu_only_for_large_rounds_or_networks(settings, name):
+    assert machine.device_name(load_config("duo_quick", **settings)) == name
+
+
+def test_a_gpus_config_runs_in_the_kernels_of_a_cpu(tmp_path, capsys):
+    small = {"games": 1, "steps": 1, "grow_init": {}, "init": "pretrained@2"}
+    train("classic_gpu", tmp_path, device="cpu", **small)
+    assert "in compiled kernels" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("gigabytes", "fits"), [(8, False), (12, False), (24, True)])
+def test_a_round_that_would_not_fit_into_the_card_is_refused(monkeypatch, gigabytes, fits):
+    card = SimpleNamespace(total_memory=gigabytes * 2**30)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
+    work, config = (
+        OnDevice(SimpleNamespace(device=torch.device("cuda"))),
+        load_config("classic_gpu"),
+    )
+    with nullcontext() if fits else pytest.raises(ValueError, match=r"set games to .* or fewer"):
+        work.require_room(config.all_rules()[0], config.games)
+
+
+def test_exact_arithmetic_on_cuda_goes_with_the_callers_own_precision():
+    cudnn = torch.backends.cudnn
+    before, cudnn.rnn.fp32_precision = cudnn.rnn.fp32_precision, "ieee"
+    try:
+        with machine.torch_settings(1, torch.device("cuda")):
+            assert (cudnn.conv.fp32_precision, cudnn.deterministic) == ("ieee", True)
+        assert (cudnn.conv.fp32_precision, cudnn.deterministic) == ("tf32", False)
+    finally:
+        cudnn.rnn.fp32_precision = before

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from blokus_agents.network import Network
-from blokus_agents.network.cpu.threads import using_threads
+from blokus_agents.network import Network, NetworkSettings
+from blokus_agents.network.backends.cpu.threads import using_threads
 from blokus_agents.training import train
-from blokus_agents.training.endgames import advise
+from blokus_agents.training.algorithms.playouts import advise
 from blokus_env import Game, custom, get_rules
 
 RULES = get_rules(custom(5, pieces=4))
@@ -36,7 +36,9 @@ def test_advice_agrees_with_perfect_play(random_positions):
     games = [random_positions(RULES, seed)[3] for seed in range(12)]
     games = [game for game in games if len(game.legal_actions()) > 1]
     torch.manual_seed(0)
-    found = advise(Network(RULES), games, 6000, np.random.default_rng(0))
+    found = advise(
+        Network(RULES, NetworkSettings(network="light")), games, 6000, np.random.default_rng(0)
+    )
     exact = list(map(exact_margins, games))
     assert sum(np.ptp(margins) > 1 for margins in exact) > 5
     for game, advice, margins in zip(games, found, exact, strict=True):
@@ -74,7 +76,7 @@ def test_advice_gives_the_move_and_the_targets_from_endgame_from_on(game, replay
         given.update(zip((len(game.history) for game in games), found, strict=True))
         return found
 
-    monkeypatch.setattr("blokus_agents.training.lookahead.advise", watched)
+    monkeypatch.setattr("blokus_agents.training.algorithms.lookahead.advise", watched)
     settings = {"endgame_playouts": 100, "endgame_from": 2, "return_lambda": 0, "value_scale": 0.2}
     rollout, evaluator, games = replayed(**settings, **game)
     own = [game for game in games if game.player is not None]
@@ -98,3 +100,15 @@ def test_a_stacked_board_is_refused(tmp_path):
     config = {"algorithm": "lookahead", "variant": "3d", "endgame_playouts": 10, "steps": 1}
     with pytest.raises(ValueError, match="endgame_playouts needs a flat board"):
         train(config, tmp_path)
+
+
+def test_with_few_pieces_the_teacher_takes_over_after_half_of_them(replayed, monkeypatch):
+    placed = []
+
+    def watched(network, games, *rest):
+        placed.extend(game.state["placed"][0, game.color] for game in games)
+        return advise(network, games, *rest)
+
+    monkeypatch.setattr("blokus_agents.training.algorithms.lookahead.advise", watched)
+    replayed(variant={"size": 9, "pieces": 4}, endgame_playouts=10)
+    assert min(placed) == 5  # of nine

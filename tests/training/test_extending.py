@@ -89,6 +89,7 @@ def test_a_loss_that_misses_its_head_is_told_of_the_model(tiny, hooks):
 
 
 def test_a_trunk_takes_network_args(tiny, hooks):
+    del tiny["depth"]
     run = train(tiny, "run", quiet=True, steps=1, network=hooks.Trunk, network_args={"size": 5})
     assert load_network(run).trunk.board.kernel_size == (5, 5)
 

@@ -1,15 +1,17 @@
 """What people do to a model in a training loop of their own works in ours, or is refused."""
 
 import copy
-import warnings
 
 import pytest
 import torch
 from torch import nn
 
 from blokus_agents import load, train
-from blokus_agents.network import Network, files, load_network, save_network
+from blokus_agents.network import Network, load_network, save_network
+from blokus_agents.network.architecture.positions import trial_positions
+from blokus_agents.network.weights.container import pack, unpack
 from blokus_agents.training import PPO
+from blokus_agents.upgrade import WEIGHTS
 from blokus_env import Game, get_rules
 
 OPTIMIZERS = pytest.mark.parametrize("rates", [{}, {"soap_lr": 0.03}], ids=["muon", "soap"])
@@ -97,10 +99,10 @@ def test_a_run_with_a_compiled_trunk_loads_and_resumes(tiny, tmp_path, when):
 def test_weights_that_were_stored_under_compiled_names_load(tmp_path):
     network = Network(get_rules("junior"))
     save_network(network, path := tmp_path / "weights.safetensors")
-    tensors, header = files.unpack(path, files.FORMAT, files.VERSION)
+    tensors, header = unpack(path, WEIGHTS)
     renamed = {name.replace("trunk.", "trunk._orig_mod."): own for name, own in tensors.items()}
     del header["checksum"]
-    path.write_bytes(files.pack(files.FORMAT, files.VERSION, renamed, header))
+    path.write_bytes(pack(WEIGHTS, renamed, header))
     assert torch.equal(flat(load_network(path)), flat(network))
 
 
@@ -122,6 +124,8 @@ def swap_network(algorithm):
         (wrap, "could not be loaded again.*value_maps.0.weight.*`model`"),
         (add_head, "could not be loaded again|parameters were added"),
         (swap_network, "has replaced self.network"),
+        (lambda a: a.network.pooled.__setitem__(1, nn.Tanh()), "would play otherwise"),
+        (lambda a: a.network.trunk.register_forward_hook(lambda *x: x[2] / 2), "would play other"),
     ],
 )
 @pytest.mark.parametrize("when", ["at_start", "in_1"])
@@ -135,9 +139,26 @@ def test_what_could_not_be_loaded_is_never_saved(tiny, tmp_path, change, message
         assert train(tiny, tmp_path / "run", quiet=True, algorithm=doing(), resume=True).steps
 
 
-def test_a_change_that_no_weight_holds_is_warned_of(tiny, tmp_path):
-    with pytest.warns(UserWarning, match="will play otherwise when it is loaded"):
-        train(tiny, tmp_path, algorithm=doing(lambda a: a.network.pooled.__setitem__(1, nn.Tanh())))
+class Compiled(nn.Module):
+    def __init__(self, planes, vector, width):
+        super().__init__()
+        self.board = nn.LazyConv2d(width, 3, padding=1)
+        self.run = torch.compile(self.layers, backend="eager")
+
+    def layers(self, planes):
+        return self.board(planes).relu()
+
+    def forward(self, planes, vector):
+        return self.run(planes)
+
+
+def test_copies_of_a_lazy_trunk_with_a_compiled_method_run_their_own_weights(tiny, learner):
+    ppo, round = learner(tiny | {"network": Compiled, "opponents": {"past": 1}})
+    [past], positions = ppo.league.pasts(round), trial_positions(round.rules)
+    before = past(positions).to_come
+    torch.testing.assert_close(before, ppo.network(positions).to_come)
+    ppo.network.trunk.board.weight.detach().neg_()
+    torch.testing.assert_close(past(positions).to_come, before)
 
 
 class WithLayer(nn.Module):
@@ -154,25 +175,13 @@ class WithLayer(nn.Module):
         return self.layers(planes)
 
 
-@pytest.mark.parametrize(("layer", "distorts"), [("dropout", 1), ("batch", 1), ("group", 0)])
-def test_a_layer_that_distorts_the_ratio_is_warned_of_once(tiny, tmp_path, layer, distorts):
-    tiny |= {"network": WithLayer, "network_args": {"layer": layer}, "minibatch": 1000}
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        run = train(tiny, tmp_path, quiet=True)
-    assert ["set dropout=0" in str(warning.message) for warning in caught] == [True] * distorts
-    assert distorts or {row["clip_share"] for row in run.metrics} == {0}
-
-
-@pytest.mark.parametrize(("written", "given"), [({"muon_lr": 0.01}, {}), ({}, {"lr": 0.005})])
-def test_a_rate_that_soap_overrides_is_warned_of(tiny, tmp_path, written, given):
-    with pytest.warns(UserWarning, match=f"setting {''.join(written | given)} has no effect"):
-        train(tiny | written, tmp_path, quiet=True, soap_lr=0.01, steps=1, **given)
-
-
-def test_soap_alone_is_not_even_in_its_runs_own_config(tiny, tmp_path):
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        train(tiny, tmp_path, quiet=True, soap_lr=0.01, steps=1)
-        assert train(tmp_path / "config.yaml", resume=True, quiet=True, steps=200).steps >= 200
+@pytest.mark.parametrize("layer", ["dropout", "batch", "group"])
+def test_the_ratio_measures_only_how_far_the_weights_have_moved(tiny, tmp_path, layer):
+    tiny |= {"network": WithLayer, "network_args": {"layer": layer}, "epochs": 2, "clip": 0.01}
+    del tiny["depth"]
+    still = train(tiny, tmp_path / "still", quiet=True, lr=1e-9, muon_lr=0)
+    assert {row["clip_share"] for row in still.metrics} == {0}
+    assert train(tiny, tmp_path / "moving", quiet=True).metrics[0]["clip_share"] > 0.1
 
 
 def test_a_run_logs_its_rate_its_gradients_norm_and_the_explained_variance(tiny, tmp_path):

@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 import torch
 
-from blokus_agents import FunctionAgent, load, train
-from blokus_agents.network import Models, PolicyAgent, files, load_network
+from blokus_agents import FunctionAgent, load, train, trust
+from blokus_agents.network import Models, PolicyAgent, load_network
+from blokus_agents.network.weights.storage import weight_hash
 from blokus_agents.training import PPO, AlphaZero, Lookahead, selfplay
 
 FOUR = {"variant": {"size": 8, "pieces": 3, "colors": 4}}
 
 
 def weights(run):
-    return files.checksum(load_network(run).state_dict())
+    return weight_hash(load_network(run))
 
 
 class Spy:
@@ -91,8 +92,11 @@ def test_each_seat_of_past_draws_its_own_copy_and_networks_are_asked_in_batches(
     for number in range(3):
         ppo.league.pasts(round._replace(number=number))
     calls, infer = [], selfplay.infer
-    monkeypatch.setattr(selfplay, "infer", lambda n, p: calls.append((n, p.size)) or infer(n, p))
+    monkeypatch.setattr(
+        selfplay, "infer", lambda n, p, **k: calls.append((n, p.size)) or infer(n, p, **k)
+    )
     ppo.play(round._replace(number=2))
+    calls = [call for call in calls if call[0] is not ppo.network]
     assert {network for network, _ in calls} == set(ppo.league.pool)
     assert np.mean([size for _, size in calls]) > 10
 
@@ -204,12 +208,35 @@ def test_resuming_refuses_another_network_as_the_opponent(tiny, tmp_path, build)
     assert train(tiny, out, quiet=True, opponents={build(one): 1}, resume=True).steps >= 300
 
 
-def test_resuming_warns_when_an_opponents_file_has_changed(tiny, tmp_path):
+@pytest.mark.parametrize("key", ["opponents", "eval_opponents"])
+def test_resuming_refuses_an_opponent_whose_file_has_changed(tiny, tmp_path, key):
     opponent = train(tiny, tmp_path / "opponent", quiet=True, steps=1)
-    train(tiny, tmp_path / "run", quiet=True, opponents={opponent: 1}, callback=lambda _: True)
+    settings = tiny | {key: {opponent: 1} if key == "opponents" else [opponent]}
+    train(settings, tmp_path / "run", quiet=True, callback=lambda _: True)
     train(tiny, opponent, quiet=True, steps=200, resume=True)
-    with pytest.warns(UserWarning, match="opponent has other weights than before"):
-        train(tiny, tmp_path / "run", quiet=True, opponents={opponent: 1}, resume=True)
+    with pytest.raises(ValueError, match=r"cannot resume.*opponent.* has other weights"):
+        train(settings, tmp_path / "run", quiet=True, resume=True)
+
+
+def test_pretrained_stays_the_generation_that_the_run_began_with(tiny, tmp_path, ship_generation):
+    tiny |= {"variant": "junior", "games": 2, "steps": 60, "opponents": {"pretrained": 1}}
+    tiny |= {"eval_opponents": ["pretrained"]}
+    whole = train(tiny, tmp_path / "whole", quiet=True)
+    train(tiny, tmp_path / "part", quiet=True, callback=lambda _: True)
+    ship_generation()
+    resumed = train(tiny, tmp_path / "part", quiet=True, resume=True)
+    assert weights(resumed) == weights(whole) != weights(train(tiny, tmp_path / "new", quiet=True))
+    assert resumed.metrics[-1]["margin/pretrained"] == whole.metrics[-1]["margin/pretrained"]
+
+
+def test_code_that_only_a_checkpoint_names_needs_trust(tiny, hooks, monkeypatch):
+    tiny |= {"algorithm": changing(lambda a: a.league.weights.update({"py:hooks:First": 1}))}
+    monkeypatch.setattr(trust, "named", set())
+    train(tiny, "run", quiet=True, callback=lambda row: row["round"] == 2)
+    with pytest.raises(ValueError, match="would run py:hooks:First"):
+        train(tiny, "run", quiet=True, resume=True)
+    monkeypatch.setenv("BLOKUS_TRUST_CODE", "1")
+    assert train(tiny, "run", quiet=True, resume=True).metrics[-1]["entries"] == 2
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from scipy.special import expit
 from blokus_agents.network import Positions
 from blokus_agents.network.evaluator import infer, states_of
 from blokus_agents.training import Lookahead, train
+from blokus_agents.training.algorithms.lookahead import _q_returns
 from blokus_agents.training.batch import from_above
-from blokus_agents.training.lookahead import _q_returns
 
 GAMES = [
     {"variant": {"size": 6, "pieces": 4}},
@@ -30,7 +30,7 @@ def softmax(logits):
 
 
 @pytest.mark.parametrize("optimizer", [{}, {"soap_lr": 0.03}], ids=["muon", "soap"])
-@pytest.mark.usefixtures("workplace")
+@pytest.mark.usefixtures("each_device")
 def test_it_learns_to_beat_greedy(tiny, tmp_path, optimizer):
     settings = tiny | {"algorithm": "lookahead", "games": 32, "eval_games": 200, "symmetry": True}
     before = train(settings, tmp_path / "before", quiet=True, steps=1, lr=1e-9, muon_lr=0)
@@ -74,6 +74,7 @@ def test_a_win_bonus_pays_for_the_chance_of_winning_and_leaves_the_values_margin
         to_come = infer(evaluator.network, positions)[1].sum(1) * [not c.is_over for c in after]
         margins = evaluator.evaluate(states_of(after)).values[:, game.player]
         chances = expit(margins / (0.4 * np.sqrt(np.maximum(to_come, 1))))
+        chances = np.where([c.is_over for c in after], (1 + np.sign(margins)) / 2, chances)
         plain = evaluator.evaluate(game.state).log_probs + 0.2 * margins
         logits, own = plain + 0.2 * 10 * chances, rollout.take(np.array([row]))
         np.testing.assert_allclose(np.exp(own.policy), softmax(logits / 1.5), atol=1e-3)

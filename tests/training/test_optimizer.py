@@ -69,3 +69,24 @@ def test_soaps_second_moment_moves_with_its_basis():
     # The old moment was all in one entry, and each side of the basis has turned by 45 degrees.
     carried = 0.99 * before["soap.0.square"].sum().item() / 4
     assert state["soap.0.square"].flatten()[:3].tolist() == pytest.approx([carried] * 3, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("settings", "shares"),
+    [
+        ({}, [0.1, 0.1]),
+        ({"lr": 1e-7}, [0.1, 0]),
+        ({"muon_lr": 0.015}, [0.05, 0.1]),
+        ({"muon_lr": 0, "lr": 0.001}, [0.02, 0.02]),
+        ({"soap_lr": 0.002}, [0.02, 0.02]),
+        ({"lr": 0.001, "decay_at": {"lr": 0.001}}, [0.1, 0.1]),
+        ({"version": 1, "lr": 1e-4, "muon_lr": 0.3}, [0.1, 0.1]),
+        ({"version": 1, "soap_lr": 0.002}, [0.1, 0.1]),
+    ],
+    ids=str,
+)
+def test_each_weight_decays_in_proportion_to_its_own_rate(settings, shares):
+    """Muon trains the first tensor, and Adam the second."""
+    weights = torch.nn.ParameterList([torch.ones(2, 2, 1, 1), torch.ones(2, 2)])
+    optimizer_for(weights, weight_decay=0.1, **settings).step(0 * sum(w.sum() for w in weights), 0)
+    assert [1 - w.mean().item() for w in weights] == pytest.approx(shares, abs=1e-5)

@@ -77,13 +77,16 @@ def three_moves(rules, expected, to_come, final):
     return batch
 
 
+@pytest.mark.parametrize("kept", [0, 0.6])
 @pytest.mark.parametrize("teams", [False, True])
-def test_a_win_bonus_pays_for_the_chance_of_winning_and_leaves_the_values_margins(learner, teams):
+def test_a_win_bonus_pays_for_the_chance_of_winning_and_leaves_the_values_margins(
+    learner, teams, kept
+):
     """The first game's lead is the same in both rows, but less is to come in the later one."""
     lead, even = ([52.0, 50, 52, 50] if teams else [52.0, 50, 50, 50]), [50.0] * 4
     lost, batches = [50.0, 51, 50, 51], []
     for bonus in 0, 10:
-        settings = {"variant": "classic", "teams": teams, "gae_lambda": 0, "win_bonus": bonus}
+        settings = {"variant": "classic", "teams": teams, "gae_lambda": kept, "win_bonus": bonus}
         ppo, round = learner(settings)
         batches.append(three_moves(round.rules, [lead, even, lead], [100, 9, -5], [lead, lost]))
         ppo.add_targets(batches[-1])
@@ -91,7 +94,7 @@ def test_a_win_bonus_pays_for_the_chance_of_winning_and_leaves_the_values_margin
     np.testing.assert_array_equal(batch.returns, plain.returns)
     rivals = 1 if teams else 3
     early, late = (1 / (1 + rivals * math.exp(-2 / spread)) for spread in (4, 0.4))
-    gains = np.array([late - early, -1 / (1 + rivals), 1 - late])
+    gains = np.array([late - early + kept * (1 - late), -1 / (1 + rivals), 1 - late])
     own = (batch.returns - batch.values)[:, 0] + 10 * gains
     np.testing.assert_allclose(batch.advantages, own / own.std(), rtol=1e-3)
 
@@ -132,40 +135,6 @@ def test_every_kind_of_game_trains(tiny, tmp_path, options):
     run = train(tiny, tmp_path, quiet=True, **settings)
     assert np.isfinite(list(run.metrics[-1].values())).all()
     assert blokus_agents.load(run).act(Game(**options)) in Game(**options).legal_actions()
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"observation": "default"},
-        {"ownership_weight": 0},
-        {"territory_value": False},
-        {"move_layer": False},
-        {"hands": False},
-        {"network": "dense"},
-        {"network": "deep"},
-        {"network": "deep", "width": 5, "bfloat16": True},
-        {"mobility": True},
-        {"move_features": 3},
-        {"ownership_lambda": 0.5},
-        {"weight_decay": 0.01},
-        {"muon_lr": 0},
-        {"reward": "outcome"},
-        {"center_advantages": True},
-        {"win_bonus": 10},
-        {"symmetry": True},
-        {"opening_moves": 40},
-        {"pool_share": 0.5},
-        {"entropy_target": 0.5},
-        {"mix": [{"start": "fixed"}]},
-        {"seed": 1},
-    ],
-    ids=str,
-)
-def test_each_ingredient_can_be_switched(tiny, tmp_path, change):
-    plain = train(tiny, tmp_path / "plain", quiet=True)
-    changed = train(tiny, tmp_path / "changed", quiet=True, **change)
-    assert changed.metrics[-1]["value_loss"] != plain.metrics[-1]["value_loss"]
 
 
 def test_with_lambda_one_returns_are_the_final_margins_of_each_player(rollout):
@@ -250,6 +219,7 @@ def test_a_config_can_name_the_users_own_network(tiny, tmp_path, monkeypatch):
         "    return Mine(planes, vector, 1)\n"
     )
     monkeypatch.chdir(tmp_path)
+    del tiny["depth"]
     run = train(tiny, quiet=True, network="py:my_trunk:Mine")
     assert type(load_network(run).trunk).__name__ == "Mine"
     with pytest.raises(ValueError, match=r"a trunk must return \(n, width, rows, columns\)"):

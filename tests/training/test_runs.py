@@ -211,12 +211,19 @@ def test_an_unreadable_table_of_metrics_is_named(tiny, tmp_path):
 def test_a_run_can_start_from_the_weights_of_another(tiny, tmp_path):
     first = train(tiny, tmp_path / "a", quiet=True)
     still = {"lr": 1e-30, "muon_lr": 0, "init": first}
-    second = train(tiny | {"width": 64}, tmp_path / "b", quiet=True, **still)
+    shapeless = {key: value for key, value in tiny.items() if key not in ("width", "depth")}
+    second = train(shapeless, tmp_path / "b", quiet=True, **still)
     torch.testing.assert_close(load_network(second).state_dict(), load_network(first).state_dict())
     assert load_config(tmp_path / "b/config.yaml").width == 16
-    train(tiny | {"width": 64}, tmp_path / "b", quiet=True, resume=True, **still)
-    with pytest.raises(ValueError, match="has width: 16, which init cannot change"):
-        train(tiny, tmp_path / "c", quiet=True, init=first, width=64)
+    train(shapeless, tmp_path / "b", quiet=True, resume=True, **still)
+    shipped = train("duo_quick", tmp_path / "d", quiet=True, init=first, **shapeless)
+    assert load_network(shipped).settings == load_network(first).settings
+    for change in {"width": 64}, {"prospects": True}:
+        for written, overrides in (change, {}), ({}, change):
+            with pytest.raises(
+                ValueError, match=f"has {next(iter(change))}: .* init cannot change"
+            ):
+                train(shapeless | written, tmp_path / "c", quiet=True, init=first, **overrides)
     with pytest.raises(ValueError, match="not for classic"):
         train(tiny, tmp_path / "c", quiet=True, init=first, variant="classic")
 

@@ -3,10 +3,12 @@ import pytest
 import torch
 
 from blokus_agents import play_match, train
-from blokus_agents.network import Evaluator, Network, NetworkSettings, files, growth, load_network
-from blokus_agents.network.agent import PRETRAINED
-from blokus_agents.network.prospects import input_names
-from blokus_agents.network.transfer import carried
+from blokus_agents.network import Evaluator, Network, NetworkSettings, load_network
+from blokus_agents.network.architecture.inputs import input_names
+from blokus_agents.network.weights import growth
+from blokus_agents.network.weights.container import checksum
+from blokus_agents.network.weights.generations import PRETRAINED
+from blokus_agents.network.weights.transfer import carried
 from blokus_env import Game, custom, get_rules
 
 STILL = {"steps": 1, "lr": 1e-12, "muon_lr": 0}
@@ -39,13 +41,13 @@ def test_more_pieces_leave_the_opinion_of_the_old_ones_as_it_was(tiny, tmp_path,
     tiny |= {"observation": "default"}  # coverage would count the new pieces' moves
     fewer = {"size": 7, "pieces": ["1", "V3", "T4", "O"]}
     first = train(tiny | shape, tmp_path / "first", variant=fewer)
-    more = train(tiny | STILL, tmp_path / "more", init=first)
+    more = train(tiny | shape | STILL, tmp_path / "more", init=first)
     (old, old_values), (new, new_values) = (opinion(load_network(run)) for run in (first, more))
     assert old.keys() < new.keys()
     assert np.ptp([new[move] - old[move] for move in old]) < 1e-4 < np.ptp(list(old.values()))
     np.testing.assert_allclose(new_values, old_values, atol=1e-4)
 
-    back = train(tiny | STILL, tmp_path / "back", init=more, variant=fewer)
+    back = train(tiny | shape | STILL, tmp_path / "back", init=more, variant=fewer)
     torch.testing.assert_close(load_network(back).state_dict(), load_network(first).state_dict())
 
 
@@ -124,7 +126,9 @@ DEEP = {"network": "deep", "mobility": True}
 def test_a_grown_network_starts_with_the_old_ones_opinion(tiny, tmp_path, start, sizes):
     tiny |= DEEP | start
     first = train(tiny, tmp_path / "first", steps=1000)
-    larger = load_network(train(tiny | STILL, tmp_path / "larger", init=first, grow_init=sizes))
+    larger = load_network(
+        train(tiny | sizes | STILL, tmp_path / "larger", init=first, grow_init=sizes)
+    )
     assert larger.settings == load_network(first).settings.model_copy(update=sizes)
     (old, old_values), (new, new_values) = opinion(load_network(first)), opinion(larger)
     assert np.std([new[move] - old[move] for move in old]) < 0.1 * np.std(list(old.values()))
@@ -156,7 +160,9 @@ def test_between_lattices_the_largest_pieces_inputs_go_to_its_peer():
 
 def test_new_channels_are_alive_and_get_read(tiny, tmp_path):
     first = train(tiny | DEEP, tmp_path / "first")
-    wider = load_network(train(tiny, tmp_path / "wider", init=first, grow_init={"width": 32}))
+    wider = load_network(
+        train(tiny | {"width": 32}, tmp_path / "wider", init=first, grow_init={"width": 32})
+    )
     assert wider.trunk.mix[:, 16:, :16].abs().amax((1, 2)).min() > 1e-3
 
 
@@ -177,11 +183,11 @@ def test_growing_wakes_the_units_that_had_fallen_silent():
 
 def test_a_grown_run_resumes_to_the_same_weights(tiny, tmp_path):
     tiny |= DEEP
-    tiny |= {"init": train(tiny, tmp_path / "first"), "grow_init": {"depth": 4}}
+    tiny |= {"init": train(tiny, tmp_path / "first"), "grow_init": {"depth": 4}, "depth": 4}
     whole = train(tiny, tmp_path / "whole")
     train(tiny, tmp_path / "part", callback=lambda row: True)
     resumed = train(tmp_path / "part/config.yaml", resume=True)
-    assert files.checksum(load_network(resumed).state_dict()) == files.checksum(
+    assert checksum(load_network(resumed).state_dict()) == checksum(
         load_network(whole).state_dict()
     )
 

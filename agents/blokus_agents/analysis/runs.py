@@ -131,7 +131,7 @@ def compare_runs(
 
 def checkpoints(run: RunLike, count: int = 4) -> dict[str, Path]:
     """Up to `count` checkpoints of `run`, from the first to the last, named like "step 4096"."""
-    from blokus_agents.network.files import RunFiles  # imports torch
+    from blokus_agents.network.weights.folders import RunFiles  # imports torch
 
     checks.integer("count", count, 1)
     files = list(RunFiles(run).snapshots().items())
@@ -175,7 +175,7 @@ def _metrics(run: Path) -> list[dict[str, float]]:
 
 def _settings(run: Path) -> dict[str, Any]:
     """The config as it is written, so that none of the code that it names is imported."""
-    from blokus_agents.network.files import RunFiles  # imports torch
+    from blokus_agents.network.weights.folders import RunFiles  # imports torch
     from blokus_agents.training.loop.config_files import read_settings
 
     config = RunFiles(run).config

@@ -105,7 +105,7 @@ class Entrant:
 
 
 def newest_generation() -> str:
-    from blokus_agents.network.agent import GENERATIONS
+    from blokus_agents.network.weights.generations import GENERATIONS
 
     return list(GENERATIONS)[-1]
 
@@ -225,9 +225,7 @@ class EntrantSupply(Supply):
         models: Any = getattr(self.sample, "models", None)
         if not _are_ours(models):
             return ""
-        from blokus_agents.network.agent import carrying_advice
-
-        return f"; {carrying_advice(models, rules)}"
+        return f"; {models.carrying_advice(rules)}"
 
     def device(self, rules: Rules) -> str | None:
         """Where its network runs, if it has one of ours. Other devices round otherwise."""
@@ -279,7 +277,7 @@ class EntrantSupply(Supply):
 
 def _are_ours(models: object) -> bool:
     """Whether they are `network.Models`, without importing torch to find out."""
-    return type(models).__module__ == "blokus_agents.network.agent"
+    return type(models).__module__ == "blokus_agents.network.models"
 
 
 def _weight_hash(agent: Agent, rules: Rules) -> str | None:

@@ -35,7 +35,7 @@ def command(
         raise ValueError(f"the file must end in .onnx, and {file} does not")
     if file.exists() and not force:
         raise ValueError(f"{file} exists; choose another name, or replace it with --force")
-    from blokus_agents.network.export import export_onnx
+    from blokus_agents.network.weights.export import export_onnx
 
     options = flags.game_options(None, players, teams, fourth_color, start, board, bonus)
     rules = choose_rules([entrant], variant, options)

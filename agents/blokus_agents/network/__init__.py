@@ -1,16 +1,15 @@
 """The sample network, what a model of your own needs, weight files, and the agent that plays."""
 
-import sys
-
-from blokus_agents.network import agent as _agent
-from blokus_agents.network.agent import Models, PolicyAgent, open_models
-from blokus_agents.network.cpu import autograd as _autograd
+from blokus_agents.network.agent import PolicyAgent
+from blokus_agents.network.architecture.heads import MoveHead
+from blokus_agents.network.architecture.model import Model, Output
+from blokus_agents.network.architecture.network import Network
+from blokus_agents.network.architecture.positions import Positions
+from blokus_agents.network.architecture.scores import margins
+from blokus_agents.network.architecture.settings import NetworkSettings
 from blokus_agents.network.evaluator import Evaluation, Evaluator
-from blokus_agents.network.files import load_network, save_network
-from blokus_agents.network.heads import MoveHead
-from blokus_agents.network.model import Model, Network, Output, margins
-from blokus_agents.network.positions import Positions
-from blokus_agents.network.settings import NetworkSettings
+from blokus_agents.network.models import Models, open_models
+from blokus_agents.network.weights.files import load_network, save_network
 
 __all__ = [
     "Evaluation",
@@ -28,6 +27,3 @@ __all__ = [
     "open_models",
     "save_network",
 ]
-
-# Where pickles of version 0.1 look for `Models` and `Form`.
-sys.modules[f"{__name__}.models"], sys.modules[f"{__name__}.stack"] = _agent, _autograd

@@ -1,7 +1,7 @@
-"""Runs a network without gradients, on the device that suits."""
+"""Runs a network without gradients, by the quickest way."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +9,12 @@ import torch
 from numpy.typing import NDArray
 
 from blokus_agents.cores import checked_threads
-from blokus_agents.network.cpu import choice
-from blokus_agents.network.cpu.inference import twin_of
-from blokus_agents.network.cpu.threads import kernel_threads, using_threads
-from blokus_agents.network.model import WIN_POINTS, Model, Network, checked, fits, margin_weights
-from blokus_agents.network.positions import Positions
+from blokus_agents.network.architecture.model import Model, checked
+from blokus_agents.network.architecture.network import Network
+from blokus_agents.network.architecture.positions import Positions
+from blokus_agents.network.architecture.scores import WIN_POINTS, array_margins, fits
+from blokus_agents.network.backends.choice import reason_for_torch, twin_of
+from blokus_agents.network.backends.cpu.threads import using_threads
 from blokus_env import Game, Rules
 from blokus_env.engine import NOBODY, STATE
 from blokus_env.envs.rewards import outcome
@@ -48,8 +49,6 @@ class Evaluator:
         win_points: What a win is worth if the values are outcomes, and None if they are margins.
     """
 
-    _threads: int | None = None
-
     def __init__(self, network: Model, rules: Rules, *, threads: int | None = None) -> None:
         if isinstance(network, Network) and not fits(network.rules, rules):
             raise ValueError(
@@ -76,7 +75,7 @@ class Evaluator:
         log_probs, to_come = infer(self.network, positions, threads=self._threads)
         if over is not None:
             to_come[over] = 0
-        values = values_of(self.rules, positions, to_come)
+        values = array_margins(self.rules, positions, to_come)
         if over is not None and self.win_points:
             scores = positions.color_scores[over] @ self.rules.seating.weights.T
             values[over] = self.win_points * outcome(self.rules, scores)
@@ -100,14 +99,16 @@ def infer(
     """
     twin = twin_of(network)
     if twin and getattr(positions.observations, "dtype", None) == np.int8:
-        return twin(positions, cells, threads or kernel_threads())
+        with using_threads(threads, compiled=True) if threads else nullcontext():
+            return twin(positions, cells)
     largest = _LARGEST_BATCH if network.device.type == "cpu" else _LARGEST_DEVICE_BATCH
     parts = [positions]
     if positions.size > largest:
         count = -(-positions.size // largest)
         parts = [positions.take(r) for r in np.array_split(np.arange(positions.size), count)]
-    cores = using_threads(threads, choice.trunk_suits(network)) if threads else nullcontext()
-    with torch.inference_mode(), cores:
+    with torch.inference_mode(), ExitStack() as stack:
+        if threads:
+            stack.enter_context(using_threads(threads, reason_for_torch(network) is None))
         outputs: list[Any] = [checked(network, part)[:4] for part in parts]
         wanted = 4 if cells and outputs[0][2] is not None else 2
         fields = [torch.cat([output[k] for output in outputs]) for k in range(wanted)]
@@ -116,36 +117,5 @@ def infer(
     return tuple(p.numpy().reshape(f.shape) for p, f in zip(pieces, fields, strict=True))
 
 
-def values_of(
-    rules: Rules, positions: Positions, to_come: NDArray[np.float32]
-) -> NDArray[np.float32]:
-    """`margins` for an array."""
-    weights = margin_weights(rules)
-    so_far = positions.color_scores[:, :, None] * weights[0]
-    values: NDArray[np.float32] = (so_far + to_come[:, :, None] * weights[positions.colors]).sum(1)
-    return values
-
-
 def states_of(games: Sequence[Game]) -> NDArray[np.void]:
     return np.frombuffer(bytearray().join(game.state.tobytes() for game in games), STATE)
-
-
-def find_device(name: str = "auto", local_rank: int = 0) -> torch.device:
-    """The device of a name. That of "auto" is CUDA if there is one, and else the CPU."""
-    if name in ("auto", "cuda") and torch.cuda.is_available():
-        return torch.device("cuda", local_rank % torch.cuda.device_count())
-    try:
-        device = torch.device("cpu" if name == "auto" else name)
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        reason = str(error).splitlines()[0][:200]
-        raise ValueError(f"device {name!r} cannot be used ({reason}); try auto or cpu") from None
-    return device
-
-
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """bfloat16 is much faster on hardware that has it, and slower where it is emulated."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    check = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
-    return device.type == "cpu" and check is not None and bool(check())

@@ -76,7 +76,7 @@ def _snapshots(entrant: Entrant, most: int) -> dict[str, AgentLike]:
     spec = entrant.parsed
     if spec is None or spec.path is None or not spec.path.is_dir():
         return itself
-    from blokus_agents.network.files import RunFiles
+    from blokus_agents.network.weights.folders import RunFiles
 
     run, budget = RunFiles(spec.path), f":{spec.argument}" if spec.argument else ""
     files, final = sorted(run.snapshot_folder.glob("*.safetensors")), run.weights

@@ -148,7 +148,8 @@ def _first_logits(game: Game, left: np.void, evaluator: Any) -> NDArray[np.float
 
     A network with `mobility` counts them all as legal moves, so its view is only near its policy.
     """
-    from blokus_agents.network.positions import Positions, offsets_of  # a search needs no torch
+    from blokus_agents.network import Positions  # a search needs no torch
+    from blokus_agents.network.move_lists import offsets_of
 
     movers, state = game.rules.seating.movers, game.state[0]
     colors = [color for color, own in enumerate(movers) if own and left["count"][color]]

@@ -13,22 +13,22 @@ from torch import Tensor, nn
 
 from blokus_agents import factories
 from blokus_agents.network import Model, Output, margins
-from blokus_agents.network.model import described
+from blokus_agents.network.architecture.model import described
 from blokus_agents.training.batch import Batch, entropy_of, value_losses
 from blokus_agents.training.league import League, PlayConfig
 from blokus_agents.training.loop import config as loop_config
 from blokus_agents.training.loop.ranks import Ranks
-from blokus_agents.training.loop.trainer import Round
+from blokus_agents.training.loop.rounds import Round
 from blokus_agents.training.optimizer import Optimizer
 from blokus_agents.training.selfplay import Policy, roll_out
 from blokus_env import BatchEnv
 from blokus_env.rules import checks
 
 ALGORITHMS = {
-    "ppo": "py:blokus_agents.training.ppo:PPO",
-    "alphazero": "py:blokus_agents.training.alphazero:AlphaZero",
-    "lookahead": "py:blokus_agents.training.lookahead:Lookahead",
-    "imitation": "py:blokus_agents.training.imitation:Imitation",
+    "ppo": "py:blokus_agents.training.algorithms.ppo:PPO",
+    "alphazero": "py:blokus_agents.training.algorithms.alphazero:AlphaZero",
+    "lookahead": "py:blokus_agents.training.algorithms.lookahead:Lookahead",
+    "imitation": "py:blokus_agents.training.algorithms.imitation:Imitation",
 }
 
 

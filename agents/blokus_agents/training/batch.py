@@ -9,12 +9,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from blokus_agents.network import Output, Positions, margins
-from blokus_agents.network.positions import to_device
+from blokus_agents.network.architecture.positions import to_device
 from blokus_env import Rules
 from blokus_env.rules import Symmetry
 
 Floats = NDArray[np.floating[Any]]
 _SPREAD = 0.4  # in points, for each root of the points to come; fitted to four-player Classic
+_CERTAIN = 0.02  # so small that only a tie shares the win
 
 
 class Batch:
@@ -140,10 +141,14 @@ def compute_gae(
     return returns - expected, returns
 
 
-def win_chances(rules: Rules, values: Floats, to_come: Floats) -> Floats:
-    """(rows, players): a softmax of the sides' expected scores, which sharpens towards the end."""
+def win_chances(rules: Rules, values: Floats, to_come: Floats, over: ArrayLike = False) -> Floats:
+    """(rows, players): what `win_bonus` pays for, which is exact where the game is `over`.
+
+    It is a softmax of the sides' expected scores, and sharpens as fewer points are to come.
+    """
     sides = rules.seating.num_sides
-    spread = _SPREAD * np.sqrt(np.maximum(to_come.sum(1, keepdims=True), 1))
+    spread = _SPREAD * np.sqrt(np.maximum(to_come.sum(1), 1))
+    spread = np.where(over, _CERTAIN, spread)[:, None]
     scores = values * (1 - 1 / sides)  # margins lie further apart than scores
     odds = np.exp((scores - scores.max(1, keepdims=True)) / spread)
     chances: Floats = odds / odds[:, :sides].sum(1, keepdims=True)

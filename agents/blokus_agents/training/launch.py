@@ -1,15 +1,24 @@
 """`train` and `load_config`, which hand the loop the algorithm that a config names."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from blokus_agents import factories
 from blokus_agents.training.algorithm import find_algorithm
-from blokus_agents.training.loop.config import Config
-from blokus_agents.training.loop.config_files import ConfigLike, check, override, read_settings
+from blokus_agents.training.loop.config import LIMITS, Config
+from blokus_agents.training.loop.config_files import (
+    ConfigLike,
+    check,
+    config_file,
+    read_settings,
+    shipped_configs,
+)
 from blokus_agents.training.loop.metrics import Row
-from blokus_agents.training.loop.run import Run, start
+from blokus_agents.training.loop.request import Request, asks_limits, chosen_keys, overridden
+from blokus_agents.training.loop.run import Run
+from blokus_agents.training.loop.start import start
+from blokus_env.atomic import expanded
 
 
 def load_config(source: ConfigLike, /, **overrides: Any) -> Config:
@@ -19,7 +28,7 @@ def load_config(source: ConfigLike, /, **overrides: Any) -> Config:
         source: A YAML file, a shipped config's name, a mapping of settings or a config.
         **overrides: Settings that replace the source's. `minutes` or `steps` replaces both limits.
     """
-    settings = override(read_settings(source), overrides)
+    settings = overridden(read_settings(source), overrides)
     name, algorithm = find_algorithm(settings.get("algorithm", "ppo"))
     return check(algorithm.Config, settings | {"algorithm": name})
 
@@ -48,7 +57,25 @@ def train(
     factories.refuse_during_import("starts training")
     if callback is not None and not callable(callback):
         raise ValueError(f"callback must be a function of a row of metrics, not {callback!r:.80}")
-    written = read_settings(config)
-    settings = load_config(written, **overrides)
-    _, algorithm = find_algorithm(settings.algorithm)
-    return start(algorithm, settings, config, written, overrides, out, resume, quiet, callback)
+    request = _request(config, overrides)
+    _, algorithm = find_algorithm(request.config.algorithm)
+    return start(
+        algorithm, request, None if out is None else expanded(out), resume, quiet, callback
+    )
+
+
+def _request(source: ConfigLike, overrides: dict[str, Any]) -> Request:
+    written = read_settings(source)
+    config = load_config(written, **overrides)
+    file = None if isinstance(source, Mapping | Config) else config_file(source)
+    is_ours = file is not None and any(map(file.samefile, shipped_configs().values()))
+    users = {} if is_ours else written
+    return Request(
+        config,
+        given=frozenset({*users, *overrides}),
+        insisted=frozenset({*chosen_keys(users, config), *overrides}),
+        written_limits=[written.get(limit) for limit in LIMITS],
+        asks_limits=asks_limits(overrides),
+        name=file.stem if file else config.algorithm.split(":")[-1].split(".")[-1].lower(),
+        file=file,
+    )

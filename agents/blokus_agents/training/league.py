@@ -1,7 +1,6 @@
 """Who sits at the learner's table: the settings, and the league that holds them during a run."""
 
 import contextlib
-import copy
 import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -11,16 +10,18 @@ import torch
 from pydantic import Field, PlainValidator, model_validator
 from torch import Tensor, nn
 
-from blokus_agents import factories
+from blokus_agents import factories, specs, trust
 from blokus_agents.arena.entrants import EntrantSupply, named
 from blokus_agents.arena.fingerprints import reachable
-from blokus_agents.network import Model, Models, PolicyAgent, files
-from blokus_agents.network.settings import code_or
-from blokus_agents.network.storage import load_tensors, stored_tensors
-from blokus_agents.network.transfer import set_board
+from blokus_agents.network import Model, Models, PolicyAgent
+from blokus_agents.network.architecture.settings import code_or
+from blokus_agents.network.weights.container import checksum
+from blokus_agents.network.weights.storage import copy_of, load_tensors, stored_tensors
+from blokus_agents.network.weights.transfer import set_board
+from blokus_agents.training.loop.checkpoints import prefixed, section
 from blokus_agents.training.loop.config import Config, spec_names
 from blokus_agents.training.loop.evaluation import admitted, source_of
-from blokus_agents.training.loop.trainer import Round, prefixed, section
+from blokus_agents.training.loop.rounds import Round
 from blokus_env import Rules
 from blokus_env.rules import checks
 
@@ -79,6 +80,17 @@ class PlayConfig(Config):
             raise ValueError(_NO_TEAMS)
         return self
 
+    def unused(self, device_type: str) -> dict[str, str]:
+        """By key, why a setting could have no effect beside the others."""
+        unused, others = super().unused(device_type), {*self.opponents, *self.partners} - {SELF}
+        if self.algorithm.startswith(factories.PREFIX) or self.pool_share:
+            return unused  # a user's algorithm may add to its league
+        if PAST not in others:
+            unused["pool_size"] = unused["pool_every"] = "needs `past` among the opponents"
+        if not others:
+            unused["opponent_draw"] = "needs opponents"
+        return unused
+
 
 class League:
     """The learner's opponents and partners.
@@ -127,11 +139,12 @@ class League:
                 entries.append(_weights(getattr(self, attribute)))
             except ValueError as error:
                 raise ValueError(f"league.{attribute}: {error}") from None
-        opponents, sources = entries[0] or {SELF: 1.0}, {n: source_of(n) for n in entries[0]}
-        partners = {}
+        opponents, partners = entries[0] or {SELF: 1.0}, {}
+        sources = {name: source_of(name, self._config) for name in entries[0]}
         for name, weight in entries[1].items():  # two objects of a class have one name
-            namesake = name in sources and not _same(sources[name], source_of(name))
-            partners[named(f"{name}#partner", source_of(name)) if namesake else name] = weight
+            source = source_of(name, self._config)
+            namesake = name in sources and not _same(sources[name], source)
+            partners[named(f"{name}#partner", source) if namesake else name] = weight
         if partners and not any(map(has_teams, self._config.all_rules())):
             raise ValueError(f"league.{_NO_TEAMS}")
         return opponents, partners
@@ -139,7 +152,7 @@ class League:
     def admit(self) -> tuple[Weights, Weights]:
         """The weights of opponents and of partners, once each has a supply that can play."""
         opponents, partners = self._entries()
-        wanted = {name: source_of(name) for name in opponents | partners}
+        wanted = {name: source_of(name, self._config) for name in opponents | partners}
         for name, supply in list(self.supplies.items()):
             if name not in wanted or not _same(wanted[name], supply.entrant.source):
                 self.supplies.pop(name).close()
@@ -149,7 +162,7 @@ class League:
         return opponents, partners
 
     def _supply(self, name: str, opposes: bool) -> EntrantSupply:
-        key, source = "opponents" if opposes else "partners", source_of(name)
+        key, source = "opponents" if opposes else "partners", source_of(name, self._config)
         if self._configured is not None and isinstance(source, str) and source.startswith("<"):
             raise ValueError(
                 f"the league's {name} was added to the run as an object, which a checkpoint "
@@ -187,7 +200,7 @@ class League:
         return self.pool
 
     def _copy(self) -> Model:
-        return copy.deepcopy(self._network).eval().requires_grad_(False)
+        return copy_of(self._network).requires_grad_(False)
 
     def state(self) -> dict[str, Tensor]:
         tensors = {"pool_size": torch.tensor(len(self.pool))}
@@ -210,18 +223,17 @@ class League:
         if hasattr(supply.sample, "weight_hash"):
             return str(supply.sample.weight_hash(rules))
         found = [t for t in reachable(supply.unnamed, rules) if isinstance(t, nn.Parameter)]
-        return files.checksum({str(k): t for k, t in enumerate(found)}) if found else None
+        return checksum({str(k): t for k, t in enumerate(found)}) if found else None
 
     def load_state(self, tensors: dict[str, Tensor]) -> None:
-        self.pool = [self._copy() for _ in range(int(tensors.get("pool_size", 0)))]
+        self.pool = [self._copy() for _ in range(int(tensors["pool_size"]))]
         for number, past in enumerate(self.pool):
             load_tensors(past, section(tensors, f"pool.{number}"))
-        if "league" not in tensors:  # up to version 2 of the checkpoint, it is the config's
-            return
         stored = json.loads(tensors["league"].numpy().tobytes())
         self.admit()
         keys = dict(zip(self._entries()[1], self.partners, strict=True))
         keys |= dict(zip(self._entries()[0], self.weights, strict=False))
+        keys_before = set(keys)
         for name, about in stored["agents"].items():
             if "tensors" in about:
                 load_tensors(network := self._copy(), section(tensors, about["tensors"]))
@@ -229,14 +241,21 @@ class League:
                 keys[name] = named(name, PolicyAgent(models, 0, about["temperature"]))
             elif name not in keys and about["spec"] not in (None, name):
                 keys[name] = named(name, about["spec"])
+        for name in (stored["weights"] | stored["partners"]).keys() - keys_before:
+            _require_harmless(source_of(keys.get(name, name), self._config))
         self.weights, self.partners = (
             {keys.get(name, name): weight for name, weight in stored[part].items()}
             for part in ("weights", "partners")
         )
+        with contextlib.suppress(ValueError):  # the algorithm may yet put an object back
+            self.admit()
         for name, supply in self.supplies.items():
             about = stored["agents"].get(name)
             if about and "tensors" not in about and about["networks"] != self._checksum(supply):
-                _report_change(name, supply)
+                raise ValueError(
+                    f"cannot resume, since the league's {name} has other weights than the run was "
+                    "trained with; put them back, or start a new run with this one as its init"
+                )
 
     def close(self) -> None:
         with contextlib.ExitStack() as stack:
@@ -251,11 +270,7 @@ def _same(one: object, other: object) -> bool:
     return one is other or (isinstance(one, str) and one == other)
 
 
-def _report_change(name: str, supply: EntrantSupply) -> None:
-    """A spec may follow a file on purpose, as `pretrained` follows the newest generation."""
-    if supply.entrant.spec is None:
-        raise ValueError(
-            f"cannot resume, since the league's {name} has other weights than the run was trained "
-            "with; pass the same network, or start a new run with this one as its init"
-        )
-    checks.warn(f"the league's {name} has other weights than before the run was resumed")
+def _require_harmless(source: object) -> None:
+    """For an entry that only a checkpoint names, which must not choose code to run."""
+    if isinstance(source, str) and (spec := specs.parse(source)).kind in ("py", "gtp"):
+        trust.require_trust("the checkpoint", spec.source)

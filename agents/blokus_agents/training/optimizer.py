@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from blokus_agents.network.trunks import DeepTrunk
-from blokus_agents.training.loop.config import Config
+from blokus_agents.network.architecture.trunks import DeepTrunk
+from blokus_agents.training.loop.checkpoints import prefixed, section
+from blokus_agents.training.loop.config import USUAL_RATES, Config
 from blokus_agents.training.loop.ranks import Ranks, TrainingError
-from blokus_agents.training.loop.trainer import prefixed, section
 
 _MOMENTUM = 0.9
 _SOAP_MEMORY, _SOAP_WARM_UP = 0.99, 30
@@ -101,7 +101,7 @@ class Optimizer:
     def __init__(self, network: nn.Module, config: Config, ranks: Ranks) -> None:
         self._network, self._config, self._ranks = network, config, ranks
         self._all = list(network.parameters())
-        # Checkpoints number the states, and up to version 2 a frozen parameter has none.
+        # Checkpoints number the states in this order, and may have none for the frozen ones.
         ordered = sorted(self._all, key=lambda p: not p.requires_grad)
         soaped, others = (ordered, []) if config.soap_lr else ([], ordered)
         self._soap = {p: _Soap(p, _mixes(network, p)) for p in soaped if p.numel()}
@@ -111,6 +111,11 @@ class Optimizer:
         self._adam = torch.optim.Adam([{"params": rest}], fused=True)  # a group may be empty
         self._norms: list[Tensor] = []
         self._rate = 0.0
+
+    def unused(self) -> dict[str, str]:
+        """By key, why a setting could have no effect on these modules."""
+        has_matrices = any(_matrices(self._network, p) for p in self._all)
+        return {} if has_matrices else {"muon_lr": "is for convolutions, and the network has none"}
 
     def step(self, loss: Tensor, progress: float) -> None:
         """Descend a loss, at the rates for a run that is this far (0 to 1) along."""
@@ -126,14 +131,22 @@ class Optimizer:
         self._rate = (config.soap_lr or config.lr) * share
         self._adam.param_groups[0]["lr"] = config.lr * share
         with torch.no_grad():
-            if config.weight_decay and (weights := tuple(p for p in moving if p.ndim > 1)):
-                torch._foreach_mul_(weights, 1 - config.weight_decay * share)
+            if config.weight_decay:
+                self._decay([p for p in moving if p.ndim > 1], share)
             self._adam.step()
             for parameter in moving:
                 if parameter in self._muon:
                     self._muon_step(parameter, config.muon_lr * share)
                 elif parameter in self._soap:
                     self._soap[parameter].step(config.soap_lr * share, config.soap_every)
+
+    def _decay(self, weights: list[nn.Parameter], share: float) -> None:
+        """Each weight shrinks in proportion to the rate at which it learns."""
+        config, full_rates = self._config, USUAL_RATES | self._config.decay_at
+        for weight in weights:
+            key = "soap_lr" if config.soap_lr else "muon_lr" if weight in self._muon else "lr"
+            rate = share * getattr(config, key)
+            weight.mul_(max(1 - config.weight_decay * rate / full_rates[key], 0))
 
     def _average_and_clip(self, parameters: list[nn.Parameter]) -> None:
         """One flat tensor is one message between ranks, and it gives every gradient one layout."""
@@ -205,7 +218,7 @@ class Optimizer:
         return tensors
 
     def load_state(self, tensors: dict[str, Tensor]) -> None:
-        for parameter, trained in zip(self._all, tensors.get("trained", ()), strict=False):
+        for parameter, trained in zip(self._all, tensors["trained"], strict=False):
             parameter.requires_grad_(bool(trained))
         for k, (momentum, _) in enumerate(self._muon.values()):
             momentum.copy_(tensors.get(f"muon.{k}", momentum))

@@ -10,18 +10,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from blokus_agents import factories
-from blokus_agents.network import Model, Output, PolicyAgent, Positions, margins
-from blokus_agents.network.cpu.inference import Twin, twin_of
-from blokus_agents.network.cpu.threads import kernel_threads
-from blokus_agents.network.evaluator import infer, values_of
-from blokus_agents.network.model import WIN_POINTS
-from blokus_agents.network.positions import sample_moves
+from blokus_agents.network import Model, Output, PolicyAgent, Positions
+from blokus_agents.network.architecture.scores import WIN_POINTS, array_margins
+from blokus_agents.network.evaluator import infer
+from blokus_agents.network.move_lists import sample_moves
 from blokus_agents.training.batch import Batch, from_above, owned
 from blokus_agents.training.league import PAST, SELF, League, PlayConfig, Weights, has_teams
 from blokus_agents.training.loop.evaluation import positions_of
-from blokus_agents.training.loop.trainer import Round
+from blokus_agents.training.loop.rounds import Round
 from blokus_env import BatchEnv, IllegalMoveError
-from blokus_env.agent import Forfeit, Seat, act_batch
+from blokus_env.agent import Forfeit, Seat, act_batch, keeps_state
 from blokus_env.engine import kernel
 from blokus_env.envs.rewards import margin, outcome
 from blokus_env.rules import Symmetry
@@ -167,10 +165,12 @@ class Games:
         if name == PAST:
             copies = self._pasts[games, self.step.player[games]]
             for number in np.unique(copies).tolist():
-                self._move_past(self._pool[number], games[copies == number])
+                own_games = games[copies == number]
+                positions = self._positions(own_games)
+                self.sample(own_games, positions, infer(self._pool[number], positions)[0])
             return
         own = [seats[game, self.step.player[game]] for game in games]
-        if type(agent := own[0].agent) is PolicyAgent:
+        if _plays_its_policy(agent := own[0].agent):
             self._move_policy(agent, games)
             return
         boards = [self.env.game(game) for game in games.tolist()]
@@ -187,16 +187,7 @@ class Games:
                 raise Forfeit(f"opponents: {name} made an illegal move: {error}") from None
         self.actions[games] = actions
 
-    @torch.inference_mode()
-    def _move_past(self, network: Model, games: Rows) -> None:
-        if self._by_seat:
-            positions = self._positions(games)
-            self.sample(games, positions, infer(network, positions)[0])
-        else:  # one copy plays the whole round, and sees the board as the learner does
-            positions = self.observe(games)[0].positions
-            self.sample(games, positions, network(positions).log_probs.cpu().numpy())
-
-    def _move_policy(self, agent: PolicyAgent, games: Rows) -> None:
+    def _move_policy(self, agent: Any, games: Rows) -> None:
         """Its moves as `act_batch` gives them, from the observations that the step has made."""
         evaluator = agent.models.evaluator(self._round.rules)
         if evaluator.rules is self._round.rules:
@@ -205,6 +196,12 @@ class Games:
             positions = Positions.from_states(evaluator.rules, self.env.get_state(games))
         log_probs = infer(evaluator.network, positions)[0]
         self.actions[games] = positions.legal[agent._choose(log_probs, positions.offsets)]
+
+
+def _plays_its_policy(agent: Any) -> bool:
+    """Whether it chooses its moves as a `PolicyAgent` does, whatever else a subclass adds."""
+    methods = (getattr(type(agent), name, None) for name in ("act", "act_batch"))
+    return tuple(methods) == (PolicyAgent.act, PolicyAgent.act_batch) and not keeps_state(agent)
 
 
 class _Ply(NamedTuple):
@@ -226,15 +223,12 @@ def roll_out(
 ) -> Batch:
     """See `Algorithm.play`."""
     rules, games = round.rules, Games(round, config, league, begin)
-    # One compiled call leaves less to a single thread. It rounds otherwise than `forward`, with
-    # which one thread stays, so that there a seed keeps giving the weights that it always gave.
-    twin = twin_of(network) if policy is None and kernel_threads() > 1 else None
     plies, paid, rows = [], [], 0
     latest = np.full(config.games, -1)  # each game's last row so far
     for turn in games.turns():
         paid.append((latest.copy(), games.step.rewards))
         if len(turn):
-            plies.append(_move(network, games, turn, policy, twin))
+            plies.append(_move(network, games, turn, policy))
             latest[turn], rows = rows + np.arange(len(turn)), rows + len(turn)
     if not plies:  # random openings left the learner no move at all
         return roll_out(network, round, config, league, begin, policy, ownership_lambda)
@@ -259,44 +253,32 @@ def roll_out(
     return rollout
 
 
-@torch.inference_mode()
-def _move(
-    network: Model, games: Games, turn: Rows, policy: Policy | None, twin: Twin | None
-) -> _Ply:
+def _move(network: Model, games: Games, turn: Rows, policy: Policy | None) -> _Ply:
     batch, symmetry = games.observe(turn)
-    by_cell = _by_twin(twin, batch) if twin else _by_forward(network, batch, policy)
+    if policy is None:
+        batch.policy, batch.to_come, *by_cell = infer(network, batch.positions, cells=True)
+        batch.values = array_margins(batch.rules, batch.positions, batch.to_come)
+    else:
+        batch.policy, batch.values, batch.to_come, *by_cell = _ask(network, batch, policy)
     batch.games, batch.choices = turn, games.sample(turn, batch.positions, batch.policy)
     if not by_cell:
         shape = (*batch.positions.observations.shape[:3], batch.rules.num_colors)
         batch.ownership = np.zeros(shape, np.float32)
         return _Ply(batch, symmetry, None)
-    batch.ownership = by_cell[0].sigmoid().contiguous().cpu().numpy()
-    return _Ply(batch, symmetry, by_cell[1].contiguous().cpu().numpy())
+    batch.ownership = torch.from_numpy(by_cell[0]).sigmoid().contiguous().numpy()
+    return _Ply(batch, symmetry, np.ascontiguousarray(by_cell[1]))
 
 
-def _by_twin(twin: Twin, batch: Batch) -> list[Tensor]:
-    """Give the batch its `policy`, `values` and `to_come`. Returns any ownership and open cells."""
-    batch.policy, batch.to_come, *by_cell = twin(batch.positions, True, kernel_threads())
-    batch.values = values_of(batch.rules, batch.positions, batch.to_come)
-    return [torch.from_numpy(cells) for cells in by_cell]
-
-
-def _by_forward(network: Model, batch: Batch, policy: Policy | None) -> list[Tensor]:
+@torch.inference_mode()
+def _ask(network: Model, batch: Batch, policy: Policy) -> list[NDArray[np.float32]]:
+    """The policy's two results, and the network's `to_come` and any ownership and open cells."""
     output = network(batch.positions)
-    if policy is None:
-        chosen = output.log_probs, margins(batch.rules, batch.positions, output.to_come)
-    else:
-        chosen = policy(batch.to(network.device), output)
-        wanted = [batch.positions.legal.shape, (batch.size, batch.rules.num_players)]
-        if (found := [tuple(getattr(part, "shape", ())) for part in chosen]) != wanted:
-            raise ValueError(f"policy must return tensors of shapes {wanted}, not {found}")
-    batch.policy, batch.values = (part.float().cpu().numpy() for part in chosen)
-    batch.to_come = output.to_come.cpu().numpy()
-    return (
-        []
-        if output.ownership is None or output.open_cells is None
-        else [output.ownership, output.open_cells]
-    )
+    chosen = policy(batch.to(network.device), output)
+    wanted = [batch.positions.legal.shape, (batch.size, batch.rules.num_players)]
+    if (found := [tuple(getattr(part, "shape", ())) for part in chosen]) != wanted:
+        raise ValueError(f"policy must return tensors of shapes {wanted}, not {found}")
+    fields = output[1:2] if output.ownership is None else output[1:4]
+    return [part.float().cpu().numpy() for part in (*chosen, *fields)]
 
 
 def _ownership_targets(plies: list[_Ply], boards: NDArray[np.int8], kept: float) -> None:

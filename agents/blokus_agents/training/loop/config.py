@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 from collections.abc import Iterator, Mapping, MutableSequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -11,6 +12,8 @@ from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
+    PositiveFloat,
+    PrivateAttr,
     StrictBool,
     StrictInt,
     ValidationInfo,
@@ -18,16 +21,22 @@ from pydantic import (
     model_validator,
 )
 
-from blokus_agents import factories
+from blokus_agents import factories, upgrade
 from blokus_agents.arena.entrants import named
-from blokus_agents.cores import MAX_THREADS
-from blokus_agents.network.settings import NetworkSettings
-from blokus_agents.network.transfer import obstacle
+from blokus_agents.cores import MAX_THREADS, usable_cores
+from blokus_agents.network.architecture.settings import NetworkSettings
+from blokus_agents.network.weights.generations import newest_generation
+from blokus_agents.network.weights.transfer import obstacle
 from blokus_env import Rules, get_rules
 from blokus_env.rules import GAME_OPTIONS, Variant, checks
 
-VERSION = 1
+LIMITS = "minutes", "steps"
 _LARGEST = {int: 2**64 - 1, float: 1e30}
+USUAL_RATES = {"lr": 0.005, "muon_lr": 0.03, "soap_lr": 0.01}
+
+
+class Dotted(float):
+    """A number that was written like 100.000, which is a hundred thousand in much of the world."""
 
 
 @contextlib.contextmanager
@@ -85,8 +94,10 @@ class Config(NetworkSettings):
     model_config = ConfigDict(use_attribute_docstrings=False, protected_namespaces=())
     _owner: ClassVar[type | None] = None
     """The algorithm in which the class is nested."""
+    _generation: str = PrivateAttr(default_factory=newest_generation)
+    """What `pretrained` stands for among the run's opponents."""
 
-    version: int = VERSION
+    version: int = upgrade.VERSIONS[upgrade.CONFIG]
     """Of the config format."""
     algorithm: Annotated[str, PlainValidator(_as_given)] = "ppo"
     """A built-in one's name, or py:module:Class."""
@@ -118,7 +129,7 @@ class Config(NetworkSettings):
     grow_init: dict[_Growing, StrictInt | StrictBool] = Field(default={})
     """A larger shape or `prospects` for a `deep` network from `init`, which plays as it did."""
     device: str = "auto"
-    """auto (CUDA if there is one, else the CPU), or any torch device."""
+    """auto (CUDA for large rounds or networks, else the CPU), or any torch device."""
     threads: int | None = Field(None, ge=1, le=MAX_THREADS)
     """The cores to use. The default is all that the process may use, or this rank's share."""
     kernels: bool = True
@@ -139,7 +150,9 @@ class Config(NetworkSettings):
     final_lr_share: float = Field(0.03, ge=0)
     """The rates fall linearly to this share of their starting values."""
     weight_decay: float = Field(0.0, ge=0, lt=1)
-    """The share that the weights shrink by in each gradient step. It falls with the rates."""
+    """The share that the weights shrink by in a gradient step. It is in proportion to the rate."""
+    decay_at: dict[Literal["lr", "muon_lr", "soap_lr"], PositiveFloat] = Field(default={})
+    """The rates at which that share applies in full, where they are not the usual ones."""
     average_rounds: int = Field(1, ge=1)
     """Evaluations and weight files have a moving average over about so many rounds."""
     max_gradient_norm: float = Field(5.0, gt=0)
@@ -176,6 +189,12 @@ class Config(NetworkSettings):
             most := _LARGEST[int if whole else float]
         ):
             raise ValueError(f"it must be at most {most:.3g}")
+        if whole and isinstance(value, Dotted):
+            raise ValueError(f"write either {value:.0f} or {value * 1000:.0f}, without a point")
+        if whole and isinstance(value, str) and re.fullmatch(r"\d{1,3}(,\d{3}){1,6}", value):
+            return int(value.replace(",", ""))
+        if info.field_name == "threads" and str(value).lower() == "all":
+            return usable_cores()
         if info.field_name == "observation":
             return checks.one_of("observation", value, ("default", "rich"))
         if isinstance(value, os.PathLike):
@@ -206,6 +225,25 @@ class Config(NetworkSettings):
                 if reason := obstacle(main, rules, other_pieces=True):
                     raise ValueError(f"the network cannot be taken to {rules}: {reason}")
         return self
+
+    def unused(self, device_type: str) -> dict[str, str]:
+        """By key, why a setting could have no effect beside the others."""
+        unused = {}
+        if self.soap_lr:
+            unused["lr"] = unused["muon_lr"] = "is for Adam and Muon, and soap_lr replaces both"
+        else:
+            unused["soap_every"] = "needs soap_lr"
+        if not self.weight_decay:
+            unused["decay_at"] = "needs weight_decay"
+        if self.network.startswith(factories.PREFIX) and not self.model:
+            unused["depth"] = "is for our own trunks; network_args passes keywords to yours"
+        if self.bfloat16 and self.network == "deep" and self.kernels and device_type == "cpu":
+            unused["bfloat16"] = "is far slower than a CPU's kernels, so it needs kernels: false"
+        if not self.eval_games:
+            unused["eval_opponents"] = unused["eval_variants"] = "needs eval_games above 0"
+        if self.eval_steps:
+            unused["eval_seconds"] = "is replaced by eval_steps"
+        return unused
 
     def all_rules(self) -> list[Rules]:
         """The main game, and then those of `mix`."""

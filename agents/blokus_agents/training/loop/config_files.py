@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from blokus_agents.training.loop.config import VERSION, Config
+from blokus_agents.training.loop.config import Config, Dotted
 from blokus_env.atomic import expanded
 from blokus_env.rules import checks
 from blokus_env.text import decode_text
@@ -24,7 +24,7 @@ _DEEPEST = 20
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads numbers as YAML 1.2 does, and refuses a key that is given twice, and vast input.
+    """Reads numbers as YAML 1.2 does, and pairs as Python does. It refuses repeats and vast input.
 
     PyYAML on its own takes 3e-4 for text, 010 for eight and 1:30 for ninety.
     """
@@ -54,7 +54,8 @@ class _Loader(yaml.SafeLoader):
         return node
 
     def construct_number(self, node: yaml.ScalarNode) -> int | float | str:
-        for kind in (int, float):
+        is_dotted = re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", node.value)
+        for kind in (int, Dotted if is_dotted else float):
             with contextlib.suppress(ValueError):
                 return kind(node.value)
         return str(node.value)
@@ -68,7 +69,12 @@ class _Loader(yaml.SafeLoader):
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
+    def construct_pair(self, node: yaml.ScalarNode) -> list[int]:
+        return [int(number) for number in node.value.strip("()").split(",")]
 
+
+_Loader.add_constructor("!pair", _Loader.construct_pair)
+_Loader.add_implicit_resolver("!pair", re.compile(r"^\( *-?[0-9]+ *, *-?[0-9]+ *\)$"), ["("])
 for _tag in ("int", "float"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_number)
 _Loader.add_implicit_resolver(
@@ -85,6 +91,16 @@ def shipped_configs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
+def config_file(source: str | os.PathLike[str]) -> Path:
+    """The file of a path, or of a shipped config's name."""
+    path, shipped = expanded(source), shipped_configs()
+    if path.exists() and not path.is_dir():
+        return path
+    if (name := str(source).removesuffix(".yaml")) not in shipped:
+        raise ValueError(f"{source} is neither a file nor a shipped config ({', '.join(shipped)})")
+    return shipped[name]
+
+
 def read_settings(source: ConfigLike) -> dict[str, Any]:
     """The unchecked settings in a file, a shipped config, a mapping or a Config."""
     if isinstance(source, Config):
@@ -92,14 +108,7 @@ def read_settings(source: ConfigLike) -> dict[str, Any]:
         return dict(source) | ({} if own else {"algorithm": source._owner})
     if isinstance(source, Mapping):
         return dict(source)
-    path = expanded(source)
-    if not path.exists() or path.is_dir():
-        shipped = shipped_configs()
-        if str(source).removesuffix(".yaml") not in shipped:
-            raise ValueError(
-                f"{source} is neither a file nor a shipped config ({', '.join(shipped)})"
-            )
-        path = shipped[str(source).removesuffix(".yaml")]
+    path = config_file(source)
     with path.open("rb") as file:
         data = file.read(_MOST_BYTES + 1)
     if len(data) > _MOST_BYTES:
@@ -136,25 +145,12 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     return settings
 
 
-def override(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
-    """Overriding `minutes` or `steps` replaces both limits."""
-    settings = dict(settings)
-    if any(overrides.get(limit) is not None for limit in ("minutes", "steps")):
-        settings |= {"minutes": None, "steps": None}
-    settings |= overrides
-    if str(settings.get("version", VERSION)) not in map(str, range(1, VERSION + 1)):
-        raise ValueError(
-            f"the config has version {reprlib.repr(settings['version'])}, and this release "
-            f"reads up to version {VERSION}"
-        )
-    return settings
-
-
 def check(kind: type[Config], settings: dict[str, Any]) -> Config:
     try:
         checks.known_names("config key", settings, kind.model_fields)
     except ValueError as error:
-        raise ValueError(f"{error}, the keys of algorithm {settings['algorithm']}") from None
+        cause, name = str(error).partition("; choose from")[0], settings["algorithm"]
+        raise ValueError(f"{cause}; --dry-run lists the keys of algorithm {name}") from None
     try:
         return kind(**settings)
     except ValidationError as error:

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blokus_agents import factories
+from blokus_agents import factories, specs
 from blokus_agents.arena import play_match
 from blokus_agents.arena.entrants import Entrant, EntrantSupply
 from blokus_agents.network import Evaluator, Model, Models, PolicyAgent, Positions
-from blokus_agents.network.positions import best_moves, color_scores
+from blokus_agents.network.architecture.positions import color_scores
+from blokus_agents.network.move_lists import best_moves
 from blokus_agents.training.loop.config import Config, blaming
 from blokus_agents.training.loop.metrics import Row
 from blokus_env import BatchEnv, Game, Rules, Step
@@ -52,31 +53,50 @@ def against_greedy(network: Model, rules: Rules, games: int, seed: int) -> Score
     return Score(games, float(wins.mean()), float(margins.mean()), by_seat, batch.game(0))
 
 
-def against(spec: str, network: Model, rules: Rules, config: Config, seed: int) -> Row:
+def against(
+    name: str, opponent: Any, network: Model, rules: Rules, config: Config, seed: int
+) -> Row:
     """A match's two columns. Each colour's first move is random, so that the games differ."""
-    agents = {"network": PolicyAgent(Models([network.eval()])), "opponent": source_of(spec)}
+    agents = {"network": PolicyAgent(Models([network.eval()])), "opponent": opponent}
     settings: dict[str, Any] = {"device": config.device, "any_board": config.any_board}
     match = play_match(
         agents, rules, games=config.eval_games, seed=seed, opening=rules.num_colors, **settings
     )
     own = match.standings[0]
-    return {f"win_rate/{spec}": own.win_share.value, f"margin/{spec}": own.margin.value}
+    return {f"win_rate/{name}": own.win_share.value, f"margin/{name}": own.margin.value}
 
 
 class Evaluations:
     """A run's evaluations: in its main game, in those of `mix` and in those of `eval_variants`.
 
     Each of the `eval_opponents` must be able to play the main game and the `eval_variants`.
+
+    Attributes:
+        hashes: By spec, the checksum of each opponent that has weights.
     """
 
     def __init__(self, config: Config) -> None:
         self._config, self.labels = config, game_labels(config)
-        self._opponents: dict[Rules, list[str]] = {rules: [] for rules in self.labels}
+        self._opponents: dict[Rules, dict[str, Any]] = {rules: {} for rules in self.labels}
+        self.hashes: dict[str, str] = {}
         needed = [config.all_rules()[0], *config.eval_rules()]
         for spec in config.eval_opponents:
             with contextlib.closing(admitted("eval_opponents", spec, needed, config)) as supply:
+                # Weights are read once, since their file may be replaced during the run.
+                agent = supply.sample if supply.entrant.is_trained else supply.entrant.source
                 for rules, able in self._opponents.items():
-                    able += [spec] * supports(supply.sample, rules)
+                    able |= {spec: agent} if supports(supply.sample, rules) else {}
+                if hasattr(supply.sample, "weight_hash"):
+                    self.hashes[spec] = str(supply.sample.weight_hash(needed[0]))
+
+    def require_weights(self, hashes: dict[str, str]) -> None:
+        """ValueError unless the opponents are those whose `hashes` a checkpoint has."""
+        for spec, now in self.hashes.items():
+            if hashes.get(spec, now) != now:
+                raise ValueError(
+                    f"cannot resume, since {spec} in eval_opponents has other weights than the "
+                    "run's metrics were measured against; put them back, or leave that opponent out"
+                )
 
     def run(self, network: Model, seed: int) -> tuple[Score, Row]:
         """The score in the main game, and all columns."""
@@ -86,8 +106,8 @@ class Evaluations:
             player = models.network(rules)
             scores.append(score := against_greedy(player, rules, config.eval_games, seed))
             own = {"win_rate": score.win_rate, "margin": score.margin}
-            for spec in self._opponents[rules]:
-                own |= against(spec, player, rules, config, seed)
+            for spec, opponent in self._opponents[rules].items():
+                own |= against(spec, opponent, player, rules, config, seed)
             row |= own if len(scores) == 1 else {}
             row |= for_game(own, label) if len(self.labels) > 1 else {}
         return scores[0], row
@@ -116,7 +136,7 @@ def admitted(key: str, spec: str, games: Sequence[Rules], config: Config) -> Ent
     """The agents for a spec that a config key names, if they can play these games."""
     with blaming(key):
         entrant = Entrant(
-            str(spec), source_of(spec), device=config.device, any_board=config.any_board
+            str(spec), source_of(spec, config), device=config.device, any_board=config.any_board
         )
         supply = EntrantSupply(entrant)
         try:
@@ -128,9 +148,15 @@ def admitted(key: str, spec: str, games: Sequence[Rules], config: Config) -> Ent
     return supply
 
 
-def source_of(name: str) -> str | Agent:
-    """The spec or the agent that a name stands for."""
-    target: object = name.target if isinstance(name, factories.Named) else None
+def source_of(name: str, config: Config) -> str | Agent:
+    """The spec or the agent that a name stands for. `pretrained` stays what it was at the start."""
+    target: object = name.target if isinstance(name, factories.Named) else name
+    if isinstance(target, str) and (spec := specs.parse(target)).source == "pretrained":
+        return (
+            ":".join(filter(None, [config._generation, spec.argument]))
+            if spec.is_trained
+            else target
+        )
     if isinstance(target, str) or (isinstance(target, Agent) and not isinstance(target, type)):
         return target
     return name

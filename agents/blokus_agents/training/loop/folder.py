@@ -4,22 +4,17 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
-from torch import Tensor
 
-from blokus_agents.network import Model, files, save_network
+from blokus_agents.network import Model, save_network
+from blokus_agents.network.weights.container import pack, unpack
+from blokus_agents.network.weights.folders import RunFiles
+from blokus_agents.training.loop.checkpoints import Checkpoint
 from blokus_agents.training.loop.config import Config
 from blokus_agents.training.loop.config_files import config_text
+from blokus_agents.upgrade import CHECKPOINT, WEIGHTS
 from blokus_env.atomic import remove_leftovers, write_atomically
-
-FORMAT, VERSION = "a blokus checkpoint", 3
-
-
-class Checkpoint(NamedTuple):
-    tensors: dict[str, Tensor]
-    header: dict[str, Any]
 
 
 def default_folder(name: str, resume: bool) -> Path:
@@ -31,7 +26,7 @@ def default_folder(name: str, resume: bool) -> Path:
     return Path("runs", f"{name}_{number}" if number > 1 else name)
 
 
-class RunFolder(files.RunFiles):
+class RunFolder(RunFiles):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._last_checkpoint: bytes | None = None
@@ -74,8 +69,8 @@ class RunFolder(files.RunFiles):
     def never_began(self) -> bool:
         """Whether its run failed within the first round, so that nothing can be lost."""
         try:
-            rounds = files.unpack(self.checkpoint, FORMAT, VERSION)[1]["clock"]["round"]
-            steps = files.unpack(self.weights, files.FORMAT, files.VERSION)[1]["notes"]["steps"]
+            rounds = unpack(self.checkpoint, CHECKPOINT)[1]["clock"]["round"]
+            steps = unpack(self.weights, WEIGHTS)[1]["notes"]["steps"]
         except (OSError, ValueError, KeyError):
             return False
         return bool(rounds == steps == 0) and not _existing(self.previous, self.snapshot_folder)
@@ -91,7 +86,7 @@ class RunFolder(files.RunFiles):
                 )
             return None
         try:
-            checkpoint = Checkpoint(*files.unpack(file, FORMAT, VERSION))
+            checkpoint = Checkpoint(*unpack(file, CHECKPOINT))
         except ValueError as error:
             spare = file == self.checkpoint and self.previous.exists()
             hint = f". Delete it to resume from {self.previous.name}" if spare else ""
@@ -101,7 +96,7 @@ class RunFolder(files.RunFiles):
 
     def write_checkpoint(self, checkpoint: Checkpoint, advanced: bool) -> None:
         """If the run has advanced since the last checkpoint, that one becomes the spare."""
-        data = files.pack(FORMAT, VERSION, *checkpoint)
+        data = pack(CHECKPOINT, *checkpoint)
         if self._last_checkpoint is not None and advanced:
             write_atomically(self.previous, self._last_checkpoint)
         write_atomically(self.checkpoint, data)

@@ -12,12 +12,11 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from torch.utils.tensorboard import SummaryWriter
 
-from blokus_agents.network.files import RunFiles
+from blokus_agents.network.weights.folders import RunFiles
 from blokus_env.atomic import write_atomically
 
 COUNTERS = ("round", "steps", "seconds")
 EVALUATION = ("win_rate", "margin")
-_SINCE_0_3 = {"explained_variance", "learning_rate", "gradient_norm"}
 Row = dict[str, float]
 
 
@@ -45,8 +44,6 @@ class MetricsLog:
         self._files = files
         self._columns = list(dict.fromkeys([*COUNTERS, *EVALUATION, *(rows[0] if rows else ())]))
         self._rewrite(rows)
-        self._left_out = _SINCE_0_3 if rows and "gradient_norm" not in self._columns else set()
-        """An earlier release's table keeps its lines, so only TensorBoard gets these."""
         self._board = SummaryWriter(str(files.tensorboard), purge_step=steps + 1)
 
     def _rewrite(self, rows: list[Row]) -> None:
@@ -60,7 +57,7 @@ class MetricsLog:
         return [text(name, row.get(name, math.nan)) for name in self._columns]
 
     def write(self, row: Row) -> None:
-        if new := [name for name in row if name not in {*self._columns, *self._left_out}]:
+        if new := [name for name in row if name not in self._columns]:
             self._columns += new
             self._rewrite([*read_metrics(self._files.path), row])
         else:

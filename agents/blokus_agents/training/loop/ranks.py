@@ -1,27 +1,19 @@
-"""A run's processes and their settings. Without torchrun there is one rank, and nothing is sent."""
+"""A run's processes. Without torchrun there is one rank, and nothing is sent."""
 
-import ctypes
 import importlib
 import itertools
 import os
-import platform
-import signal
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
-from types import FrameType
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, distributed
 
-from blokus_agents.cores import usable_cores
-from blokus_agents.network.cpu.threads import using_threads
-from blokus_agents.network.evaluator import find_device
-from blokus_agents.network.seeding import own_randomness
+from blokus_agents.network.devices import find_device
 
 T = TypeVar("T")
 _SILENCE = timedelta(minutes=10)  # a rank that dies is noticed at once; this is for one that hangs
@@ -118,68 +110,3 @@ def join_ranks(device_name: str) -> Iterator[Ranks]:
     finally:
         if ours:
             distributed.destroy_process_group()
-
-
-@contextmanager
-def stop_requests() -> Iterator[threading.Event]:
-    """Makes Ctrl-C and SIGTERM a request to stop after the round. A second Ctrl-C is instant."""
-    requested = threading.Event()
-
-    def handle(number: int, frame: FrameType | None) -> None:
-        if requested.is_set() and number == signal.SIGINT:
-            raise KeyboardInterrupt
-        requested.set()
-
-    in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    previous = {number: signal.signal(number, handle) for number in numbers}
-    try:
-        yield requested
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands each layer's activations back to the system, which costs a seventh of a run."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(mmap_threshold, 32 << 20)
-        mallopt(trim_threshold, 512 << 20)
-
-
-def default_threads() -> int:
-    """No more than torch was told to use, except by torchrun, which tells every rank one."""
-    cores = usable_cores()
-    return cores if "LOCAL_WORLD_SIZE" in os.environ else min(cores, torch.get_num_threads())
-
-
-@contextmanager
-def torch_settings(threads: int, device: torch.device, exact: bool = True) -> Iterator[None]:
-    """Set torch up for a run, and give the caller's settings and random state back after it."""
-    _keep_freed_memory()
-    with ExitStack() as stack:
-        stack.enter_context(using_threads(threads, compiled=False))
-        torch.set_flush_denormal(True)  # unlikely moves have tiny gradients, on which CPUs crawl
-        stack.callback(torch.set_flush_denormal, False)
-        stack.enter_context(own_randomness(device))
-        stack.enter_context(torch.enable_grad())
-        if device.type == "cuda" and exact:
-            stack.enter_context(_repeatable_on_cuda())
-        yield
-
-
-@contextmanager
-def _repeatable_on_cuda() -> Iterator[None]:
-    """By default its sums come in any order, and its convolutions keep only ten bits."""
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    asked = torch.are_deterministic_algorithms_enabled()
-    if not asked:
-        torch.use_deterministic_algorithms(True, warn_only=True)
-    try:
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-            yield
-    finally:
-        if not asked:
-            torch.use_deterministic_algorithms(False)

@@ -1,0 +1,1 @@
+"""The architecture's functions, faster. `choice` says when a backend stands in for plain torch."""

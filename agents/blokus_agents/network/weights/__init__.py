@@ -1,0 +1,1 @@
+"""A network's weights: in files, as shipped, taken to other games, grown and exported."""

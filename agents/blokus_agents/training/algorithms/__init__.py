@@ -1,0 +1,1 @@
+"""The built-in ways to learn. `candidates` and `playouts` serve lookahead."""

@@ -1,0 +1,73 @@
+version: 1
+algorithm: ppo
+network: light
+width: 8
+depth: 1
+hands: true
+mobility: false
+prospects: false
+move_features: 2
+move_layer: true
+territory_value: true
+model: null
+network_args: {}
+variant:
+  size: 5
+  pieces: 3
+players: null
+teams: null
+fourth_color: null
+start: null
+board: null
+bonus: null
+observation: rich
+mix: []
+any_board: false
+minutes: null
+steps: 120
+seed: 0
+init: null
+init_game: null
+grow_init: {}
+device: auto
+threads: 1
+kernels: true
+bfloat16: null
+minibatch: 16
+lr: 0.002
+muon_lr: 0.01
+soap_lr: 0.0
+soap_every: 10
+final_lr_share: 0.03
+weight_decay: 0.01
+average_rounds: 1
+max_gradient_norm: 5.0
+value_weight: 0.01
+ownership_weight: 0.1
+symmetry: false
+eval_games: 2
+eval_opponents: []
+eval_variants: []
+eval_steps: null
+eval_seconds: 30.0
+checkpoint_seconds: 5.0
+games: 4
+opening_moves: 0
+reward: margin
+opponents:
+  self: 1.0
+  greedy: 1.0
+opponent_draw: game
+partners: {}
+pool_share: 0.0
+pool_size: 8
+pool_every: 25
+epochs: 1
+gae_lambda: 0.7
+ownership_lambda: 1.0
+center_advantages: false
+clip: 0.2
+entropy: 0.1
+final_entropy: 0.05
+entropy_target: null
+win_bonus: 0.0
