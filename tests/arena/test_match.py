@@ -514,6 +514,7 @@ def test_a_stored_match_of_classic_goes_on_whatever_its_weights_were_trained_on(
     arguments = "arena", weights, "random", "--games", 4, "--json"
     assert json.loads(blokus(*arguments, "--out", tmp_path)[1])["options"]["players"] == 4
     assert json.loads(blokus(*arguments)[1])["options"]["players"] == 2
+    assert play_match([weights, *["random"] * 3], games=1).rules.num_players == 4
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,13 @@ def test_a_released_match_keeps_its_search(searches, release, name, spec):
         assert searches == {"tree"}
 
 
+def test_so_does_one_that_an_editor_saved_with_other_line_ends(searches):
+    journal = Path("0.3.0/shipped/games.jsonl")
+    journal.write_bytes(b"\xef\xbb\xbf\r" + journal.read_bytes().replace(b"\n", b"\r"))
+    play_match(["pretrained:4", "random"], "trigon", games=4, out=journal.parent)
+    assert searches == {"tree"}
+
+
 def test_so_does_an_agent_that_was_given_as_an_object(searches):
     play_match([load("own.safetensors:4"), "random"], "trigon", games=4, out="0.4.0/own_object")
     assert searches == {"tree"}

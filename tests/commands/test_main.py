@@ -2,13 +2,16 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
+import blokus_agents
 import blokus_env
 from blokus_agents import play_match
 from blokus_agents.commands import main
@@ -207,3 +210,18 @@ def test_gtp_survives_an_agent_that_exits_and_shows_where():
     assert out.startswith("? RuntimeError: ")
     assert out.endswith("sys.exit()\n\n= 2\n\n")
     assert 'doing.py", line' in err
+
+
+@pytest.mark.slow
+def test_gtp_begins_in_the_game_of_its_weights_and_takes_one_core():
+    weights = Path(blokus_agents.__file__).with_name("pretrained") / "duo.safetensors"
+    program = (
+        "import sys, blokus_agents.specs as specs; from blokus_agents.commands import main\n"
+        "load = specs.load\n"
+        "specs.load = lambda *a, **k: print('threads', k['threads']) or load(*a, **k)\n"
+        "main(sys.argv[1:])"
+    )
+    command = [sys.executable, "-c", program, "gtp", weights]
+    done = subprocess.run(command, input="genmove b\n", capture_output=True, text=True, check=True)
+    assert "e10" in done.stdout.split()[1].split(",")
+    assert set(re.findall(r"threads (.*)", done.stderr)) == {"1"}

@@ -162,7 +162,7 @@ def stored_header(folder: str | os.PathLike[str] | None) -> dict[str, Any]:
     if folder is not None:
         with contextlib.suppress(OSError, ValueError, TypeError):
             with Path(folder, FILE_NAME).open("rb") as file:
-                first = next((line for line in file if line.strip()), b"")
+                first = next((line for part in file for _, line in _lines(part)), b"")
             return dict(json.loads(first))
     return {}
 

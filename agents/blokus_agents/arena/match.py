@@ -76,6 +76,11 @@ def play_match(
     if variant is None and _holds_classic(plan.out, options):
         variant = "classic"
     rules = choose_rules(entrants, variant, options)
+    if variant is None and len(listed) not in (
+        2,
+        rules.num_players,
+    ):  # the weights' game is ruled out
+        rules = as_rules("classic", **options)
     if members and rules.num_players == rules.seating.num_sides:
         raise ValueError(
             f"{tables.game_title(rules.options)} has no teams; give teams=True, or --teams, in a "
