@@ -1,6 +1,5 @@
 # Self-play PPO on Blokus 3D. Each board and number of players needs a network of its own:
 # --set board=steps --set players=4.
-# docs/training.md explains every setting.
 version: 2
 algorithm: ppo
 variant: 3d

@@ -1,4 +1,4 @@
-# AlphaZero-style training on two-player Classic. docs/training.md explains every setting.
+# AlphaZero-style training on two-player Classic.
 # To improve on a PPO run, add --set init=FOLDER: it sets the network and lowers the learning rates.
 version: 2
 algorithm: alphazero

@@ -1,8 +1,5 @@
-# The last stage of the third generation's Classic network for three or four sides: lookahead on a
-# GPU, with a bonus for winning. Give it a run of classic_win as init, which it grows, or leave init
-# as it is to train the shipped network further.
+# Trains the third generation's Classic network further by lookahead, on a GPU with 24 GB or more.
 # One round in eight has three players, and one has free starts.
-# docs/training.md explains every setting.
 version: 2
 algorithm: lookahead
 variant: classic
@@ -30,6 +27,6 @@ value_weight: 0.015
 ownership_weight: 0.025
 symmetry: true
 opening_moves: 4
-eval_games: 0
-eval_seconds: 120
+eval_opponents: [pretrained@2]
+eval_seconds: 600
 checkpoint_seconds: 60

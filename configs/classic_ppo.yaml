@@ -1,5 +1,4 @@
 # Self-play PPO on Classic Blokus, for four players and, with the same network, for two.
-# docs/training.md explains every setting.
 version: 2
 algorithm: ppo
 variant: classic

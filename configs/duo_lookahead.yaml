@@ -1,5 +1,4 @@
-# The run behind the second generation's Duo network: the first's, grown and trained by lookahead.
-# docs/training.md explains every setting.
+# Grows the first generation's Duo network, and trains it by lookahead for about 100 CPU-minutes.
 version: 2
 algorithm: lookahead
 variant: duo
@@ -13,6 +12,6 @@ final_lr_share: 0.01
 value_weight: 0.02
 symmetry: true
 opening_moves: 3
-eval_games: 0
+eval_opponents: [pretrained@2]
 eval_seconds: 600
 checkpoint_seconds: 60

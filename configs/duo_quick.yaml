@@ -1,6 +1,5 @@
-# Self-play PPO on Blokus Duo, tuned for a few minutes of a CPU. `make train` runs it.
+# Self-play PPO on Blokus Duo, tuned for a few minutes of a CPU.
 # Unlike duo_ppo, it learns mostly from its own predictions of territory, which vary less.
-# docs/training.md explains every setting.
 version: 2
 algorithm: ppo
 variant: duo

@@ -1,5 +1,4 @@
 # Self-play PPO on Blokus Junior.
-# docs/training.md explains every setting.
 version: 2
 algorithm: ppo
 variant: junior

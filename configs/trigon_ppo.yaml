@@ -1,6 +1,5 @@
 # Self-play PPO on Blokus Trigon, for two players and, with the same network, for four.
 # Three players have a smaller board: --set players=3 --set mix=[].
-# docs/training.md explains every setting.
 version: 2
 algorithm: ppo
 variant: trigon

@@ -1,6 +1,5 @@
-# Self-play PPO that goes on from the shipped Trigon network, whose last stage it was.
+# Trains the second generation's Trigon network further by PPO.
 # Five rounds in six have four players, and the sixth has two.
-# docs/training.md explains every setting.
 version: 2
 algorithm: ppo
 variant: trigon
@@ -24,6 +23,6 @@ opening_moves: 4
 entropy: 0.06
 final_entropy: 0.04
 entropy_target: 1.5
-eval_games: 0
+eval_opponents: [pretrained@2]
 eval_seconds: 600
 checkpoint_seconds: 60

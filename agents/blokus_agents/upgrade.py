@@ -18,6 +18,9 @@ Tensors = dict[str, Tensor]
 Settings = dict[str, Any]
 _ONLY_IN_A_RECORD = {"fourth_color", "max_gradient_norm", "territory_value", "checkpoint_seconds"}
 """A file with all of these keys is a run's own config.yaml."""
+_RETIRED = dict.fromkeys(["classic_endgame", "classic_lookahead"], "lookahead") | dict.fromkeys(
+    ["3d_tune", "classic_long", "classic_polish", "classic_tune", "classic_win", "duo_long"], "ppo"
+)
 
 
 def require_readable(origin: str, kind: str, version: Any) -> None:
@@ -50,6 +53,13 @@ def config(settings: Settings) -> Upgraded:
         implied["decay_at"] = {name: rate for name, rate in own.items() if rate}
     is_record = _ONLY_IN_A_RECORD.issubset(settings)
     return Upgraded(implied | today, set(settings) if is_record else set())
+
+
+def retired_config(path: Path) -> Settings | None:
+    """For a config that is no longer shipped, as much as it takes to resume one of its runs."""
+    if path.is_file() or path.stem not in _RETIRED:
+        return None
+    return {"algorithm": _RETIRED[path.stem], "variant": path.stem.partition("_")[0]}
 
 
 def tensor_file(path: Path, tensors: Tensors, header: Settings) -> tuple[Tensors, Settings]:

@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from blokus_agents.cores import usable_cores
+from blokus_agents.shipped import shipped_configs
 from blokus_agents.training import PPO, AlphaZero, Imitation, Lookahead, load_config
-from blokus_agents.training.loop.config_files import config_text, parse_assignments, shipped_configs
+from blokus_agents.training.loop.config_files import config_text, parse_assignments
 
 TEXT = "# café\nvariant: duo\nlr: 3e-4\nsteps: 1e5\nseed: 010\nbonus: [20, 15]\n"
 

@@ -13,13 +13,7 @@ def command(
         str, typer.Argument(metavar="RUN", help="A run's folder, a weight file or pretrained.")
     ],
     file: Annotated[Path, typer.Argument(metavar="FILE.onnx", help="What to write.")],
-    variant: flags.TrainedVariant = None,
-    players: flags.Players = None,
-    teams: flags.Teams = False,
-    fourth_color: flags.FourthColor = None,
-    start: flags.Start = None,
-    board: flags.Board = None,
-    bonus: flags.Bonus = None,
+    game: flags.GameFlags,
     any_board: flags.AnyBoard = False,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
@@ -37,9 +31,9 @@ def command(
         raise ValueError(f"{file} exists; choose another name, or replace it with --force")
     from blokus_agents.network.weights.export import export_onnx
 
-    options = flags.game_options(None, players, teams, fourth_color, start, board, bonus)
-    rules = choose_rules([entrant], variant, options)
+    options = game.given()
+    rules = choose_rules([entrant], options.pop("variant", None), options)
     network = open_models(entrant.parsed.source, "cpu", any_board=any_board).network(rules)
     export_onnx(network, rules, file)
-    game = tables.game_title(rules.options)
-    print(f"Wrote {file}, for {game} with the {network.rules.observation} observation")
+    title = tables.game_title(rules.options)
+    print(f"Wrote {file}, for {title} with the {network.rules.observation} observation")

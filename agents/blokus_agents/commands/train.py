@@ -7,10 +7,19 @@ from typing import Annotated
 import typer
 
 from blokus_agents.commands import options
+from blokus_agents.shipped import config_file, shipped_configs
 
 
 def command(
-    config: Annotated[str, typer.Argument(help="A YAML file, or a shipped config's name.")],
+    config: Annotated[
+        str | None,
+        typer.Argument(
+            help=f"A YAML file, or a shipped config: {', '.join(shipped_configs())}. "
+            "[default: the recipe chooses every setting from the game and the budget]"
+        ),
+    ] = None,
+    *,
+    game: options.GameFlags,
     minutes: Annotated[
         float | None, typer.Option(help="Stop after this long. With --resume, from now.")
     ] = None,
@@ -26,19 +35,29 @@ def command(
     resume: Annotated[
         bool, typer.Option("--resume", help="Carry on from the folder's checkpoint.")
     ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the config that a new run would use, and stop.")
+    ] = False,
     threads: options.AllThreads = None,
 ) -> None:
     """Train an agent: by self-play, against other agents or from records."""
-    from blokus_agents.training import TrainingError, load_config, train
-    from blokus_agents.training.loop.config_files import parse_assignments
+    if config is not None and not resume:
+        config_file(config)  # a missing file is reported before torch is imported
+    from blokus_agents.training import TrainingError, launch
+    from blokus_agents.training.loop.config_files import config_text, parse_assignments
+    from blokus_agents.training.loop.metrics import results_in
     from blokus_env.render import to_text
 
     flags = {"minutes": minutes, "steps": steps, "seed": seed, "threads": threads}
-    overrides = parse_assignments(assignments or [])
+    overrides = parse_assignments(assignments or []) | game.given()
     overrides |= {name: value for name, value in flags.items() if value is not None}
-    load_config(config, **overrides)  # so that --set cannot reach train's own arguments
+    if dry_run:
+        print(config_text(launch.dry_run(config, overrides)), end="")
+        return
+    if reserved := overrides.keys() & {"config", "out", "resume", "quiet", "callback"}:
+        raise ValueError(f"unknown config key {min(reserved)!r}")
     try:
-        run = train(config, out, resume=resume, **overrides)
+        run = launch.train(config, out, resume=resume, **overrides)
     except TrainingError as error:
         print(f"error: {error}. The last good checkpoint is kept.", file=sys.stderr)
         raise typer.Exit(1) from None
@@ -57,3 +76,5 @@ def command(
             f"Win rate against greedy: {score.win_rate:.1%} of {score.games} games "
             f"(by seat {seats}), mean margin {score.margin:+.1f}"
         )
+        for opponent, _, win_rate, margin in results_in(run.metrics[-1])[1:]:
+            print(f"Win rate against {opponent}: {win_rate:.1%}, mean margin {margin:+.1f}")

@@ -38,7 +38,7 @@ class AlphaZero(Algorithm):
         reward: Literal["margin"] = "margin"
         """Search looks ahead to final margins, so there is no other."""
         simulations: int = Field(16, ge=2, le=1_000_000)
-        """For each move."""
+        """The simulations for each move, which must be at least the candidates."""
         candidates: int = Field(8, ge=2, le=48)
         """The moves sampled at the root, among which the simulations are shared."""
         value_scale: float = Field(0.7, gt=0, le=10)

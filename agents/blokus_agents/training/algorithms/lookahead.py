@@ -72,7 +72,7 @@ class Lookahead(Algorithm):
         entropy_target: float = Field(1.5, gt=0)
         """The policy's target is flattened as far as it takes to keep this many nats."""
         flattening: float = Field(0.02, ge=_FLATTENINGS[0], le=_FLATTENINGS[1])
-        """How far it is flattened in the first round. It changes by a few percent in each."""
+        """The policy target's initial temperature offset. It adapts by a few percent a round."""
         endgame_playouts: int = Field(0, ge=0, le=1_000_000)
         """If set, so many of search's playouts judge each move of an endgame on a flat board."""
         endgame_from: int | None = Field(None, ge=1)

@@ -41,9 +41,9 @@ class PPO(Algorithm):
         epochs: int = Field(1, ge=1, le=10_000)
         """Passes over each round's moves."""
         gae_lambda: float = Field(0.7, ge=0, le=1)
-        """There is no discount."""
+        """The λ of generalised advantage estimation. There is no discount."""
         ownership_lambda: float = Field(1.0, ge=0, le=1)
-        """The same for ownership. At 1 the target is the final board."""
+        """The λ of the target for who ends up with each cell. At 1 that is the final board."""
         center_advantages: bool = False
         """Whether each round's advantages lose their mean before they are scaled."""
         clip: float = Field(0.2, gt=0)
@@ -51,7 +51,7 @@ class PPO(Algorithm):
         entropy: float = Field(0.1, ge=0)
         """The weight of the entropy bonus at the start."""
         final_entropy: float = Field(0.05, ge=0)
-        """The weight at the end, reached linearly."""
+        """The weight of the entropy bonus at the end, reached linearly."""
         entropy_target: float | None = Field(None, gt=0)
         """If set, the weight rises above its schedule to keep the entropy at this many nats."""
         win_bonus: float = Field(0.0, ge=0)

@@ -98,18 +98,24 @@ class Config(NetworkSettings):
     """What `pretrained` stands for among the run's opponents."""
 
     version: int = upgrade.VERSIONS[upgrade.CONFIG]
-    """Of the config format."""
+    """The version of the config format. A config without one has the newest."""
     algorithm: Annotated[str, PlainValidator(_as_given)] = "ppo"
-    """A built-in one's name, or py:module:Class."""
+    """ppo, lookahead, alphazero, imitation, or py:module:Class."""
 
     variant: str | dict[str, Any] = "classic"
     """A variant's name, or the arguments of `blokus_env.custom`."""
     players: int | None = None
+    """Two to four, where the variant allows."""
     teams: bool | None = None
+    """Whether four players form two teams."""
     fourth_color: str | None = None
+    """With three players in Classic: shared, neutral or owned."""
     start: str | None = None
+    """Where a colour's first piece goes: any or fixed."""
     board: str | None = None
+    """In 3D: tower, corner, steps or pyramid."""
     bonus: tuple[int, int] | None = None
+    """The points for placing every piece, and for doing so with the single cell last."""
     observation: str = "rich"
     """rich has the coverage planes, and default does not."""
     mix: tuple[dict[str, Any], ...] = ()
@@ -122,6 +128,7 @@ class Config(NetworkSettings):
     steps: int | None = Field(None, gt=0)
     """When to stop, by steps over all ranks. With this limit alone, a run is reproducible."""
     seed: int = Field(0, ge=0)
+    """Decides the first weights and every game."""
     init: str | None = None
     """Weights to start from: a run's folder, a file or pretrained. They set the network's shape."""
     init_game: dict[str, Any] | None = None
@@ -135,10 +142,10 @@ class Config(NetworkSettings):
     kernels: bool = True
     """Whether compiled kernels may stand in for torch."""
     bfloat16: bool | None = None
-    """For the trunk. By default never for light or deep, and otherwise if the hardware has it."""
+    """Whether the trunk runs in bfloat16. By default light and deep do not, and others may."""
 
     minibatch: int = Field(128, ge=1)
-    """Positions in each gradient step, on each rank."""
+    """Positions in a gradient step, on each rank. A round splits evenly, so it may be more."""
     lr: float = Field(5e-3, gt=0)
     """Adam's learning rate at the start."""
     muon_lr: float = Field(0.03, ge=0)
@@ -152,14 +159,15 @@ class Config(NetworkSettings):
     weight_decay: float = Field(0.0, ge=0, lt=1)
     """The share that the weights shrink by in a gradient step. It is in proportion to the rate."""
     decay_at: dict[Literal["lr", "muon_lr", "soap_lr"], PositiveFloat] = Field(default={})
-    """The rates at which that share applies in full, where they are not the usual ones."""
+    """The rates at which that share applies in full, if not lr 0.005, muon_lr 0.03, soap_lr 0.01."""
     average_rounds: int = Field(1, ge=1)
     """Evaluations and weight files have a moving average over about so many rounds."""
     max_gradient_norm: float = Field(5.0, gt=0)
+    """A larger gradient is scaled down to this norm."""
     value_weight: float = Field(0.01, ge=0)
-    """Of the squared error of the margin, in points."""
+    """The weight in the loss of the margin's squared error, in points."""
     ownership_weight: float = Field(0.1, ge=0)
-    """Of the cross-entropy of who ends up with each cell, summed over cells."""
+    """The weight of the cross-entropy of who ends up with each cell, summed over cells."""
     symmetry: bool = False
     """Whether the network sees the board turned or flipped at random."""
 
@@ -172,9 +180,9 @@ class Config(NetworkSettings):
     eval_steps: int | None = Field(None, ge=1)
     """If set, evaluations come every so many steps, and not by the clock."""
     eval_seconds: float = Field(30.0, gt=0)
-    """Between evaluations. Each also keeps a copy of the weights under checkpoints/."""
+    """The seconds between evaluations. Each also keeps a copy of the weights under checkpoints/."""
     checkpoint_seconds: float = Field(5.0, ge=0)
-    """Between checkpoints, which is the most that a crash can lose."""
+    """The seconds between checkpoints, which is the most that a crash can lose."""
 
     @field_validator("*", mode="before")
     @classmethod

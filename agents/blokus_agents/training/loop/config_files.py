@@ -5,19 +5,17 @@ import os
 import re
 import reprlib
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
+from blokus_agents.shipped import config_file
 from blokus_agents.training.loop.config import Config, Dotted
-from blokus_env.atomic import expanded
 from blokus_env.rules import checks
 from blokus_env.text import decode_text
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config
-_PACKAGE = Path(__file__).parents[2]
 _MOST_BYTES = 500_000
 _MOST_VALUES = 10_000
 _DEEPEST = 20
@@ -82,23 +80,6 @@ _Loader.add_implicit_resolver(
     re.compile(r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)[eE][-+]?[0-9]+$"),
     list("-+.0123456789"),
 )
-
-
-def shipped_configs() -> dict[str, Path]:
-    """A wheel has them in the package, and a checkout at its top."""
-    folder = _PACKAGE / "configs"
-    folder = folder if folder.is_dir() else _PACKAGE.parents[1] / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
-
-
-def config_file(source: str | os.PathLike[str]) -> Path:
-    """The file of a path, or of a shipped config's name."""
-    path, shipped = expanded(source), shipped_configs()
-    if path.exists() and not path.is_dir():
-        return path
-    if (name := str(source).removesuffix(".yaml")) not in shipped:
-        raise ValueError(f"{source} is neither a file nor a shipped config ({', '.join(shipped)})")
-    return shipped[name]
 
 
 def read_settings(source: ConfigLike) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -17,6 +18,7 @@ from blokus_env.atomic import write_atomically
 
 COUNTERS = ("round", "steps", "seconds")
 EVALUATION = ("win_rate", "margin")
+_OUTGROWN = 0.9  # the win rate from which an opponent gives way to a harder one in the terminal
 Row = dict[str, float]
 
 
@@ -94,14 +96,31 @@ class Terminal(Console):
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())  # for what is still buffered
 
 
+class Result(NamedTuple):
+    opponent: str
+    game: str | None
+    """Its label, in a run with several games."""
+    win_rate: float
+    margin: float
+
+
+def results_in(row: Row, games: Collection[str] = ()) -> list[Result]:
+    """A row's evaluations. `games` has the labels with which the columns of each game end."""
+    results = []
+    for name, win_rate in row.items():
+        measure, *rest = name.split("/")
+        margin = row.get("/".join(["margin", *rest]), math.nan)
+        game = rest.pop() if len(games) > 1 and rest and rest[-1] in games else None
+        if measure == "win_rate" and not math.isnan(margin) and (game or len(games) <= 1):
+            results.append(Result("/".join(rest) or "greedy", game, win_rate, margin))
+    return results
+
+
 @contextmanager
 def progress_bar(
     terminal: Terminal, games: Collection[str]
 ) -> Iterator[Callable[[float, Row], None]]:
-    """Gives a function to call with the progress (0 to 1) and each new row of metrics.
-
-    `games` has the labels with which the columns of each game end.
-    """
+    """Gives a function to call with the progress (0 to 1) and each new row of metrics."""
     if terminal.quiet:
         yield lambda progress, row: None
         return
@@ -113,12 +132,11 @@ def progress_bar(
             minutes, seconds = divmod(int(row["seconds"]), 60)
             status = f"{minutes}:{seconds:02}  {int(row['steps']):,} steps"
             bar.update(task, completed=progress, description=status)
-            for name, win_rate in row.items():
-                measure, *rest = name.split("/")
-                margin = row.get("/".join(["margin", *rest]))
-                where = f" on {rest.pop()}" if len(games) > 1 and rest and rest[-1] in games else ""
-                if measure == "win_rate" and margin is not None and (where or len(games) == 1):
-                    opponent = "/".join(rest) or "greedy"
+            results = results_in(row, games)
+            for opponent, game, win_rate, margin in results:
+                harder = any(own.game == game and own.win_rate < win_rate for own in results)
+                if not (harder and win_rate >= _OUTGROWN):
+                    where = f" on {game}" if game else ""
                     terminal.say(
                         f"{status}: {win_rate:.1%} against {opponent}{where}, margin {margin:+.1f}"
                     )

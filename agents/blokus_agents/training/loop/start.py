@@ -8,6 +8,7 @@ from blokus_agents.network import Model, NetworkSettings
 from blokus_agents.network.architecture.operations import using_kernels
 from blokus_agents.network.architecture.settings import FROM_A_FILE, shape_of
 from blokus_agents.network.backends.choice import describe_path
+from blokus_agents.network.devices import find_device
 from blokus_agents.network.weights.files import restore
 from blokus_agents.training.loop import machine, resuming
 from blokus_agents.training.loop.checkpoints import Checkpoint, load_into, section
@@ -36,8 +37,6 @@ def start(
 ) -> Run:
     """See `train`."""
     config = request.config
-    if config.minutes is None and config.steps is None:
-        raise ValueError("the run has no end: set minutes or steps")
     with ExitStack() as stack:
         ranks = stack.enter_context(join_ranks(machine.device_name(config)))
         threads = config.threads or machine.default_threads()
@@ -71,6 +70,22 @@ def start(
         return Loop(trainer, evaluations, folder, notes, callback).run(terminal, threads)
 
 
+def new_config(request: Request) -> Config:
+    """The one that a new run would have."""
+    return _beginning(request, Ranks(find_device(machine.device_name(request.config))))[0]
+
+
+def _beginning(request: Request, ranks: Ranks) -> tuple[Config, Model]:
+    config = request.config
+    if config.minutes is None and config.steps is None:
+        raise ValueError("the run has no end: set minutes or steps")
+    with machine.seeded_turn(ranks.device, config.seed):
+        weights = ranks.from_leader(lambda: read_init(config, request.insisted))
+        network = first_network(config, weights)
+    config = config.model_copy(update=shape_of(network.settings))
+    return request.without_unused(config, ranks.device.type), network
+
+
 def _folder_for(request: Request, resume: bool) -> Path:
     if resume and request.file and RunFolder(request.file.parent).checkpoint.exists():
         return request.file.parent
@@ -93,12 +108,8 @@ class _Setup:
         return None if differs and folder.never_began() else checkpoint
 
     def new(self) -> _Prepared:
-        request, config = self.request, self.request.config
-        with machine.seeded_turn(self.ranks.device, config.seed):
-            weights = self.ranks.from_leader(lambda: read_init(config, request.insisted))
-            network = first_network(config, weights)
-        config = config.model_copy(update=shape_of(network.settings))
-        config = request.without_unused(config, self.ranks.device.type)
+        request = self.request
+        config, network = _beginning(request, self.ranks)
         notes = {"given": sorted(request.insisted), "unchecked": []}
         prepared = self._prepared(
             config, network, notes | {"written_limits": request.written_limits}
