@@ -1,10 +1,12 @@
 """Shapes as pixels, a patch at a time. Pillow is imported only when one is drawn."""
 
 import bisect
+import itertools
 import math
 import struct
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import sub
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,10 +22,8 @@ _SYSTEM_FONTS = ("Arial Unicode.ttf", "DejaVuSans.ttf", "NotoSans-Regular.ttf", 
 
 Patch = tuple[int, int, int, int]
 """Left, top, right and bottom, in the picture's pixels."""
-_Dot = tuple[int, int]
-"""A pixel of the enlarged picture."""
-_Part = tuple[int, int, int, int, tuple[_Dot, ...]]
-"""Top, bottom, left and right, as in a patch, and the corners."""
+_Part = tuple[int, ...]
+"""Top, bottom, left and right, as in a patch. Then x and y of each corner, in enlarged pixels."""
 
 
 @dataclass(eq=False, slots=True)
@@ -45,11 +45,12 @@ class Mark:
     tallest: int
     mask: "Image.Image | None"
 
-    def parts_in(self, patch: Patch) -> list[tuple[_Dot, ...]]:
+    def parts_in(self, patch: Patch) -> list[_Part]:
+        """Only their corners."""
         left, top, right, bottom = patch
         first = bisect.bisect(self.parts, (top - self.tallest,))
         near = self.parts[first : bisect.bisect(self.parts, (bottom,))]
-        return [part[4] for part in near if part[1] > top and part[2] < right and part[3] > left]
+        return [part[4:] for part in near if part[1] > top and part[2] < right and part[3] > left]
 
 
 class Pen:
@@ -71,18 +72,18 @@ class Pen:
             return Mark(shape, patch, struct.pack("4i", *patch), (), 0, mask)
         reach = self._line_width(shape) // 2 + 1 if isinstance(shape, Stroke) else 0
         parts = tuple(sorted(self._part(points, reach) for points in shape[0]))
-        tops, bottoms, lefts, rights, _ = zip(*parts, strict=True)
+        tops, bottoms, lefts, rights, *_ = zip(*parts, strict=False)
         patch = min(lefts), tops[0], max(rights), max(bottoms)
         tallest = max(part[1] - part[0] for part in parts)
         return Mark(shape, patch, struct.pack("4i", *patch), parts, tallest, None)
 
     def _part(self, points: Polygon, reach: int) -> _Part:
         scale, factor = self._scale * self._factor, self._factor
-        dots = [(round(x * scale), round(y * scale)) for x, y in points]
-        xs, ys = zip(*dots, strict=True)
+        corners = [round(value * scale) for point in points for value in point]
+        xs, ys = corners[::2], corners[1::2]
         left, top = (min(xs) - reach) // factor, (min(ys) - reach) // factor
         right, bottom = (max(xs) + reach) // factor + 1, (max(ys) + reach) // factor + 1
-        return top, bottom, left, right, tuple(dots)
+        return top, bottom, left, right, *corners
 
     def _line_width(self, stroke: Stroke) -> int:
         return max(1, round(stroke.width * self._scale * self._factor))
@@ -93,9 +94,9 @@ class Pen:
 
         (left, top, right, bottom), factor = patch, self._factor
         image = Image.new("RGB", ((right - left) * factor, (bottom - top) * factor), None)
-        pen, x0, y0 = ImageDraw.Draw(image), left * factor, top * factor
+        pen, origin = ImageDraw.Draw(image), itertools.cycle((left * factor, top * factor))
         for mark in marks:
-            outlines = [[(x - x0, y - y0) for x, y in dots] for dots in mark.parts_in(patch)]
+            outlines = [list(map(sub, corners, origin)) for corners in mark.parts_in(patch)]
             ink = ImageColor.getrgb(mark.shape.color)
             if isinstance(mark.shape, Stroke):
                 _draw_lines(pen, outlines, ink, self._line_width(mark.shape))
@@ -112,13 +113,14 @@ class Pen:
 
 
 def _draw_lines(
-    pen: "ImageDraw.ImageDraw", segments: list[list[_Dot]], ink: tuple[int, ...], width: int
+    pen: "ImageDraw.ImageDraw", segments: list[list[int]], ink: tuple[int, ...], width: int
 ) -> None:
     for ends in segments:
         pen.line(ends, ink, width)
-    radius = (width - 1) // 2
-    for x, y in set().union(*segments) if width > 3 else ():
-        pen.ellipse((x - radius, y - radius, x + radius, y + radius), ink)
+    if width > 3:
+        radius = (width - 1) // 2
+        for x, y in {(ends[i], ends[i + 1]) for ends in segments for i in (0, 2)}:
+            pen.ellipse((x - radius, y - radius, x + radius, y + radius), ink)
 
 
 def _lettering(label: Label, scale: float) -> tuple["Image.Image", Patch]:

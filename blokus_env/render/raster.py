@@ -47,12 +47,10 @@ class Canvas:
         shown = set(marks)
         changed = [mark.patch for mark in shown ^ self._shown]
         self._shown = set()  # after an interruption, all is painted afresh
-        packed = b"".join([mark.packed for mark in marks])
-        lefts, tops, rights, bottoms = np.frombuffer(packed, np.int32).reshape(-1, 4).T.copy()
-        for patch in self._covering(changed):
+        patches = self._covering(changed)
+        for patch, touching in zip(patches, _overlaps(patches, marks), strict=True):
             left, top, right, bottom = patch
-            inside = (lefts < right) & (rights > left) & (tops < bottom) & (bottoms > top)
-            own = tuple([marks[index] for index in inside.nonzero()[0].tolist()])
+            own = tuple([marks[index] for index in touching.nonzero()[0].tolist()])
             draw = pen.redraw if _area(patch) < _SMALL_PATCH else pen.draw
             self._pixels[top:bottom, left:right] = draw(own, patch)
         self._shown = shown
@@ -79,6 +77,14 @@ class Canvas:
 @lru_cache(2)
 def _pen(width: int) -> Pen:
     return Pen(width / page.WIDTH, min(4, max(2, round(_SMOOTH_WIDTH / width))))
+
+
+def _overlaps(patches: list[Patch], marks: list[Mark]) -> NDArray[np.bool_]:
+    """(patches, marks)."""
+    packed = b"".join([mark.packed for mark in marks])
+    lefts, tops, rights, bottoms = np.frombuffer(packed, np.int32).reshape(-1, 4).T.copy()
+    left, top, right, bottom = np.array(patches, np.int32).reshape(-1, 4, 1).swapaxes(0, 1)
+    return np.asarray((lefts < right) & (rights > left) & (tops < bottom) & (bottoms > top))
 
 
 def _area(patch: Patch) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -71,7 +71,6 @@ class Scene:
             Placed(color, _cells(rules.geometry, move), number == last)
             for number, (color, move) in enumerate(setup + moves)
         ]
-        self.piece_at = {cell: piece for piece in self.pieces for cell in piece.cells}
         self.starts = self._open_starts()
         self.legal = _coverable(game) if legal else set()
         self.values, self.largest_value = _shares(rules, values)
@@ -86,6 +85,10 @@ class Scene:
             self.last_move = f"Move {len(moves)}: {rules.color_names[color]} {move}"
         self.totals = _totals(game, players)
         self.caption = printable(caption or "").strip()
+
+    @cached_property
+    def piece_at(self) -> dict[Cell, Placed]:
+        return {cell: piece for piece in self.pieces for cell in piece.cells}
 
     def _open_starts(self) -> dict[Cell, int | None]:
         """The start cells still on offer, each with its colour if only one may ever use it."""

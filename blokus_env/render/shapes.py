@@ -90,7 +90,8 @@ class View(NamedTuple):
         return self.origin[0] + point[0] * self.scale, self.origin[1] + point[1] * self.scale
 
     def polygon(self, points: Polygon) -> Polygon:
-        return [self.point(point) for point in points]
+        (left, top), scale = self
+        return tuple([(left + x * scale, top + y * scale) for x, y in points])
 
     def segments(self, segments: Iterable[Segment]) -> list[Segment]:
         return [(self.point(start), self.point(end)) for start, end in segments]
