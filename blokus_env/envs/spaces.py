@@ -13,9 +13,12 @@ class ActionSpace(spaces.Discrete):
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
         plain = isinstance(mask, np.ndarray) and mask.dtype == np.int8 and mask.shape == (self.n,)
-        if plain and probability is None and mask.view(np.uint8).max() == 1:
+        if plain and probability is None:
             legal = mask.view(bool).nonzero()[0]
-            return self.start + legal[self.np_random.integers(len(legal))]
+            if (
+                0 < len(legal) == mask[legal].tobytes().count(1)
+            ):  # or `Discrete` has to deal with it
+                return self.start + legal[self.np_random.integers(len(legal))]
         return super().sample(mask, probability)
 
 
