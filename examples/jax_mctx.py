@@ -96,7 +96,7 @@ def play(env: Env, settings: Settings, key: Array) -> tuple[Array, Array]:
         drawn = jax.vmap(prior)(states, jax.random.split(drawing, settings.games))
         ours = states.current_player == seats
         states = jax.vmap(env.step)(states, jnp.where(ours, searched, drawn))
-        return states, cut + (ours & too_short).sum(), key
+        return states, cut + (ours & too_short).sum(dtype=jnp.int32), key
 
     start = jax.vmap(env.init)(jax.random.split(key, settings.games)), jnp.int32(0), key
     states, cut, _ = lax.while_loop(lambda carry: ~carry[0].terminated.all(), turn, start)

@@ -130,7 +130,8 @@ def advantages(moves: Moves, gae_lambda: float) -> Array:
         advantage = ((to_come - move.value[:, None]) * mover).sum(1)
         return jnp.where(mover, (move.value + gae_lambda * advantage)[:, None], to_come), advantage
 
-    return lax.scan(back, jnp.zeros_like(moves.rewards[0]), moves, reverse=True)[1]
+    at_the_end = jnp.zeros_like(moves.rewards[0], moves.value.dtype)
+    return lax.scan(back, at_the_end, moves, reverse=True)[1]
 
 
 def loss(

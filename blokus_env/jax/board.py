@@ -19,7 +19,6 @@ from blokus_env.rules.planes import MAX_COVERAGE, coverage_level
 
 NOBODY = -1
 _BITS = np.arange(32, dtype=np.uint32)
-_MOST_COVERING = 2 ** (MAX_COVERAGE // 4)  # more moves over one cell do not raise its level
 
 
 class Position(NamedTuple):
@@ -33,6 +32,7 @@ class Position(NamedTuple):
     can_move: Array  # (colours,)
     color: Array  # to move, or NOBODY
     moves: Array  # (words, cells): those of the colour to move
+    coverage: Array | None  # (colours, cells), as a rich observation has it
 
 
 def dense(moves: Array, rules: Rules) -> Array:
@@ -74,6 +74,11 @@ class Board:
         can_move = legal.any((1, 2))
         color = can_move.argmax() if can_move.any() else NOBODY
         board = np.tile(rules.geometry.on_board.ravel(), (count, 1))
+        coverage = None
+        if rules.observation == "rich":
+            covered = (rules.covers[own.ravel()] for own in legal)
+            counts = [np.bincount(cells[cells >= 0], minlength=self.cells) for cells in covered]
+            coverage = jnp.asarray(np.vectorize(coverage_level)(counts), jnp.int8)
         return Position(
             held=jnp.zeros(board.shape, bool),
             usable=jnp.asarray(board),
@@ -85,6 +90,7 @@ class Board:
             can_move=jnp.asarray(can_move),
             color=jnp.int32(color),
             moves=jnp.asarray(_packed(legal[color])),
+            coverage=coverage,
         )
 
     def play(self, position: Position, action: Array) -> Position:
@@ -141,8 +147,11 @@ class Board:
         moves = self._all_moves(position)
         can_move = moves.max((1, 2)) > 0
         color = self._first(can_move, position.color + 1)
+        coverage = None if position.coverage is None else self._coverage(moves)
         # If nobody can move, every colour's moves are empty.
-        return position._replace(can_move=can_move, color=color, moves=moves[color])
+        return position._replace(
+            can_move=can_move, color=color, moves=moves[color], coverage=coverage
+        )
 
     def players(self, position: Position) -> Array:
         """(colours,): who places each colour's next piece, or NOBODY."""
@@ -204,21 +213,25 @@ class Board:
 
         sets = position.held + 2 * position.usable + 4 * (position.usable & position.contact)
         view |= dealt(sets, {"held": 1, "usable": 2, "corner": 4})
-        if rules.observation == "rich":
-            levels = self._coverage(position)
+        if (levels := position.coverage) is not None:
             view |= dealt(2 * levels + (levels > 0), {"coverable": 1, "coverage": 126})
         return (view | self.background).reshape(rules.observation_shape)
 
-    def _coverage(self, position: Position) -> Array:
+    def _coverage(self, moves: Array) -> Array:
         """(colours, cells): the level for the number of legal moves that cover each cell."""
         reach = max(self.steps)
-        padded = jnp.pad(self._all_moves(position), ((0, 0), (0, 0), (reach, 0)))
+        padded = jnp.pad(moves, ((0, 0), (0, 0), (reach, 0)))
         by_word = sum(
             _ones(padded[..., reach - step :][..., : self.cells] & takers)
             for step, takers in self.steps.items()
         )
-        levels = np.array([coverage_level(count) for count in range(_MOST_COVERING + 1)], np.int8)
-        return _pick(levels, jnp.minimum(jnp.sum(by_word, 1), _MOST_COVERING))
+        return levels_for(jnp.sum(by_word, 1))
+
+
+def levels_for(counts: Array) -> Array:
+    """The twin of `coverage_level`. A table or a logarithm would take longer than the counting."""
+    _, exponent = jnp.frexp((1 + counts).astype(jnp.float32) ** 8)  # 8·log₂, rounded down, plus 1
+    return jnp.minimum(exponent // 2, MAX_COVERAGE).astype(jnp.int8)
 
 
 def _packed(flags: NDArray[np.bool_]) -> NDArray[np.uint32]:

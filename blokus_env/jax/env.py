@@ -1,6 +1,8 @@
 """Pgx's interface over `Board`: players, rewards, and what happens at the end of a game."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
 from functools import cache
 from numbers import Number
 from typing import Any, Self
@@ -14,6 +16,13 @@ from blokus_env.envs.rewards import REWARDS
 from blokus_env.game import as_rules
 from blokus_env.jax.board import NOBODY, Board, Position, dense
 from blokus_env.rules import Rules, VariantLike, checks
+
+
+@contextlib.contextmanager
+def _promoting() -> Iterator[None]:
+    """JAX's default rules of promotion, since a caller's strict ones are meant for its own code."""
+    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+        yield
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,12 +47,14 @@ class State:
     _rules: Rules = dataclasses.field(metadata={"static": True})
 
     @property
+    @_promoting()
     def legal_action_mask(self) -> Array:
         """(actions,), boolean, and all true once the game is over. It is built only when read."""
         position = self._position
         return dense(position.moves, self._rules) | (position.color == NOBODY)[..., None]
 
     @property
+    @_promoting()
     def scores(self) -> Array:
         """(players,), float32: the scores so far, as in `Game.scores`."""
         weights = self._rules.seating.weights.astype(np.float32)
@@ -76,10 +87,12 @@ class Env:
         self.observation_shape = rules.observation_shape
         self._board = Board(rules)
 
+    @_promoting()
     def init(self, key: Array | None = None) -> State:
         """The opening. It does not depend on `key`, which gives `jax.vmap` an axis to map."""
         return self._state(self._board.opening(), jnp.int32(0))
 
+    @_promoting()
     def step(self, state: State, action: Array | int, key: Array | None = None) -> State:
         """The state after an action. A finished game stays as it is, and pays nothing.
 
@@ -108,6 +121,7 @@ class Env:
             truncated=state.truncated,
         )
 
+    @_promoting()
     def observe(self, state: State, player: Array | int | None = None) -> Array:
         """(rows, columns, planes), int8: how a `player`, or else the one to move, sees `state`."""
         if checks.is_integer(player):
@@ -116,10 +130,12 @@ class Env:
         player = state.current_player if player is None else _integer("player", player)
         return self._board.observe(position, player)
 
+    @_promoting()
     def sample(self, state: State, key: Array) -> Array:
         """An int32 scalar: a uniform legal action in `state`, drawn with `key`. At the end, 0."""
         return self._board.sample(self._position(state), key)
 
+    @_promoting()
     def legal_actions(self, state: State, width: int) -> tuple[Array, Array]:
         """The legal actions as a list of fixed length.
 
@@ -231,12 +247,18 @@ def make(
 
 
 def _integer(name: str, value: Any) -> Array:
+    """As an int32, which is negative if the value does not fit."""
+    if isinstance(value, np.ndarray) and not value.shape:
+        value = value[()]
+    if checks.is_integer(value) and abs(int(value)) > np.iinfo(np.int32).max:
+        value = -1  # JAX may have no 64-bit types, and would then drop the high bits
     if not isinstance(value, Array | np.ndarray | Number):
         raise ValueError(f"{name} must be one integer, not {value!r:.200}")
     array = jnp.asarray(value)
     if array.shape or not jnp.issubdtype(array.dtype, jnp.integer):
         raise ValueError(f"{name} must be one integer, not {array.dtype} of shape {array.shape}")
-    return array.astype(jnp.int32)
+    narrow = array.astype(jnp.int32)
+    return jnp.where(narrow.astype(array.dtype) == array, narrow, -1)
 
 
 def _choose(condition: Array, yes: Any, no: Any) -> Any:

@@ -9,10 +9,13 @@ from scipy import stats
 
 import blokus_env
 from blokus_env import Game, custom
+from blokus_env.rules.limits import MAX_ORIENTATIONS, MAX_PIECE_SIZE
+from blokus_env.rules.planes import coverage_level
 
 jax = pytest.importorskip("jax")
 wrappers = pytest.importorskip("pgx.experimental")
 from blokus_env.jax import make  # noqa: E402
+from blokus_env.jax.board import levels_for  # noqa: E402
 
 SMALL, FOUR = custom(5, pieces=3), custom(6, pieces=3, colors=4)
 KEY = jax.random.key(0)
@@ -184,6 +187,70 @@ def test_a_step_keeps_every_type(x64):
         )
     assert (action.dtype, before.rewards.dtype) == (np.int32, np.float32)
     assert (before.observation.shape, before.observation.dtype) == (env.observation_shape, np.int8)
+
+
+@pytest.mark.parametrize("x64", [False, True])
+@pytest.mark.parametrize("reward", ["outcome", "margin", "score"])
+def test_everything_works_in_jaxs_strict_modes(reward, x64):
+    env = make(FOUR, players=3, fourth_color="neutral", observation="rich", reward=reward)
+
+    def everything(key):
+        state = env.init(key)
+        state = env.step(state, env.sample(state, key), key)
+        return state, env.observe(state, 1), env.legal_actions(state, 5)
+
+    def of_a_batch(keys):
+        states = jax.vmap(everything)(keys)[0]
+        return states.scores, states.legal_action_mask
+
+    with (
+        jax.enable_x64(x64),
+        jax.numpy_rank_promotion("raise"),
+        jax.numpy_dtype_promotion("strict"),
+    ):
+        scores, masks = jax.eval_shape(of_a_batch, jax.random.split(KEY, 2))
+    assert (scores.shape, masks.shape) == ((2, 3), (2, env.num_actions))
+
+
+@pytest.mark.parametrize("x64", [False, True])
+def test_an_action_whose_low_bits_are_legal_forfeits(x64, jit):
+    env, legal = make(SMALL), int(Game(SMALL).legal_actions()[0])
+    wide = [legal + 2**32, legal - 2**32]
+    given = [np.uint8(legal), *wide, *np.int64(wide), np.array(wide[0], np.uint64), legal + 2**70]
+    with jax.enable_x64(x64):
+        ended = jit(lambda: [env.step(env.init(), action).terminated for action in given])()
+        assert list(map(bool, ended)) == [False] + [True] * 6
+        if x64:
+            step = jit(jax.vmap(lambda action: env.step(env.init(), action).terminated))
+            assert step(np.int64([legal, *wide])).tolist() == [False, True, True]
+
+
+@pytest.mark.parametrize("observation", ["default", "rich"])
+def test_flax_stores_a_state_with_its_game(observation, jit):
+    serialization = pytest.importorskip("flax.serialization")
+    env = make(SMALL, observation=observation)
+    start, step = jit(env.init)(), jit(env.step)
+    state = step(start, np.argmax(start.legal_action_mask))
+    data = serialization.to_bytes({"games": state})
+    restored = serialization.from_bytes({"games": start}, data)["games"]
+    action = np.argmax(state.legal_action_mask)
+    assert_same(step(restored, action), step(state, action))
+    other = jax.eval_shape(make(SMALL, observation=observation, start="fixed").init)
+    with pytest.raises(ValueError, match=r"the stored state is from .*'any'"):
+        serialization.from_bytes({"games": other}, data)
+
+
+def test_an_exported_step_is_stored_and_plays_on(whole_game):
+    pytest.importorskip("flatbuffers")
+    _, states = whole_game
+    env, action = make(SMALL, reward="score"), np.int32(np.argmax(states[1].legal_action_mask))
+    data = jax.export.export(jax.jit(env.step))(states[1], action).serialize()
+    assert_same(jax.export.deserialize(data).call(states[1], action), states[2])
+
+
+def test_the_levels_of_coverage_are_those_of_the_rules():
+    counts = np.arange(MAX_ORIENTATIONS * MAX_PIECE_SIZE + 1, dtype=np.int32)
+    assert jax.jit(levels_for)(counts).tolist() == list(map(coverage_level, counts))
 
 
 def test_environments_and_states_pickle(whole_game):

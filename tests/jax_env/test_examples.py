@@ -32,6 +32,19 @@ def test_ppo_credits_rewards_to_the_right_player():
 
 
 @pytest.mark.slow
+def test_the_examples_run_with_64_bit_types(capsys):
+    ppo, gumbel = example("jax_ppo"), example("jax_mctx")
+    small = "custom:size=5:pieces=2"
+    with jax.enable_x64(True):
+        env = make(small, observation="rich", reward="score")
+        weights = ppo.train(env, ppo.Settings(rounds=1, games=2, minibatches=1, width=2, depth=1))
+        game = Game(small)
+        assert ppo.as_agent(env.rules, weights).act(game) in game.legal_actions()
+        gumbel.main(gumbel.Settings(small, games=2, simulations=2, width=16))
+    assert "of 2 games" in capsys.readouterr().out
+
+
+@pytest.mark.slow
 def test_ppo_learns_and_takes_the_benchmark(capsys):
     ppo = example("jax_ppo")
     ppo.main(ppo.Settings(rounds=12))
