@@ -145,7 +145,7 @@ class Config(NetworkSettings):
     """Whether the trunk runs in bfloat16. By default light and deep do not, and others may."""
 
     minibatch: int = Field(128, ge=1)
-    """Positions in a gradient step, on each rank. A round splits evenly, so it may be more."""
+    """Positions in a gradient step, on each rank. An even split of a round may give more."""
     lr: float = Field(5e-3, gt=0)
     """Adam's learning rate at the start."""
     muon_lr: float = Field(0.03, ge=0)
