@@ -159,7 +159,7 @@ class Config(NetworkSettings):
     weight_decay: float = Field(0.0, ge=0, lt=1)
     """The share that the weights shrink by in a gradient step. It is in proportion to the rate."""
     decay_at: dict[Literal["lr", "muon_lr", "soap_lr"], PositiveFloat] = Field(default={})
-    """The rates at which that share applies in full, if not lr 0.005, muon_lr 0.03, soap_lr 0.01."""
+    """The rates at which it applies in full. By default: lr 0.005, muon_lr 0.03, soap_lr 0.01."""
     average_rounds: int = Field(1, ge=1)
     """Evaluations and weight files have a moving average over about so many rounds."""
     max_gradient_norm: float = Field(5.0, gt=0)
