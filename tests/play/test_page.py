@@ -388,3 +388,25 @@ def test_cards_result_and_review_name_those_who_made_the_moves(visit, played_out
     player.press("Review")
     player.analyze()
     expect(page.locator(".summary h2")).to_contain_text("Person's worst")
+
+
+def test_a_person_in_an_agents_seat_starts_no_agent_and_wins_no_game(visit, played_out, expect):
+    player, game = visit(), played_out("custom:size=7:pieces=4")
+    page, winner = player.page, game.winners[0]
+    names = ["Beginner" if number == winner else None for number in range(2)]
+    player.load(write_record(Record.from_game(game, names)))
+    player.choose(f"Who plays seat {winner + 1}", "Person")
+    page.get_by_role("slider").fill(str(2 + winner))
+    player.press("Play from here")
+    player.play_by_keys(game)
+    player.wait_for(3 + winner)
+    player.load(player.save())
+    page.locator(".moves button").last.click()
+    expect(player.status).to_contain_text("(Beginner) wins")
+
+    player.load("(;GM[Blokus Duo]PB[Beginner]PW[Beginner];B[e10];W[j5])")
+    player.choose("Who plays seat 2", "Person")
+    expect(page.locator(".seat").last).to_have_text("Beginner, now Person")
+    expect(player.status).to_contain_text("Paused")
+    player.press("Resume")
+    player.wait_for(3)

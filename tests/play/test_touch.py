@@ -198,7 +198,7 @@ def test_a_pinch_zooms_and_leaves_the_piece_and_a_tap_in_the_tray_puts_it_back(v
     x, y = player.on_screen((9, 9))
     spread = [[(x - gap, y - gap), (x + gap, y + gap)] for gap in range(20, 90, 10)]
     gesture(player, [(x, y)], [(x - 20, y - 20)], *spread)
-    page.wait_for_function("visualViewport.scale > 1.3")
+    page.wait_for_function("() => visualViewport.scale > 1.3")
     expect(player.status).to_have_text("Fitse10")
 
 
