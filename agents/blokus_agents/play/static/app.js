@@ -143,7 +143,7 @@ export class App {
       this.notices.clearPassing();
       this.notices.clearErrors();
       if (before && state.putAside) this.notices.show("The last game is kept, under New game.");
-      if (state.absent.length) this.notices.fail(`A person has the seat of ${state.absent.join(" and ")}, which is not on offer here for this game.`);
+      if (state.absent.length && !state.over) this.notices.fail(`A person has the seat of ${state.absent.join(" and ")}, which is not on offer here for this game.`);
     }
     if (state.trouble !== before?.trouble || !sameGame) {
       this.notices.withdraw(before?.trouble && unstored(before.trouble));
