@@ -33,7 +33,8 @@ def test_torch_exports_it_for_any_batch_size(random_positions):
     rules = get_rules("classic", players=2, observation="rich")
     dense = open_models("pretrained@1").network(rules).dense(rules)
     games, batch = random_positions(rules), {0: torch.export.Dim("batch")}
-    program = torch.export.export(dense, tuple(inputs(games[:3])), dynamic_shapes=(batch, batch))
+    example = tuple(inputs(games[:3]))
+    program = torch.export.export(dense, example, dynamic_shapes=(batch, batch), strict=False)
     for some in (games[5:6], games[10:50:8]):
         torch.testing.assert_close(program.module()(*inputs(some)), dense(*inputs(some)))
 

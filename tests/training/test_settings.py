@@ -169,6 +169,11 @@ def test_a_setting_that_could_do_nothing_is_refused_before_there_is_a_folder(key
     assert not Path("run").exists()
 
 
+def test_a_setting_that_is_turned_off_is_not_refused(tiny, tmp_path):
+    off = {"muon_lr": 0, "eval_opponents": [], "eval_games": 0}
+    assert train(tiny | SOAP | off, tmp_path, quiet=True, steps=1).steps
+
+
 def test_a_shipped_configs_own_settings_give_way(tiny, tmp_path):
     run = train("duo_quick", tmp_path / "first", quiet=True, **tiny | SOAP)
     assert load_config(run.folder / "config.yaml").muon_lr == 0.03

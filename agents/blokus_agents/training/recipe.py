@@ -9,6 +9,7 @@ import os
 from typing import Any
 
 from blokus_agents.network import NetworkSettings, open_models
+from blokus_agents.network.architecture.settings import own_code
 from blokus_agents.network.weights.generations import GENERATIONS
 from blokus_agents.training.loop.config import Config
 from blokus_agents.training.loop.machine import default_threads
@@ -44,7 +45,7 @@ def recipe(wishes: Config) -> dict[str, Any]:
     work = steps * _PASSES_A_STEP * _pass_work(rules, shape) / (threads * ranks)
     return {
         **shape.model_dump(exclude_unset=True),
-        "device": "cpu",
+        "device": "auto" if own_code(wishes) else "cpu",
         "games": max(round(_MINIBATCHES_A_ROUND * minibatch / _moves(rules)), 8),
         "minibatch": minibatch,
         **_learning(wishes, rules, steps / (ranks * minibatch)),

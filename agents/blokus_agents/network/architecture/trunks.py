@@ -7,7 +7,8 @@ and (n, vector) and gives (n, width, rows, columns). Name a function that builds
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -44,7 +45,8 @@ class LayerSettings(NamedTuple):
     slope: float
 
 
-class Separable(NamedTuple):
+@dataclass
+class Separable:
     """A residual layer: a 3x3 filter of each channel on its own, and then a mix of the channels."""
 
     filters: Tensor
@@ -62,6 +64,13 @@ class Separable(NamedTuple):
         y = y.permute(0, 2, 3, 1) @ self.mix
         y = y + self.bias[:, None, None].to(y.dtype)
         return torch.add(x, functional.leaky_relu(y, slope), alpha=gain)
+
+
+def stacked(layers: Sequence[Separable]) -> tuple[Tensor, Tensor, Tensor]:
+    """Their filters, mixes and biases, each with a first axis of layers."""
+    filters = torch.stack([layer.filters for layer in layers])
+    mixes = torch.stack([layer.mix for layer in layers])
+    return filters, mixes, torch.stack([layer.bias for layer in layers])
 
 
 @operation
@@ -95,8 +104,9 @@ class DeepTrunk(nn.Module):
         # In bfloat16, a bias would have the same rounding error in every cell.
         with torch.autocast("cuda", enabled=False) if vector.is_cuda else nullcontext():
             biases = self.biases(vector).unflatten(1, self.mix.shape[:2])
-        operations: list[Any] = [self.stem]
-        operations += map(Separable, self.filters, self.mix, biases.unbind(1), self.layer_settings)
+        layers = self.filters.unbind(), self.mix.unbind(), biases.unbind(1), self.layer_settings
+        operations: list[Operation] = [self.stem]
+        operations += [Separable(*layer) for layer in zip(*layers, strict=True)]
         return operations
 
     def forward(self, planes: Tensor, vector: Tensor) -> Tensor:

@@ -25,8 +25,9 @@ class Request(NamedTuple):
     file: Path | None
 
     def refuse(self, unused: dict[str, str]) -> None:
-        """ValueError if the user has chosen one of these settings, which could have no effect."""
-        if refused := [f"{key} {unused[key]}" for key in unused if key in self.insisted]:
+        """ValueError if the user has turned on one of these settings, which could do nothing."""
+        chosen = (key for key in unused if key in self.insisted and getattr(self.config, key))
+        if refused := [f"{key} {unused[key]}" for key in chosen]:
             raise ValueError(f"a setting would have no effect: {'; '.join(refused)}")
 
     def without_unused(self, config: Config, device_type: str) -> Config:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from blokus_agents.network.architecture import heads, positions, prospects
+from blokus_agents.network.architecture import heads, positions, prospects, trunks
 from blokus_agents.network.architecture.positions import Positions
 from blokus_agents.network.backends import doubts
 from blokus_agents.network.backends.cpu.autograd import Heads, LogSoftmax, Stack
@@ -37,15 +37,15 @@ def run_stretch(operations: Sequence[Any], x: Tensor) -> Tensor | None:
         return None
     if has_stem and x.requires_grad:  # the kernel takes no gradient back through the stem
         return run_stretch(layers, operations[0](x))
-    filters, mixes, biases, settings, *_ = zip(*layers, strict=True)
-    width = len(mixes[0])
+    (filters, mixes, biases), width = trunks.stacked(layers), len(layers[0].mix)
     stem = operations[0].weight.T if has_stem else x.new_empty(0, width)
-    tensors = x, stem, torch.stack(filters), torch.stack(mixes), torch.stack(biases, 1)
+    tensors = x, stem, filters, mixes, biases.transpose(0, 1)
     found = x.shape[3], stem.shape[1], *(tensor.shape for tensor in tensors[2:])
     depth = len(layers)
     shapes = (depth, 9, width), (depth, width, width), (len(x), depth, width)
     if found != (len(stem) or width, width, *shapes) or width not in WIDTHS or not _suit(tensors):
         return None
+    settings = tuple(layer.settings for layer in layers)
     features: Tensor = Stack.apply(settings, *tensors)  # type: ignore[no-untyped-call]
     return features
 

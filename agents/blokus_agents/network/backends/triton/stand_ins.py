@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from blokus_agents.network.architecture import heads, prospects
+from blokus_agents.network.architecture import heads, prospects, trunks
 from blokus_agents.network.architecture.positions import Positions, to_device
 from blokus_agents.network.backends import doubts
 from blokus_agents.network.backends.triton.autograd import MoveSums, Stack
@@ -35,9 +35,9 @@ def run_stretch(operations: Sequence[Any], x: Tensor) -> Tensor | None:
     layers = operations[has_stem:]
     if not layers or not all(map(doubts.is_separable, layers)):
         return None
-    *by_layer, settings = zip(*layers, strict=True)
+    settings = [layer.settings for layer in layers]
     with torch.autocast(DEVICE, enabled=False), torch.cuda.device_of(x):
-        filters, mix, biases = map(torch.stack, by_layer)
+        filters, mix, biases = trunks.stacked(layers)
         if mix.shape[1] not in WIDTHS or not doubts.are_plain([filters, mix, biases], DEVICE):
             return None
         x = x.to(DTYPE)
