@@ -1,6 +1,7 @@
 """Real processes: kill -9 and torchrun."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -130,3 +131,42 @@ def test_a_rank_that_dies_ends_the_job(tiny, tmp_path, loopback):
             process.kill()
             process.communicate()
     assert RunFolder(tmp_path / "run").read_checkpoint() is not None
+
+
+@pytest.fixture
+def two_hosts():
+    """The prefixes of commands for two network namespaces, which reach only each other."""
+    names = [f"blokus{os.getpid()}{side}" for side in "ab"]
+    if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", names[0]]).returncode:
+        pytest.skip("needs iproute2, and the right to make network namespaces")
+    steps = [f"netns add {names[1]}"]
+    steps += [f"link add wire netns {names[0]} type veth peer name wire netns {names[1]}"]
+    for number, name in enumerate(names, 1):
+        steps += [f"-n {name} address add 192.0.2.{number}/24 dev wire"]
+        steps += [f"-n {name} link set {device} up" for device in ("lo", "wire")]
+    try:
+        for step in steps:
+            subprocess.run(["ip", *step.split()], check=True)
+        yield [["ip", "netns", "exec", name] for name in names]
+    finally:
+        for name in names:
+            subprocess.run(["ip", "netns", "delete", name])
+
+
+def test_the_recipe_runs_on_two_hosts_with_unlike_cores_and_one_disk(two_hosts, tmp_path):
+    processes = []
+    for rank, host in enumerate(two_hosts):
+        (tmp_path / str(rank)).mkdir()
+        launcher = [sys.executable, "-m", "torch.distributed.run", "--nnodes", "2"]
+        launcher += ["--node-rank", str(rank), "--master-addr", "192.0.2.1", ROOT / "train.py"]
+        job = ["--variant", "custom:size=7:pieces=4", "--steps", "3000", "--threads", str(1 + rank)]
+        where = {"cwd": tmp_path / str(rank), "env": os.environ | {"GLOO_SOCKET_IFNAME": "wire"}}
+        processes.append(subprocess.Popen([*host, *launcher, *job], **where))
+    try:
+        assert [process.wait(600) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.terminate()
+    header = RunFolder(tmp_path / "0/runs/custom").read_checkpoint().header
+    assert (header["ranks"], header["clock"]["steps"] >= 3000) == (2, True)
+    assert not list((tmp_path / "1").iterdir())

@@ -9,25 +9,6 @@ from typing import Annotated, Any
 
 import typer
 
-TrainedVariant = Annotated[
-    str | None,
-    typer.Option(
-        help="classic, duo, junior, trigon, 3d, or as in custom:size=7:pieces=3. "
-        "[default: the game of any weights, or classic]"
-    ),
-]
-Players = Annotated[int | None, typer.Option(help="Two to four, where the variant allows.")]
-Teams = Annotated[bool, typer.Option("--teams", help="Four players in two teams.")]
-FourthColor = Annotated[
-    str | None, typer.Option(help="With three players: shared, neutral or owned.")
-]
-Start = Annotated[str | None, typer.Option(help="any or fixed.")]
-Board = Annotated[str | None, typer.Option(help="In 3D: tower, corner, steps or pyramid.")]
-Bonus = Annotated[
-    tuple[int, int] | None,
-    typer.Option(help="For placing every piece, and for doing so with the single cell last."),
-]
-
 Opening = Annotated[
     int | None,
     typer.Option(
@@ -52,17 +33,33 @@ AllThreads = Annotated[
 
 @dataclass
 class GameFlags:
-    variant: TrainedVariant = None
-    players: Players = None
-    teams: Teams = False
-    fourth_color: FourthColor = None
-    start: Start = None
-    board: Board = None
-    bonus: Bonus = None
+    variant: Annotated[
+        str | None,
+        typer.Option(
+            help="classic, duo, junior, trigon, 3d, or as in custom:size=7:pieces=3. "
+            "[default: the game of any weights or config, or classic]"
+        ),
+    ] = None
+    players: Annotated[int | None, typer.Option(help="Two to four, where the variant allows.")] = (
+        None
+    )
+    teams: Annotated[bool, typer.Option("--teams", help="Four players in two teams.")] = False
+    fourth_color: Annotated[
+        str | None, typer.Option(help="With three players: shared, neutral or owned.")
+    ] = None
+    start: Annotated[str | None, typer.Option(help="any or fixed.")] = None
+    board: Annotated[str | None, typer.Option(help="In 3D: tower, corner, steps or pyramid.")] = (
+        None
+    )
+    bonus: Annotated[
+        tuple[int, int] | None,
+        typer.Option(help="For placing every piece, and for doing so with the single cell last."),
+    ] = None
 
     def given(self) -> dict[str, Any]:
         """The flags that were given, as keyword arguments for `Game`."""
-        return game_options(**vars(self))
+        options = vars(self) | {"teams": self.teams or None}
+        return {name: value for name, value in options.items() if value is not None}
 
 
 @dataclass
@@ -91,25 +88,3 @@ class MatchFlags:
     ] = None
     any_board: AnyBoard = False
     threads: Annotated[int, typer.Option(help="Cores for a network, in each worker.")] = 1
-
-
-def game_options(
-    variant: str | None,
-    players: int | None,
-    teams: bool,
-    fourth_color: str | None,
-    start: str | None,
-    board: str | None,
-    bonus: tuple[int, int] | None,
-) -> dict[str, Any]:
-    """The flags that were given, as keyword arguments for `Game`."""
-    options = {
-        "variant": variant,
-        "players": players,
-        "teams": teams or None,
-        "fourth_color": fourth_color,
-        "start": start,
-        "board": board,
-        "bonus": bonus,
-    }
-    return {name: value for name, value in options.items() if value is not None}

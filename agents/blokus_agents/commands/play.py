@@ -22,19 +22,8 @@ def command(
     ] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     open_browser: Annotated[bool, typer.Option("--open", help="Open the page too.")] = False,
-    variant: Annotated[
-        str | None,
-        typer.Option(
-            help="The game to begin with, as in duo or custom:size=7:pieces=3. The default is "
-            "classic, or else a game that your opponent can play."
-        ),
-    ] = None,
-    players: options.Players = None,
-    teams: options.Teams = False,
-    fourth_color: options.FourthColor = None,
-    start: options.Start = None,
-    board: options.Board = None,
-    bonus: options.Bonus = None,
+    *,
+    game: options.GameFlags,
     hint: Annotated[str, typer.Option(help="The agent that gives hints.")] = "mcts:0.3s",
     seed: Annotated[int | None, typer.Option(min=0, help="For the agents.")] = None,
     folder: Annotated[
@@ -61,10 +50,8 @@ def command(
     from blokus_env import Game, get_rules
     from blokus_env.records import Record
 
-    given = options.game_options(
-        variant or "classic", players, teams, fourth_color, start, board, bonus
-    )
-    rules = get_rules(**given)
+    given = game.given()
+    rules = get_rules(**{"variant": "classic"} | given)
     own = _named(specs or [])
     first = next(iter(own), None)
     offered = {n: s for n, s in own.items() if n != s or s not in LEVELS}
@@ -72,10 +59,8 @@ def command(
     roster = Roster(offered, hint, device=device, any_board=any_board, threads=threads)
     if first is not None:
         # The options that were left open go the way that lets the opponent play.
-        if variant is None:
-            del given["variant"]
         wanted = {name: rules.options[name] for name in given}.items()
-        games = [game for game in [rules, *menu(rules)] if wanted <= game.options.items()]
+        games = [each for each in [rules, *menu(rules)] if wanted <= each.options.items()]
         rules = next(filter(roster.offers[first].plays, games), rules)
         roster.find(first, rules)
 

@@ -6,9 +6,9 @@ from blokus_agents.network.architecture.settings import FROM_A_FILE
 from blokus_agents.training.loop.config import LIMITS, Config
 from blokus_agents.training.loop.request import Request, default_of
 
-_MACHINE = "device", "threads", "kernels", "bfloat16"
+MACHINE = "device", "threads", "kernels", "bfloat16"
 _REPORTING = "eval_games", "eval_seconds", "eval_steps", "eval_opponents", "eval_variants"
-_FREE = {"version", "checkpoint_seconds", *LIMITS, *_MACHINE, *_REPORTING}
+_FREE = {"version", "checkpoint_seconds", *LIMITS, *MACHINE, *_REPORTING}
 _ALWAYS_COMPARED = {"algorithm", "variant", "reward", "opponents", "partners"}
 """They say which run is meant, or name code, which is never taken from a checkpoint."""
 

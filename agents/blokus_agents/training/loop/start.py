@@ -42,6 +42,7 @@ def start(
         threads = config.threads or machine.default_threads()
         stack.enter_context(machine.torch_settings(threads, ranks.device, not config.bfloat16))
         stack.enter_context(using_kernels(config.kernels))
+        request = _with_leaders_choices(request, ranks)
         setup, terminal = (
             _Setup(algorithm, request, ranks, stack),
             Terminal(quiet or not ranks.leads),
@@ -84,6 +85,13 @@ def _beginning(request: Request, ranks: Ranks) -> tuple[Config, Model]:
         network = first_network(config, weights)
     config = config.model_copy(update=shape_of(network.settings))
     return request.without_unused(config, ranks.device.type), network
+
+
+def _with_leaders_choices(request: Request, ranks: Ranks) -> Request:
+    """The recipe chooses by the machine, and the ranks' machines may differ."""
+    chosen = request.config.model_fields_set - request.given - {"algorithm", *resuming.MACHINE}
+    leaders = ranks.gather({key: getattr(request.config, key) for key in chosen})[0]
+    return request._replace(config=request.config.model_copy(update=leaders))
 
 
 def _folder_for(request: Request, resume: bool) -> Path:
