@@ -41,10 +41,8 @@ benchmark: .venv/.installed-dev
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/vector.py
-	$(BIN)/python benchmarks/network.py --torch
-	$(BIN)/python benchmarks/training.py --torch
-	$(BIN)/python benchmarks/search.py --torch
-	$(BIN)/python benchmarks/cores.py
+	$(BIN)/python benchmarks/networks.py --torch
+	$(BIN)/python benchmarks/networks.py --threads 2
 
 # A .venv that is already there may be the user's own, so it is checked and never replaced.
 venv:

@@ -1,8 +1,10 @@
-"""Runs the same workloads in this checkout and in an earlier commit, and compares their speed.
+"""Times workloads in turns: beside an earlier commit, beside plain torch, or beside each other.
 
-A benchmark that uses this takes `--baseline`, `--torch`, `--avx2`, `--rounds` and `--seconds`.
-Each version has one long-lived process, which imports the benchmark's own file, so that file's
-imports must exist in both. The versions take turns in each round, and times are processor time.
+Every path runs once in each round, so that a change in the machine's load touches all alike.
+Figures are medians over the rounds, and so are the ratios, each taken within one round.
+
+With `--baseline`, each version has one long-lived process, which imports the benchmark's own file.
+So that file's imports must exist in both versions.
 """
 
 import argparse
@@ -15,10 +17,11 @@ import sys
 import tarfile
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 from unittest import mock
 
 from rich.console import Console
@@ -38,6 +41,14 @@ AVX2 = {
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
 }
 """What holds Numba, torch and torch's two libraries to the instructions of most laptops."""
+
+
+class Row(NamedTuple):
+    name: str
+    workload: Workload
+    beside: str | None = None
+    """The row that its ratio refers to."""
+    threads: int = 1
 
 
 def parse(parser: argparse.ArgumentParser, rounds: int, seconds: float) -> argparse.Namespace:
@@ -100,15 +111,36 @@ def _set_up(name: str, workload: Workload) -> None:
     _works[name]()  # compiles
 
 
-def _rate(name: str, seconds: float) -> float:
-    done, start = 0, time.process_time()
-    while (elapsed := time.process_time() - start) < seconds or not done:
+def _rate(name: str, seconds: float, clock: Callable[[], float] = time.process_time) -> float:
+    done, start = 0, clock()
+    while (elapsed := clock() - start) < seconds or not done:
         done += _works[name]()
     return done / elapsed
 
 
+def _ratio_and_range(rates: Sequence[float], others: Sequence[float]) -> tuple[str, str]:
+    ratios = [rate / other for rate, other in zip(rates, others, strict=True)]
+    return f"{statistics.median(ratios):.2f}", f"{min(ratios):.2f}-{max(ratios):.2f}"
+
+
+def side_by_side(rows: Sequence[Row], arguments: argparse.Namespace) -> None:
+    """Print each row's rate and ratio: by the clock if any has threads, else in processor time."""
+    clock = time.perf_counter if any(row.threads > 1 for row in rows) else time.process_time
+    rates: dict[str, list[float]] = {row.name: [] for row in rows}
+    for row in rows:
+        _set_up(row.name, row.workload)
+    for _ in range(arguments.rounds):
+        for name, own in rates.items():
+            own.append(_rate(name, arguments.seconds, clock))
+    table = Table("Path", "A second", "Ratio", "Range", "Beside", box=None)
+    for name, _, beside, _ in rows:
+        ratio = _ratio_and_range(rates[name], rates[beside]) if beside else ()
+        table.add_row(name, f"{statistics.median(rates[name]):,.0f}", *ratio, beside)
+    Console(width=130).print(table)
+
+
 def compare(workloads: Mapping[str, Workload], arguments: argparse.Namespace) -> None:
-    """Print each workload's median rate and, given a baseline, its median ratio and range."""
+    """Print each workload's rate in processor time and, given a baseline, its ratio and range."""
     table = Table("Path", "A second", box=None)
     with ExitStack() as stack:
         processes = [stack.enter_context(process_in(ROOT))]
@@ -126,8 +158,6 @@ def compare(workloads: Mapping[str, Workload], arguments: argparse.Namespace) ->
                     rates[process].append(process.submit(_rate, name, arguments.seconds).result())
             cells = [f"{statistics.median(own):,.0f}" for own in rates.values()]
             if peer:
-                ratios = [now / then for now, then in zip(*rates.values(), strict=True)]
-                cells += [f"{statistics.median(ratios):.2f}"]
-                cells += [f"{min(ratios):.2f}-{max(ratios):.2f}"]
+                cells += _ratio_and_range(*rates.values())
             table.add_row(name, *cells)
     Console(width=130).print(table)

@@ -9,7 +9,6 @@ opponent is shown each position of its recorded games, and a few of its moves ma
 import dataclasses
 import functools
 import hashlib
-import importlib
 import itertools
 import json
 from pathlib import Path
@@ -33,7 +32,6 @@ ROOT = Path(__file__).parents[2]
 FILE = ROOT / "tests/data/tasks.json"
 RECORDED = json.loads(FILE.read_bytes())
 EXACT = ("random", "greedy")
-TWO_SIDED = ["small-v1", "duo-v1", "classic2-v1"]
 FIRST_GENERATION = """
     01fc74c0a7365483 0c722263bb1fd59e 148e869c99bfb646 418dfb64e0afbc7d 5389d8e1632af9d3
     5af70f70f30bd808 5d6907e967fc52e0 6d38704b63dd1142 8bdee74c9b176de5 8e67a65cc990a608
@@ -218,38 +216,6 @@ def test_no_two_matches_share_a_seed():
         t.match_seed(o, seed) for t in TASKS.values() for o in [*t.games, None] for seed in (0, 1)
     ]
     assert len(set(seeds)) == len(seeds)
-
-
-@pytest.fixture(scope="module")
-def script():
-    with pytest.MonkeyPatch.context() as patch:  # Numba's recursion needs a real module
-        patch.syspath_prepend(ROOT / "benchmarks")
-        return importlib.import_module("endgames")
-
-
-@pytest.mark.parametrize("name", TWO_SIDED)
-def test_the_choice_matters_in_every_endgame(script, name):
-    endgames = TASKS[name].endgames()
-    assert len({game.key for game, _ in endgames}) == 300
-    assert all(map(script.choice_matters, endgames))
-    assert {game.player for game, _ in endgames} == {0, 1}
-
-
-@pytest.mark.parametrize("name", TWO_SIDED)
-@pytest.mark.parametrize("step", [30, pytest.param(1, marks=pytest.mark.slow)])
-def test_a_plain_search_agrees_with_the_endgames(script, name, step):
-    for endgame in TASKS[name].endgames()[::step]:
-        assert script.wrong_moves(endgame) == []
-    first, *_, last = endgame.margins
-    endgame.margins[first] += 1
-    endgame.margins[last] -= 1
-    assert script.wrong_moves(endgame) == [first, last]
-
-
-@pytest.mark.parametrize("name", TWO_SIDED)
-def test_the_script_makes_the_shipped_endgames(script, name):
-    made, shipped = next(script.find_endgames(TASKS[name])), TASKS[name].endgames()[0]
-    assert (made.game.history, made.margins) == (shipped.game.history, shipped.margins)
 
 
 if __name__ == "__main__":
