@@ -12,7 +12,7 @@ from blokus_env.records import Record, RecordError, load_record, save_record
 from blokus_env.rules import Rules, get_rules
 from blokus_env.rules.custom import custom
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 env = raw_env = BlokusEnv
 """PettingZoo's AEC environment, which needs no wrappers."""

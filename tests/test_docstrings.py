@@ -7,8 +7,7 @@ import re
 import textwrap
 from pathlib import Path
 
-LINES = (Path(__file__).parent / "data/surface.txt").read_text("utf-8").splitlines()
-NAMES = [line for line in LINES if re.fullmatch(r"[\w.]+", line)]
+REFERENCE = (Path(__file__).parents[1] / "docs/reference.md").read_text("utf-8")
 ARRAY = re.compile(r"NDArray|ndarray|Tensor\b|ArrayLike")
 SHAPE = re.compile(r"\([^()]*,[^()]*\)|[Ss]hape|scalar")
 
@@ -17,14 +16,26 @@ def is_ours(thing):
     return str(getattr(thing, "__module__", "")).startswith(("blokus_env", "blokus_agents"))
 
 
+def public_names():
+    """What the reference lists, with each module's `__all__` and each class's members."""
+    for path in re.findall(r"`(blokus_[\w.]+)`", REFERENCE):
+        try:
+            thing = pkgutil.resolve_name(path)
+        except (AttributeError, ImportError):  # an absent library
+            continue
+        for name in [f"{path}.{n}" for n in thing.__all__] if inspect.ismodule(thing) else [path]:
+            yield name
+            if inspect.isclass(found := pkgutil.resolve_name(name)):
+                members = {m for base in filter(is_ours, found.__mro__) for m in vars(base)}
+                members = {m for m in members if not m.startswith(("_", "model_"))}
+                yield from (f"{name}.{member}" for member in members)
+
+
 def public_things():
     """Each of our classes, functions and properties once, by its first public name."""
     found = {}
-    for name in NAMES:
-        try:
-            thing = pkgutil.resolve_name(name)
-        except (AttributeError, ImportError):  # an instance's attribute, or an absent library
-            continue
+    for name in sorted(public_names()):
+        thing = pkgutil.resolve_name(name)
         for wrapped in ("py_func", "fget", "func", "__func__"):
             thing = getattr(thing, wrapped, thing)
         if is_ours(thing) and (inspect.isclass(thing) or inspect.isfunction(thing)):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -51,3 +52,37 @@ def test_an_install_trains_benchmarks_and_reviews(source, tmp_path):
     review = json.loads(run(blokus, "review", "game.blksgf", "--json"))
     assert review["agent"].startswith("pretrained")
     assert [move["played"]["move"] for move in review["moves"]] == ["e10", "j5"]
+
+
+def test_the_light_install_plays_without_torch(tmp_path):
+    venv = tmp_path / "light"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    python = venv / "bin/python"
+    install = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet"]
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+    def run(*arguments):
+        return subprocess.check_output(arguments, cwd=tmp_path, env=environment, text=True)
+
+    run(*install, "-r", ROOT / "requirements-light.txt")
+    run(*install, "--no-deps", ROOT)
+    assert sum(file.lstat().st_size for file in venv.rglob("*")) < 400_000_000
+
+    script = """
+        import importlib.util
+
+        import gymnasium
+
+        import blokus_env
+        import blokus_env.render
+
+        assert not importlib.util.find_spec("torch")
+        env = gymnasium.make("BlokusChat-v0", variant="duo", opponent="heuristic", seat=0)
+        env.reset(seed=0)
+        env.step("Move: e10")
+        blokus_env.save_record(env.unwrapped.game, "game.blksgf")
+        game = blokus_env.load_record("game.blksgf").game()
+        print(len(game.moves), blokus_env.render.to_rgb(game).shape)
+    """
+    assert run(python, "-c", textwrap.dedent(script)) == "2 (640, 960, 3)\n"
+    assert json.loads(run(venv / "bin/blokus", "puzzles", "endgame", "--count", "1"))["answer"]

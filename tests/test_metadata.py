@@ -34,3 +34,9 @@ def test_the_licence_is_the_declared_one():
 
 def test_the_changelog_starts_with_this_release():
     assert re.findall(r"^## (.*)", read("CHANGELOG.md"), re.MULTILINE)[0] == blokus_env.__version__
+
+
+def test_the_light_install_has_the_packages_own_bounds():
+    light = {line for line in read("requirements-light.txt").splitlines() if line[0] != "#"}
+    left_out = {re.match(r"\w+", line)[0] for line in light ^ set(PROJECT["dependencies"])}
+    assert left_out == {"safetensors", "scipy", "tensorboard", "torch"}
