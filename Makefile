@@ -16,7 +16,7 @@ AFRESH := Delete .venv, and run make again.
 
 # Each call trains into a new folder under runs/.
 train: .venv/.installed
-	$(BIN)/python train.py configs/duo_quick.yaml
+	$(BIN)/python train.py --variant duo --minutes 3
 
 # One thread each, or the two workers' torch threads would fight over the cores.
 test: lint
@@ -35,7 +35,8 @@ lint: .venv/.installed-dev
 
 # Into build/site. A broken link or a docstring that does not parse is an error.
 docs: .venv/.installed-docs
-	$(BIN)/mkdocs build --strict
+	$(BIN)/python docs/stage.py
+	$(BIN)/zensical build --clean --strict
 
 benchmark: .venv/.installed-dev
 	$(BIN)/python benchmarks/speed.py

@@ -1,60 +1,52 @@
-# `make docs` builds this. docs/hooks.py adds the README, the changelog and the generated pages.
+# `make docs` builds this with Zensical, from the pages that docs/stage.py gathers.
 site_name: blokus-env
 site_description: Blokus for reinforcement learning
 copyright: MIT licence. Blokus is a trademark of Mattel, with which this project is not affiliated.
+docs_dir: build/pages
 site_dir: build/site
 use_directory_urls: false
-hooks: [docs/hooks.py]
-exclude_docs: |
-  hooks.py
-  __pycache__/
-watch: [README.md, CHANGELOG.md, blokus_env, agents]
 
 nav:
   - Home: index.md
-  - Train with your library:
-      - RL libraries: libraries.md
-      - The environment: environment.md
-      - JAX: jax.md
-      - Rules and variants: rules.md
-  - Evaluate:
-      - Matches and ratings: evaluation.md
-      - The benchmark: benchmark.md
-      - Reviewing a game: review.md
-      - Pentobi and GTP: gtp.md
-  - Experiment:
+  - Tutorial: tutorial.md
+  - Guides:
       - Training: training.md
       - Extending the trainer: extending.md
       - Other players and boards: populations.md
+      - RL libraries: libraries.md
+      - JAX: jax.md
+      - Language models: chat.md
+      - Matches and ratings: evaluation.md
+      - The benchmark: benchmark.md
       - Search: search.md
-      - Exporting a policy: export.md
-      - Notebooks: notebooks.md
-  - Games:
+      - Exact answers: solving.md
+      - Pentobi and GTP: gtp.md
       - Playing on a board: play.md
-      - Records: records.md
+      - Reviewing a game: review.md
+      - Notebooks: notebooks.md
       - Pictures: pictures.md
-  - Figures:
+      - Exporting a policy: export.md
+  - Reference:
+      - Modules and limits: reference.md
+      - Rules and variants: rules.md
+      - The environment: environment.md
+      - Records: records.md
+      - Commands: commands.md
+      - Settings: settings.md
+      - API:
+          - api/*.md
+  - Results:
       - Shipped weights: pretrained.md
       - Strength: strength.md
       - Speed: speed.md
   - Project:
       - Changelog: changelog.md
       - Contributing: development.md
-  - Reference: # the last section, to which the hook adds a page for each public module
-      - Overview: reference.md
-      - Commands: commands.md
-
-validation:
-  omitted_files: warn
-  absolute_links: warn
-  unrecognized_links: warn
-  anchors: warn
 
 theme:
-  name: material
   font: false # the reader's own, so that the site fetches nothing from elsewhere
   icon:
-    logo: material/puzzle
+    logo: lucide/puzzle
   features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
   palette:
     - media: "(prefers-color-scheme: light)"
@@ -71,8 +63,8 @@ markdown_extensions:
       permalink: true
 
 plugins:
-  - search:
-      separator: '[\s\-.,:()`"/]+'
+  - search
+  - literate-nav # for the wildcard in nav
   - mkdocstrings:
       handlers:
         python:

@@ -1,9 +1,12 @@
-"""The manual's links lead somewhere, and its reference lists every public module."""
+"""The manual's links lead somewhere, and its generated pages follow the code."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
+
+from blokus_agents.training import PPO, AlphaZero, Imitation, Lookahead
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,8 +26,19 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_reference_lists_every_public_module():
-    surface = (ROOT / "tests/data/surface.txt").read_text("utf-8")
-    public = set(re.findall(r"^([a-z0-9_.]+)\.\w+$", surface, re.MULTILINE))
-    listed = re.findall(r"`(blokus_[\w.]+)`", (ROOT / "docs/reference.md").read_text("utf-8"))
-    assert set(listed) == public
+@pytest.mark.parametrize("name", ["commands.md", "settings.md"])
+def test_a_generated_page_follows_the_code(name):
+    written = runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"][name]()
+    assert (ROOT / "docs" / name).read_text("utf-8") == written, "run python docs/generate.py"
+
+
+@pytest.mark.parametrize("algorithm", [PPO, Lookahead, AlphaZero, Imitation])
+def test_the_page_of_settings_has_every_key(algorithm):
+    keys = re.findall(r"^\| `(\w+)`", (ROOT / "docs/settings.md").read_text("utf-8"), re.MULTILINE)
+    assert set(algorithm.Config.model_fields) <= set(keys)
+
+
+def test_the_site_and_the_readme_lead_to_every_page():
+    pages = {page.name for page in (ROOT / "docs").glob("*.md")}
+    for contents in ("mkdocs.yml", "README.md"):
+        assert pages <= set(re.findall(r"\w+\.md", (ROOT / contents).read_text("utf-8")))

@@ -1,51 +1,49 @@
-"""Adds to the site what is not in docs/: the README, the changelog, the reference and linked files.
+"""Gathers the site's pages in build/pages, from which Zensical builds it.
 
+They are docs/, the README, the changelog, a page for each public module, and the linked files.
 The Markdown links as it does in the repository, so that it reads the same there.
 """
 
 import os
 import re
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import griffe
-import typer
-from mkdocs.config.defaults import MkDocsConfig
-from mkdocs.exceptions import PluginError
-from mkdocs.structure.files import File, Files, InclusionLevel
-
-from blokus_agents.commands import build_app
 
 ROOT = Path(__file__).resolve().parents[1]
-DOCS = ROOT / "docs"
+DOCS, STAGE = ROOT / "docs", ROOT / "build/pages"
 ROOT_PAGES = {ROOT / "README.md": "index.md", ROOT / "CHANGELOG.md": "changelog.md"}
 LANGUAGES = {".py": "python", ".yaml": "yaml", ".cff": "yaml", ".toml": "toml", "": "text"}
 CODE_OR_LINK = re.compile(r"```.*?```|`[^`\n]*`|\]\((?!https?:)([^)#]+)(#[^)]*)?\)", re.DOTALL)
+Names = dict[str, list[str]]
+"""By module."""
 
 
-def on_files(files: Files, config: MkDocsConfig) -> Files:
-    reference = dict(module_pages())
-    sources = {**ROOT_PAGES, **{DOCS / f.src_uri: f.src_uri for f in files.documentation_pages()}}
-    linked: set[Path] = set()
-    pages = {uri: relinked(path, linked) for path, uri in sources.items()}
-    pages["commands.md"] = commands_page()
-    section = (config.nav or [])[-1]["Reference"]
-    for module, text in reference.items():
-        uri = f"api/{module}.md"
-        pages[uri] = text
-        pages["reference.md"] = pages["reference.md"].replace(f"`{module}`", f"[`{module}`]({uri})")
-        section.append({module: uri})
-    for uri, text in pages.items():
-        if original := files.get_file_from_path(uri):
-            files.remove(original)
-        files.append(File.generated(config, uri, content=text))
+def main() -> None:
+    sources = {**ROOT_PAGES, **{path: path.name for path in DOCS.glob("*.md")}}
+    linked = {DOCS / "site.css"}
+    pages = {name: relinked(path, linked) for path, name in sources.items()}
+    loader = griffe.GriffeLoader(search_paths=[ROOT, ROOT / "agents"])
+    for package in ("blokus_env", "blokus_agents"):
+        loader.load(package)
+    names = public_names(loader.modules_collection)
+    for module, text in module_pages(loader.modules_collection, names):
+        pages[f"api/{module}.md"] = text
+    for path in set(listed_in_the_reference()):
+        module = path if path in names else path.rpartition(".")[0]
+        link = f"[`{path}`](api/{module}.md)"
+        pages["reference.md"] = pages["reference.md"].replace(f"`{path}`", link)
+    files = {name: text.encode() for name, text in pages.items()}
     for path in linked:
-        content = listing(path) if address(path).endswith(".md") else path.read_bytes()
-        unlisted = InclusionLevel.NOT_IN_NAV
-        files.append(File.generated(config, address(path), content=content, inclusion=unlisted))
-    return files
+        name = address(path)
+        files[name] = listing(path).encode() if name.endswith(".md") else path.read_bytes()
+    shutil.rmtree(STAGE, ignore_errors=True)
+    for name, content in files.items():
+        (STAGE / name).parent.mkdir(parents=True, exist_ok=True)
+        (STAGE / name).write_bytes(content)
 
 
 def address(path: Path) -> str:
@@ -65,8 +63,8 @@ def relinked(page: Path, linked: set[Path]) -> str:
             return match[0]
         target = Path(os.path.normpath(page.parent / match[1]))
         if not target.exists():
-            raise PluginError(f"{page.name} links to {match[1]}, which does not exist")
-        if address(target).startswith("files/"):
+            raise SystemExit(f"{page.name} links to {match[1]}, which does not exist")
+        if target.suffix != ".md":
             linked.add(target)
         return f"]({address(target)}{match[2] or ''})"
 
@@ -83,18 +81,24 @@ def listing(path: Path) -> str:
     return "\n\n".join(parts)
 
 
-def module_pages() -> Iterator[tuple[str, str]]:
-    """Each module of the public surface, and its page. A name with two homes is shown once."""
-    loader = griffe.GriffeLoader(search_paths=[ROOT, ROOT / "agents"])
-    for package in ("blokus_env", "blokus_agents"):
-        loader.load(package)
-    everything = loader.modules_collection
-    lines = (ROOT / "tests/data/surface.txt").read_text("utf-8").splitlines()
+def public_names(everything: griffe.ModulesCollection) -> Names:
+    """What the table of modules lists: a module's `__all__`, or a single name."""
     names = defaultdict(list)
-    for line in lines:
-        if match := re.fullmatch(r"([a-z0-9_.]+)\.(\w+)", line):
-            names[match[1]].append(match[2])
+    for path in listed_in_the_reference():
+        if everything[path].is_module:
+            names[path] += map(str, everything[path].exports)
+        else:
+            module, _, name = path.rpartition(".")
+            names[module].append(name)
+    return names
 
+
+def listed_in_the_reference() -> list[str]:
+    return re.findall(r"`(blokus_[\w.]+)`", (DOCS / "reference.md").read_text("utf-8"))
+
+
+def module_pages(everything: griffe.ModulesCollection, names: Names) -> Iterator[tuple[str, str]]:
+    """Each public module, and its page. A name with two homes is shown once."""
     homes: dict[str, str] = {}
     for module in sorted(names, key=lambda name: (not name.startswith("blokus_env"), name)):
         shown, elsewhere = [], []
@@ -111,11 +115,5 @@ def module_pages() -> Iterator[tuple[str, str]]:
         yield module, "\n\n".join([f"# `{module}`", about, *also, *shown])
 
 
-def commands_page() -> str:
-    """What `--help` prints for each command."""
-    app: Any = typer.main.get_command(build_app())
-    parts = ["# Commands"]
-    for name, command in app.commands.items():
-        context = command.context_class(command, info_name=f"blokus {name}", terminal_width=84)
-        parts += [f"## `blokus {name}`", f"```text\n{command.get_help(context)}\n```"]
-    return "\n\n".join(parts)
+if __name__ == "__main__":
+    main()
