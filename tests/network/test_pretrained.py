@@ -1,6 +1,5 @@
 import itertools
-import re
-from pathlib import Path
+import tomllib
 
 import pytest
 
@@ -59,14 +58,20 @@ def test_a_game_without_shipped_weights_is_refused(pretrained):
     assert not pretrained.supports(get_rules("custom:size=7"))
 
 
-def test_the_weights_are_small_and_the_model_card_describes_exactly_them():
+def test_the_weights_are_small_and_the_provenance_describes_exactly_them():
     paths = list(PRETRAINED.rglob("*.safetensors"))
     assert sum(path.stat().st_size for path in paths) < 20_000_000
-    card = (Path(__file__).parents[2] / "docs/pretrained.md").read_text("utf-8")
+    provenance = tomllib.loads((PRETRAINED / "provenance.toml").read_text("utf-8"))
+    hashes = {
+        path.relative_to(PRETRAINED).as_posix(): blokus_agents.load(path).weight_hash(
+            files.stored_game(path)
+        )[:8]
+        for path in paths
+    }
+    assert {name: made["hash"] for name, made in provenance.items()} == hashes
     agents = [blokus_agents.load(generation) for generation in GENERATIONS]
-    hashes = {agent.weight_hash(get_rules(**options))[:8] for agent in agents for options in GAMES}
-    assert len(hashes) == len(paths)
-    assert set(re.findall(r"`([0-9a-f]{8})`", card)) == hashes
+    played = {agent.weight_hash(get_rules(**options))[:8] for agent in agents for options in GAMES}
+    assert sorted(played) == sorted(hashes.values())
 
 
 @pytest.mark.parametrize(
