@@ -119,7 +119,8 @@ class ChatAgent:
                     stop.set()  # the replies that are in flight are still awaited, and saved
                     raise
             if talk.move is None:
-                return Forfeit(f"no legal move in {self.attempts} attempts: {talk.refusal}")
+                tries = f"{self.attempts} attempt{'s' * (self.attempts > 1)}"
+                return Forfeit(f"no legal move in {tries}: {talk.refusal}")
             return game.parse(talk.move)
 
         # Unlike an executor, this pool does not make Ctrl-C wait for the endpoint.
@@ -199,7 +200,7 @@ class ChatAgent:
             ending = choice.get("finish_reason")
             if ending in ("error", "abort"):
                 raise ValueError(f"its finish_reason is {ending}")
-            tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
+            tokens: Any = usage.get("prompt_tokens"), usage.get("completion_tokens")
         except openai.OpenAIError as error:
             cause = f"{error} {error.__cause__ or ''}"
         except (AttributeError, LookupError, TypeError, ValueError) as error:
