@@ -12,6 +12,11 @@ from blokus_agents.training import load_config, recipe
 SMALL = {"size": 7, "pieces": 4}
 
 
+@pytest.fixture(autouse=True)
+def _one_speed(monkeypatch):
+    monkeypatch.setattr(recipe, "_WORK_A_MINUTE", 1.5e12)
+
+
 def printed(capsys, *arguments):
     with pytest.raises(SystemExit, match="0"):
         main(["train", *arguments])

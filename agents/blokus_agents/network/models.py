@@ -110,7 +110,7 @@ class Models:
         return weight_hash(self.network(rules))
 
     def nearest(self, rules: Rules) -> Model | None:
-        """The network to take to another game. A shipped one must know all of the game's pieces."""
+        """The network to take to the game of `rules`. A shipped one must know all of its pieces."""
 
         def suits(source: Model | Path, own: Rules) -> bool:
             if isinstance(source, Model) and not self._generation:
@@ -123,7 +123,7 @@ class Models:
         return self._best(suitable, rules) if suitable else None
 
     def carrying_advice(self, rules: Rules) -> str:
-        """How the networks could play a game that none of them fits, or why they cannot."""
+        """How the networks could play the game of `rules`, which none fits, or why they cannot."""
         if (source := self.nearest(rules)) is not None:
             try:
                 carried(source, rules)

@@ -1,7 +1,7 @@
 """From a game, a budget and a machine to a config.
 
 The unit of work is the multiply-add of a forward pass. Everything follows from how much work the
-budget buys, which is estimated and not timed, so that one command always gives one config.
+budget buys, which is estimated and not timed, so that a machine always gives one config.
 """
 
 import math
@@ -10,12 +10,13 @@ from typing import Any
 
 from blokus_agents.network import NetworkSettings, open_models
 from blokus_agents.network.architecture.settings import own_code
+from blokus_agents.network.backends.cpu.floats import LANES
 from blokus_agents.network.weights.generations import GENERATIONS
 from blokus_agents.training.loop.config import Config
 from blokus_agents.training.loop.machine import default_threads
 from blokus_env import Rules
 
-_WORK_A_MINUTE = 1.5e12  # on one core with AVX2
+_WORK_A_MINUTE = 1.9e11 * LANES  # on one core
 _PASSES_A_STEP = 5.5  # one to play, and the rest to learn
 _SIZES = [
     # From so many steps of the first row's network on, the width and the depth.
@@ -23,7 +24,7 @@ _SIZES = [
     (4_000_000, 48, 10),
     (40_000_000, 64, 14),
 ]
-_MINIBATCH, _MINIBATCHES_A_ROUND = 128, 4
+_MINIBATCH, _MINIBATCHES_A_ROUND = 128, 8
 _FEWEST_UPDATES = 5000  # gradient steps, below which a larger minibatch learns less
 _EVALUATION_SHARE = 0.03
 _FEWEST_GAMES, _MOST_GAMES, _MOST_EVALUATIONS = 48, 200, 20
@@ -82,14 +83,14 @@ def _learning(wishes: Config, rules: Rules, updates: float) -> dict[str, Any]:
     """A longer run looks further ahead, since it can average the noise away, and decays less."""
     length = min(max(math.log10(max(updates, 1) / 4000), 0), 1)  # from 0 to 1 at 40,000 updates
     gentle = 0.4 if wishes.init else 1  # trained weights would not survive the full rates
-    lookahead = round(0.65 + 0.15 * length, 2)
+    gae_lambda = round(0.65 + 0.15 * length, 2)
     return {
         "lr": round(0.005 * gentle, 4),
         "muon_lr": round((0.045 - 0.01 * length) * gentle, 4),
         "final_lr_share": 0.01,
         "weight_decay": round(0.0003 - 0.0001 * length, 5),
-        "gae_lambda": lookahead,
-        "ownership_lambda": lookahead,
+        "gae_lambda": gae_lambda,
+        "ownership_lambda": gae_lambda,
         # That loss is a sum over cells and colours, of which Duo has 392.
         "ownership_weight": round(0.25 * min((392 / _ownerships(rules)) ** 0.65, 1), 3),
         "value_weight": 0.05 if rules.geometry.stacked else 0.01,
