@@ -38,21 +38,26 @@ class Upgraded(NamedTuple):
 
 
 def config(settings: Settings) -> Upgraded:
-    """Settings without a `version` are today's."""
+    """Settings without a `version` are today's. That of a file which states none is None."""
     version = settings.get("version", VERSIONS[CONFIG])
-    require_readable("the config", CONFIG, version)
     today = settings | {"version": VERSIONS[CONFIG]}
+    if version is None:  # it may be older than `decay_at`
+        return Upgraded(_own_decay(settings) | today, set())
+    require_readable("the config", CONFIG, version)
     if int(version) == VERSIONS[CONFIG]:
         return Upgraded(today, set())
-    implied: Settings = {"network": "light"}
-    if settings.get("weight_decay"):  # it was the same share at any rates
-        rates: Settings = {"lr": 0.005, "muon_lr": 0.03, "soap_lr": 0}
-        if settings.get("algorithm") == "alphazero" and settings.get("init"):
-            rates |= {"lr": 3e-4, "muon_lr": 2e-3}
-        own = {name: settings.get(name, usual) for name, usual in rates.items()}
-        implied["decay_at"] = {name: rate for name, rate in own.items() if rate}
-    is_record = _ONLY_IN_A_RECORD.issubset(settings)
-    return Upgraded(implied | today, set(settings) if is_record else set())
+    unchecked = set(settings) if _ONLY_IN_A_RECORD.issubset(settings) else set()
+    return Upgraded({"network": "light"} | _own_decay(settings) | today, unchecked)
+
+
+def _own_decay(settings: Settings) -> Settings:
+    """In version 1, `weight_decay` was the same share at any rates."""
+    rates: Settings = {"lr": 0.005, "muon_lr": 0.03, "soap_lr": 0}
+    if settings.get("algorithm") == "alphazero" and settings.get("init"):
+        rates |= {"lr": 3e-4, "muon_lr": 2e-3}
+    own = {name: settings.get(name, usual) for name, usual in rates.items()}
+    decay_at = {name: rate for name, rate in own.items() if rate}
+    return {"decay_at": decay_at} if settings.get("weight_decay") else {}
 
 
 def retired_config(path: Path) -> Settings | None:

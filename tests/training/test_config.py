@@ -81,6 +81,17 @@ def test_values_can_be_written_as_the_manual_writes_them(tmp_path):
     assert (config.steps, config.minutes, config.games) == (20_000, 1.5, 8)
 
 
+@pytest.mark.parametrize(
+    ("version", "network", "keeps"),
+    [("", "deep", True), ("version: 1", "light", True), ("version: 2", "deep", False)],
+)
+def test_an_earlier_file_keeps_its_decay_at_its_own_rates(tmp_path, version, network, keeps):
+    (tmp_path / "c.yaml").write_text(f"{version}\nlr: 0.002\nweight_decay: 0.001\n")
+    config = load_config(tmp_path / "c.yaml", lr=1e-7)
+    assert config.decay_at == ({"lr": 0.002, "muon_lr": 0.03} if keeps else {})
+    assert config.network == network
+
+
 def test_a_missing_config_lists_the_shipped_ones():
     with pytest.raises(ValueError, match=r"neither a file nor a shipped config .*duo_ppo"):
         load_config("duo_pop")

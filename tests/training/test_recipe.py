@@ -66,6 +66,7 @@ def test_a_run_repeats_from_its_config_and_resumes_on_another_machine(tmp_path, 
     monkeypatch.setattr(recipe, "default_threads", lambda: 1)
     resumed = train(out="part", resume=True, quiet=True, variant=SMALL)
     assert len({weight_hash(load_network(run)) for run in (whole, again, resumed)}) == 1
+    assert load_config("part/config.yaml") == load_config("again/config.yaml")
 
 
 @pytest.mark.parametrize(

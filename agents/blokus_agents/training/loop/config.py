@@ -98,7 +98,7 @@ class Config(NetworkSettings):
     """What `pretrained` stands for among the run's opponents."""
 
     version: int = upgrade.VERSIONS[upgrade.CONFIG]
-    """The version of the config format. A config without one has the newest."""
+    """The version of the config format. In a file without one, `decay_at` is its own rates."""
     algorithm: Annotated[str, PlainValidator(_as_given)] = "ppo"
     """ppo, lookahead, alphazero, imitation, or py:module:Class."""
 

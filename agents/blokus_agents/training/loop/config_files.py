@@ -100,7 +100,7 @@ def read_settings(source: ConfigLike) -> dict[str, Any]:
     settings = _parse(decode_text(data).replace("\N{NO-BREAK SPACE}", " ").expandtabs(2), str(path))
     if not isinstance(settings, dict):
         raise ValueError(f"{path} must hold settings, one 'key: value' to a line")
-    return settings
+    return {"version": None} | settings
 
 
 def _parse(text: str, origin: str) -> Any:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from blokus_agents.network.architecture.settings import FROM_A_FILE
+from blokus_agents.network.weights.generations import GENERATIONS
 from blokus_agents.training.loop.config import LIMITS, Config
 from blokus_agents.training.loop.request import Request, default_of
 
@@ -41,6 +42,9 @@ def resumed_config(request: Request, header: dict[str, Any]) -> Config:
         raise ValueError(f"cannot resume with a changed config: {'; '.join(refused)}")
     kind, kept = type(request.config), list(changes)
     kept += [] if has_new_limits(request, header) else LIMITS
+    ours_chose = set(stored.get("eval_opponents", ())) <= {"heuristic", *GENERATIONS}
+    if ours_chose and {*request.given, *header["given"]}.isdisjoint(_REPORTING):
+        kept += _REPORTING
     own = {key: stored[key] if key in stored else default_of(kind, key) for key in kept}
     config = kind.model_validate(dict(request.config) | own, context=FROM_A_FILE)
     config._generation = header["generation"]
