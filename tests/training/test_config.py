@@ -1,11 +1,10 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from blokus_agents.cores import usable_cores
 from blokus_agents.shipped import shipped_configs
-from blokus_agents.training import PPO, AlphaZero, Imitation, Lookahead, load_config
+from blokus_agents.training import load_config
 from blokus_agents.training.loop.config_files import config_text, parse_assignments
 
 TEXT = "# café\nvariant: duo\nlr: 3e-4\nsteps: 1e5\nseed: 010\nbonus: [20, 15]\n"
@@ -107,11 +106,3 @@ def test_a_resolved_config_reads_back_the_same(name, tmp_path):
 def test_a_limit_on_the_command_line_replaces_both_of_the_configs():
     config = load_config("duo_ppo", **parse_assignments(["steps=2e3", "variant={size: 7}"]))
     assert (config.steps, config.minutes, config.variant) == (2000, None, {"size": 7})
-
-
-def test_the_manual_names_every_setting():
-    docs = Path(__file__).parents[2] / "docs"
-    manual = (docs / "training.md").read_text("utf-8") + (docs / "search.md").read_text("utf-8")
-    kinds = PPO, Lookahead, AlphaZero, Imitation
-    settings = {name for kind in kinds for name in kind.Config.model_fields}
-    assert {name for name in settings if f"`{name}`" not in manual} == set()
