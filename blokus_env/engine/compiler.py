@@ -5,8 +5,8 @@ Numba's own `cache=True` goes stale when a callee in another file changes, ignor
 processes at once. So each (source, bounds checks, signature, processor) gets files of its own,
 through Numba's private caching interface. If that has changed, kernels compile without a cache.
 
-Private options and methods of Numba's dispatcher make kernels quicker to compile and to call. If
-one of those has gone, every kernel is a plain `numba.njit` function.
+Private options and methods of Numba's dispatcher and libraries make kernels quicker to compile and
+to call: see `linking.py`. If one of those has gone, every kernel is a plain `numba.njit` function.
 """
 
 import contextlib
@@ -14,7 +14,6 @@ import functools
 import hashlib
 import inspect
 import pickle
-import sys
 import warnings
 import zlib
 from collections.abc import Callable
@@ -23,9 +22,21 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from blokus_env.engine import progress
+
 F = TypeVar("F", bound=Callable[..., Any])
 _PRIVATE_OPTIONS = ("_nrt", "no_cfunc_wrapper", "no_cpython_wrapper")
 _PRIVATE_MEMBERS = ("_cache", "_compile_for_args", "_insert", "get_call_template")
+_PRIVATE_IN_LIBRARY = (
+    "_final_module",
+    "_get_compiled_object",
+    "_get_module_for_linking",
+    "_optimize_final_module",
+    "_optimize_functions",
+    "_verify_declare_only_symbols",
+    "serialize_using_object_code",
+)
+_PRIVATE_IN_CODEGEN = ("_tm", "unserialize_library")
 
 if numba.config.DISABLE_JIT:
     raise ImportError("blokus_env's kernels only run compiled; unset NUMBA_DISABLE_JIT")
@@ -35,12 +46,6 @@ if numba.config.DISABLE_JIT:
 def _folder_digest(folder: Path) -> str:
     sources = b"".join(path.read_bytes() for path in sorted(folder.rglob("*.py")))
     return hashlib.sha256(sources).hexdigest()
-
-
-@functools.cache
-def _announce(cached: bool) -> None:
-    later = "later runs reuse them" if cached else "they cannot be cached here"
-    print(f"blokus_env: compiling kernels for this machine; {later}", file=sys.stderr)
 
 
 def _overriding(base: Any, *methods: str) -> Any:
@@ -55,8 +60,11 @@ def _cache_class() -> Any:
     from numba.core import caching
     from numba.core.runtime import rtsys
 
+    from blokus_env.engine import linking
+
     files = _overriding(caching.IndexDataCacheFile, "_save_data", "_load_data", "_dump")
     cache = _overriding(caching.FunctionCache, "_index_key", "_load_overload", "load_overload")
+    results = _overriding(cache._impl_class, "reduce", "rebuild")
 
     class CheckedFile(files):  # type: ignore[misc, valid-type]
         """Damaged machine code would crash the loader, so it is kept under zlib's checksum."""
@@ -67,8 +75,24 @@ def _cache_class() -> Any:
         def _load_data(self, name: str) -> Any:
             return pickle.loads(zlib.decompress(super()._load_data(name)))
 
+    class WithPart(results):  # type: ignore[misc, valid-type]
+        """A kernel's file also holds the large functions that it calls."""
+
+        def reduce(self, compiled: Any) -> Any:
+            brief = compiled._replace(type_annotation=None)  # which is slow to write out
+            return super().reduce(brief), compiled.library.part
+
+        def rebuild(self, context: Any, saved: Any) -> Any:
+            result, part = saved
+            linking.load(part.needs, context.codegen())
+            compiled = super().rebuild(context, result)
+            part.attach(compiled.library)
+            return compiled
+
     class Cache(cache):  # type: ignore[misc, valid-type]
         """A kernel is recompiled when any file in its own folder or in the engine's changes."""
+
+        _impl_class = WithPart
 
         def __init__(self, function: Callable[..., Any]) -> None:
             super().__init__(function)
@@ -87,14 +111,11 @@ def _cache_class() -> Any:
             try:
                 # Numba's own method sets up the whole compiler, which doubles the time to start.
                 rtsys.initialize(context)
-                compiled = self._load_overload(signature, context)
+                return self._load_overload(signature, context)
             except Exception:  # an unreadable file is only a reason to compile again
                 with contextlib.suppress(Exception):
                     self.flush()
-                compiled = None
-            if compiled is None:
-                _announce(True)
-            return compiled
+                return None
 
         def save_overload(self, signature: Any, compiled: Any) -> None:
             with contextlib.suppress(Exception):  # a full disk costs time, not the run
@@ -104,33 +125,39 @@ def _cache_class() -> Any:
 
 
 @functools.cache
-def _knows_dispatcher() -> bool:
-    """Whether Numba still has every private name that is used here."""
+def _compiler() -> Any:
+    """Our class of compiler, or None if Numba lacks a private name that is used here."""
     dispatcher: Any = numba.njit(lambda: None)
     try:
+        from blokus_env.engine.linking import Compiler
+
+        generator = _overriding(dispatcher.targetctx.codegen(), *_PRIVATE_IN_CODEGEN)
+        _overriding(generator.create_library(""), *_PRIVATE_IN_LIBRARY)
+        _overriding(Compiler.__base__, "compile_extra")
         _overriding(dispatcher, *_PRIVATE_MEMBERS)
         _overriding(dispatcher.targetdescr.options, *_PRIVATE_OPTIONS)
-    except AttributeError as error:
+    except (AttributeError, ImportError) as error:
         warnings.warn(
             f"blokus_env does not know Numba {numba.__version__} ({error}), so its kernels compile "
             "in every process, and run more slowly. Install an older Numba or a newer blokus-env",
             stacklevel=1,
         )
-        return False
-    return True
+        return None
+    return Compiler
 
 
 def _compile(function: F, nogil: bool = True, **options: Any) -> F:
     options = dict(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options)
-    if not _knows_dispatcher():
-        public = {name: value for name, value in options.items() if name not in _PRIVATE_OPTIONS}
-        return cast(F, numba.njit(**public)(function))
+    if _compiler() is None:
+        options = {name: value for name, value in options.items() if name not in _PRIVATE_OPTIONS}
+    else:
+        options.setdefault("pipeline_class", _compiler())
     dispatcher = numba.njit(**options)(function)
-    try:
-        dispatcher._cache = _cache_class()(function)
-    except Exception:  # nowhere is writable, or Numba has changed: compile in every process
-        with contextlib.suppress(AttributeError):
-            dispatcher._cache.load_overload = lambda *_: _announce(False)
+    progress.is_cached[dispatcher] = False
+    if _compiler() is not None:
+        with contextlib.suppress(Exception):  # nowhere is writable, or Numba has changed
+            dispatcher._cache = _cache_class()(function)
+            progress.is_cached[dispatcher] = True
     return cast(F, dispatcher)
 
 
@@ -161,7 +188,7 @@ def inner(function: F, **options: Any) -> F:
         **options: For `numba.njit`.
     """
     dispatcher: Any = _compile(function, no_cpython_wrapper=True, **options)
-    if not _knows_dispatcher():
+    if _compiler() is None:
         return cast(F, dispatcher)
     resolve = dispatcher.get_call_template
 

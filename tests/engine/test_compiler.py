@@ -1,10 +1,10 @@
-"""The traps of Numba's cache, on a scratch package with a copy of the real compiler module."""
+"""The traps of Numba's cache, on a scratch package with a copy of the real compiler's modules."""
 
 import os
 import re
-import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -38,24 +38,26 @@ for dtype in sys.argv[1:]:
     except IndexError:
         print("IndexError")
 """
-NOTICE = "compiling kernels"
+NOTICE = "compiling kernels for this machine"
 
 
 @pytest.fixture
 def package(tmp_path):
     folder = tmp_path / "scratch"
     folder.mkdir()
-    shutil.copy(compiler.__file__, folder)
+    for name in "compiler.py", "linking.py", "progress.py":
+        source = Path(compiler.__file__).with_name(name).read_text()
+        (folder / name).write_text(source.replace("blokus_env.engine", "scratch"))
     (folder / "__init__.py").touch()
     (folder / "callee.py").write_text(CALLEE.format(2))
     (folder / "caller.py").write_text(CALLER)
     return folder
 
 
-def start(package, *dtypes, **environment):
+def start(package, *dtypes, script=SCRIPT, **environment):
     inherited = {name: value for name, value in os.environ.items() if "NUMBA" not in name}
     return subprocess.Popen(
-        [sys.executable, "-B", "-c", SCRIPT, *(dtypes or ["int64"])],
+        [sys.executable, "-B", "-c", script, *(dtypes or ["int64"])],
         cwd=package.parent,
         env=inherited | environment,
         stdout=subprocess.PIPE,
@@ -115,8 +117,10 @@ def test_kernels_compile_without_a_cache_if_numbas_private_classes_change(packag
     assert not list(package.rglob("*.nbc"))
 
 
-@pytest.mark.parametrize("name", [*compiler._PRIVATE_MEMBERS, *compiler._PRIVATE_OPTIONS])
-def test_kernels_are_plain_if_numbas_dispatcher_loses_a_private_name(package, name):
+@pytest.mark.parametrize(
+    "name", [*compiler._PRIVATE_MEMBERS, *compiler._PRIVATE_OPTIONS, "_final_module", "_tm"]
+)
+def test_kernels_are_plain_if_numba_loses_a_private_name(package, name):
     # Part of the dispatcher is in C, so it is our side that takes another name.
     source = package / "compiler.py"
     source.write_text(re.sub(rf"\b{name}\b", "renamed", source.read_text()))
@@ -182,3 +186,93 @@ def test_python_is_told_that_it_cannot_call_an_inner_kernel(package, run_python)
 def test_switching_numba_off_is_refused_by_name(package):
     _, errors = start(package, NUMBA_DISABLE_JIT="1").communicate(timeout=900)
     assert "unset NUMBA_DISABLE_JIT" in errors
+
+
+@pytest.fixture
+def all_large(package):
+    """Every function of the package is compiled alone, and called by name."""
+    source = package / "linking.py"
+    source.write_text(re.sub(r"(?m)^_LARGE = \d+", "_LARGE = 0", source.read_text()))
+
+
+@pytest.mark.usefixtures("all_large")
+def test_a_kernels_file_holds_the_large_functions_that_it_calls(package):
+    with (package / "callee.py").open("a") as callee:
+        callee.write("deeper = factor\n@inner\ndef factor():\n    return deeper() + 1")
+    assert run(package) == (["15"], 1)
+    for path in package.rglob("callee.*.nb?"):
+        path.unlink()
+    assert run(package) == (["15"], 0)
+
+
+@pytest.mark.usefixtures("all_large")
+def test_a_plain_caller_with_numbas_own_cache_needs_none_of_ours(package):
+    (package / "plain.py").write_text(
+        "import numba\nfrom scratch.caller import scaled as ours\n"
+        "@numba.njit(cache=True)\ndef scaled(values, index):\n    return ours(values, index) + 1"
+    )
+    script = SCRIPT.replace("scratch.caller", "scratch.plain")
+    assert finish(start(package, script=script)) == (["11"], 1)
+    assert finish(start(package, script=script)) == (["11"], 0)
+
+
+AWKWARD = {
+    "environment": """
+@inner
+def factor():
+    print((1, 2.5))
+    return 2
+""",
+    "mutual recursion": """
+@inner
+def even(n):
+    return 2 if n == 0 else odd(n - 1)
+
+@inner
+def odd(n):
+    return 3 if n == 0 else even(n - 1)
+
+@inner
+def factor():
+    return even(10)
+""",
+    "address": """
+import ctypes
+two = ctypes.CFUNCTYPE(ctypes.c_int64)(lambda: 2)
+
+@inner
+def factor():
+    return two()
+""",
+}
+
+
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("name", AWKWARD)
+def test_inner_functions_keep_what_ties_them_to_a_process(package, request, name, large):
+    if large:
+        request.getfixturevalue("all_large")
+    (package / "callee.py").write_text(f"from scratch.compiler import inner\n{AWKWARD[name]}")
+    expected = ["(1,", "2.5)", "10"] if name == "environment" else ["10"]
+    assert run(package) == (expected, 1)
+    assert run(package) == (expected, name != "environment")  # the others cannot be cached
+
+
+def test_a_long_compile_tells_of_its_progress_and_not_of_other_functions(package):
+    script = f"""
+import itertools, types, numba
+from scratch import progress
+progress.time = types.SimpleNamespace(monotonic=itertools.count().__next__)
+numba.njit(lambda: 0)()
+{SCRIPT}"""
+    _, errors = start(package, "int64", "float64", script=script).communicate(timeout=900)
+    assert [line.removeprefix("blokus_env: ") for line in errors.splitlines()] == [
+        "compiling kernels for this machine; later runs reuse them",
+        "compiling kernels: 1 done in 2 s, now factor",
+        "compiling kernels: 3 done in 4 s, now scaled",
+    ]
+
+
+@pytest.mark.parametrize("loss", ["sys.stderr = None", "sys.stderr.close()"])
+def test_progress_with_nowhere_to_go_stays_out_of_standard_output(package, loss):
+    assert finish(start(package, script=f"import sys\n{loss}\n{SCRIPT}")) == (["10"], 0)

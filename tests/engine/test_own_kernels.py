@@ -1,7 +1,11 @@
 """The engine as a user's own compiled code sees it."""
 
+import gc
+import re
+
 import numba
 import numpy as np
+import pytest
 
 from blokus_env import Game, engine
 
@@ -40,3 +44,26 @@ def test_a_users_function_can_search_with_the_kernels():
     assert count_replies(game.tables, game.state, actions) == expected
     assert np.array_equal(actions[:58], game.legal_actions())
     assert game.history == []
+
+
+def test_a_kernel_calls_move_generation_without_compiling_it_again():
+    def count_moves(tables, states):
+        return engine.find_moves(tables[0], states[0], 0, engine.new_moves())
+
+    count_moves.__code__ = count_moves.__code__.replace(co_filename="<not cached>")
+    compiled, game = engine.kernel(count_moves), Game("classic", start="fixed")
+    assert compiled(game.tables, game.state) == 58
+    [code] = compiled.inspect_llvm().values()
+    assert re.search(r"(?m)^declare .*(find_moves|_sweep)", code)
+    assert not re.search(r"(?m)^define .*_sweep", code)
+
+
+@pytest.mark.parametrize("collecting", [False, True])
+def test_a_failed_compile_leaves_the_garbage_collector_as_it_was(collecting):
+    (gc.enable if collecting else gc.disable)()
+    try:
+        with pytest.raises(numba.TypingError):
+            engine.kernel(lambda number: number.missing)(0)
+        assert gc.isenabled() == collecting
+    finally:
+        gc.enable()
