@@ -64,7 +64,7 @@ def test_with_pentobi_the_rungs_are_its_levels():
 )
 def test_one_game_flag_keeps_the_weights_other_options(tmp_path, given, changed):
     trained = {"players": 3, "fourth_color": "owned", "start": "fixed", "bonus": (20, 15)}
-    network = Network(get_rules("classic", **trained), NetworkSettings(width=4, depth=0))
+    network = Network(get_rules("classic", **trained), NetworkSettings(width=4, depth=1))
     save_network(network, tmp_path / "net.safetensors")
     ladder = blokus_agents.climb_ladder(
         tmp_path / "net.safetensors", rungs=["random"], games=1, **given

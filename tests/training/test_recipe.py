@@ -92,11 +92,11 @@ def test_a_dry_run_prints_the_config_that_the_run_then_has(tmp_path, capsys, mon
 
 def test_the_terminal_leaves_out_an_opponent_that_the_run_has_outgrown(tmp_path, capsys):
     tuned = {"init": "pretrained@2", "lr": 1e-9, "muon_lr": 0, "games": 1, "eval_games": 12}
-    opponents = ["random", "pretrained@1"]
+    opponents = ["heuristic", "pretrained@1"]
     run = train(None, tmp_path, variant="duo", steps=1, eval_opponents=opponents, **tuned)
     said = capsys.readouterr().err
     assert ["against " + name in said for name in ("greedy", *opponents)] == [False, False, True]
-    assert run.metrics[-1]["win_rate/random"] == 1
+    assert run.metrics[-1]["win_rate/heuristic"] > 0.9
 
 
 def test_a_run_without_a_budget_is_refused(tmp_path):

@@ -18,7 +18,7 @@ from blokus_env.atomic import write_atomically
 
 COUNTERS = ("round", "steps", "seconds")
 EVALUATION = ("win_rate", "margin")
-_OUTGROWN = 0.9  # the win rate from which an opponent gives way to a harder one in the terminal
+_OUTGROWN = 0.9  # the win rate from which a simple opponent gives way to a harder one
 Row = dict[str, float]
 
 
@@ -135,7 +135,7 @@ def progress_bar(
             results = results_in(row, games)
             for opponent, game, win_rate, margin in results:
                 harder = any(own.game == game and own.win_rate < win_rate for own in results)
-                if not (harder and win_rate >= _OUTGROWN):
+                if not (harder and win_rate >= _OUTGROWN and opponent in ("greedy", "heuristic")):
                     where = f" on {game}" if game else ""
                     terminal.say(
                         f"{status}: {win_rate:.1%} against {opponent}{where}, margin {margin:+.1f}"
