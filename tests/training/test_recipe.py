@@ -91,7 +91,7 @@ def test_a_dry_run_prints_the_config_that_the_run_then_has(tmp_path, capsys, mon
 
 
 def test_the_terminal_leaves_out_an_opponent_that_the_run_has_outgrown(tmp_path, capsys):
-    tuned = {"init": "pretrained@2", "lr": 1e-9, "muon_lr": 0, "games": 1, "eval_games": 12}
+    tuned = {"init": "pretrained@2", "lr": 1e-9, "muon_lr": 0, "games": 1, "eval_games": 60}
     opponents = ["heuristic", "pretrained@1"]
     run = train(None, tmp_path, variant="duo", steps=1, eval_opponents=opponents, **tuned)
     said = capsys.readouterr().err
