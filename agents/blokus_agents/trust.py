@@ -23,10 +23,14 @@ def trusting(trust_code: bool) -> Iterator[None]:
         _trusting.reset(token)
 
 
+def trusts_all() -> bool:
+    """Whether the user has said to trust whatever code a file names."""
+    return _trusting.get() or os.environ.get(VARIABLE, "").lower() in ("1", "true", "yes", "on")
+
+
 def require_trust(file: str | os.PathLike[str], code: str) -> None:
     """ValueError unless the user lets this `file` run this `code`."""
-    by_variable = os.environ.get(VARIABLE, "").lower() in ("1", "true", "yes", "on")
-    if not (by_variable or _trusting.get() or code in named):
+    if not trusts_all() and code not in named:
         raise ValueError(
             f"loading {os.fspath(file)} would run {code:.200}. If you trust the file, give "
             f"--trust-code or trust_code=True, or set {VARIABLE}=1"

@@ -13,6 +13,7 @@ from blokus_agents.network.architecture.operations import using_kernels
 from blokus_agents.network.backends import choice, doubts
 from blokus_agents.network.backends.cpu import autograd
 from blokus_agents.network.evaluator import infer
+from blokus_agents.training import load_config
 from blokus_env import get_rules
 
 RULES = get_rules("custom:size=7:pieces=4", observation="rich")
@@ -65,6 +66,7 @@ def test_a_pooled_layer_trains_at_once_between_the_kernels(
     tmp_path, positions, monkeypatch, capsys
 ):
     monkeypatch.setattr(architecture, "DeepTrunk", PooledTrunk)
+    assert load_config(variant="duo", minutes=3).eval_opponents == ("heuristic",)
     run = train(SMALL, tmp_path, variant=RULES.variant, games=8, steps=300, eval_games=0)
     assert "in compiled kernels except for Pool" in capsys.readouterr().err
     network, stretches, apply = load_network(run), [], autograd.Stack.apply

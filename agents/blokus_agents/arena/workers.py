@@ -107,18 +107,9 @@ def _briefed(briefing: bytes) -> Iterator[Referee]:
         yield referee
 
 
-def _trusts_any_code() -> bool:
-    """An executor's processes may have begun before the user said so."""
-    try:
-        trust.require_trust("", "")
-    except ValueError:
-        return False
-    return True
-
-
 def _pack(conditions: Conditions) -> bytes:
     try:
-        return bytes(cloudpickle.dumps((conditions, factories.pack_given(), _trusts_any_code())))
+        return bytes(cloudpickle.dumps((conditions, factories.pack_given(), trust.trusts_all())))
     except Exception as error:
         raise ValueError(
             f"an agent cannot be sent to other processes ({error}); use one worker, or give it "

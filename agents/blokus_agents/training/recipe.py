@@ -115,10 +115,8 @@ def _reporting(wishes: Config, shape: NetworkSettings, work: float) -> dict[str,
     own = _ARENA_WORK + _pass_work(rules, shape) / rules.seating.num_sides
     opponents, move = ["heuristic"], 2 * own  # greedy is always among them
     for generation in reversed(GENERATIONS):
-        models = open_models(generation, "cpu")
-        if all(map(models.supports, games)):
-            share = 1 - 1 / rules.seating.num_sides
-            with_it = move + own + share * _pass_work(rules, models.network(rules).settings)
+        if theirs := _shipped_shape(generation, games):
+            with_it = move + own + (1 - 1 / rules.seating.num_sides) * _pass_work(rules, theirs)
             if _FEWEST_GAMES * with_it * _moves(rules) * len(games) <= allowance:
                 opponents, move = [*opponents, generation], with_it
                 break
@@ -130,3 +128,13 @@ def _reporting(wishes: Config, shape: NetworkSettings, work: float) -> dict[str,
     if wishes.steps and not wishes.minutes and "eval_seconds" not in wishes.model_fields_set:
         return settings | {"eval_steps": -(-wishes.steps // evaluations)}
     return settings | {"eval_seconds": math.ceil(60 * (wishes.minutes or 1) / evaluations)}
+
+
+def _shipped_shape(generation: str, games: list[Rules]) -> NetworkSettings | None:
+    """None if it cannot play all the games, or no longer fits an architecture that was edited."""
+    models = open_models(generation, "cpu")
+    try:
+        networks = [models.network(rules) for rules in games]
+    except ValueError:
+        return None
+    return networks[0].settings
