@@ -18,7 +18,7 @@ FIRST = {
     "AEC step": "e = b.env(); e.reset(); e.step(e.last()[0]['action_mask'].argmax())",
     "Move of pretrained": "import blokus_agents as a; a.load('pretrained').act(b.Game())",
     "Search": "import blokus_agents as a; a.load('pretrained:50').act(b.Game())",
-    "Training": "import blokus_agents as a; a.train('duo_quick', steps=100, eval_games=2, quiet=True)",
+    "Training": "import blokus_agents as a; a.train('duo_quick', steps=100, eval_games=2)",
 }
 
 
