@@ -132,7 +132,8 @@ def _fault(trial: _Trial) -> str | None:
             if trial not in _faults:
                 _faults[trial] = fault = thread.submit(_compare, trial).result()
                 if fault:
-                    checks.warn(f"this network runs in plain torch, since {fault}")
+                    does = "plays through its own forward" if trial.way == "twin" else "runs"
+                    checks.warn(f"this network {does} in torch, since {fault}")
     return _faults[trial]
 
 
