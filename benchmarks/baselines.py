@@ -159,9 +159,13 @@ def measure_method(method: str, task: Task, seed: int, seconds: float, folder: P
     curve = []
     for spec, steps, spent in snapshots:
         agents = [spec, CURVE_OPPONENT]
-        match = play_match(agents, task.rules, games=CURVE_GAMES, opening=task.opening)
+        match = play_match(
+            agents, task.rules, games=CURVE_GAMES, opening=task.opening, trust_code=True
+        )
         curve.append({"steps": steps, "seconds": spent, "share": match.standings[0].win_share[0]})
-    scored = benchmark(snapshots[-1].spec, task.name, out=folder / "benchmark", device="cpu")
+    scored = benchmark(
+        snapshots[-1].spec, task.name, out=folder / "benchmark", device="cpu", trust_code=True
+    )
     save_text(result, as_json({"curve": curve, **scored.tasks[task.name].to_dict()}))
 
 

@@ -117,7 +117,6 @@ REFUSALS = [
     ("eval_seconds", 1, {"eval_steps": 10}),
     ("pool_size", 2, {}),
     ("pool_every", 2, {"opponents": {"greedy": 1}}),
-    ("opponent_draw", "seat", FOUR),
     ("ownership_lambda", 0.5, {"ownership_weight": 0}),
     ("endgame_from", 2, LOOK),
     ("endgame_from", 9, LOOK | {"endgame_playouts": 10}),

@@ -82,13 +82,11 @@ class PlayConfig(Config):
 
     def unused(self, device_type: str) -> dict[str, str]:
         """By key, why a setting could have no effect beside the others."""
-        unused, others = super().unused(device_type), {*self.opponents, *self.partners} - {SELF}
-        if self.algorithm.startswith(factories.PREFIX) or self.pool_share:
-            return unused  # a user's algorithm may add to its league
-        if PAST not in others:
+        unused = super().unused(device_type)
+        has_pool = self.pool_share or PAST in self.opponents or PAST in self.partners
+        # A user's algorithm may add `past` to its league.
+        if not has_pool and not self.algorithm.startswith(factories.PREFIX):
             unused["pool_size"] = unused["pool_every"] = "needs `past` among the opponents"
-        if not others:
-            unused["opponent_draw"] = "needs opponents"
         return unused
 
 
