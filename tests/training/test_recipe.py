@@ -29,7 +29,7 @@ def test_a_larger_budget_buys_a_larger_network_and_a_larger_board_a_smaller_one(
         return config.width * config.depth
 
     assert size("duo", 3) < size("duo", 90) < size("duo", 900)
-    assert size("trigon", 90) < size("duo", 90)
+    assert size("trigon", 30) < size("duo", 30)
 
 
 def test_rounds_grow_with_the_cores_if_the_run_is_long_enough():

@@ -21,7 +21,7 @@ _PASSES_A_STEP = 5.5  # one to play, and the rest to learn
 _SIZES = [
     # From so many steps of the first row's network on, the width and the depth.
     (0, 32, 6),
-    (4_000_000, 48, 10),
+    (2_000_000, 48, 10),
     (40_000_000, 64, 14),
 ]
 _MINIBATCH, _MINIBATCHES_A_ROUND = 128, 8
