@@ -105,9 +105,9 @@ class Entrant:
 
 
 def newest_generation() -> str:
-    from blokus_agents.network.weights.generations import GENERATIONS
+    from blokus_agents.network.weights import generations  # here, since it imports torch
 
-    return list(GENERATIONS)[-1]
+    return generations.newest_generation()
 
 
 def enter(agents: Agents, **settings: Any) -> list[Entrant]:

@@ -43,10 +43,8 @@ def start(
         stack.enter_context(machine.torch_settings(threads, ranks.device, not config.bfloat16))
         stack.enter_context(using_kernels(config.kernels))
         request = _with_leaders_choices(request, ranks)
-        setup, terminal = (
-            _Setup(algorithm, request, ranks, stack),
-            Terminal(quiet or not ranks.leads),
-        )
+        setup = _Setup(algorithm, request, ranks, stack)
+        terminal = Terminal(quiet or not ranks.leads)
 
         path = out or _folder_for(request, resume)
         path, exists = ranks.gather((path, path.exists()))[0]
@@ -54,16 +52,17 @@ def start(
         prepared = None if resume and exists else setup.new()
         folder = RunFolder(path)
         checkpoint = ranks.from_leader(lambda: setup.claim(folder, resume))
-        if checkpoint is None and resume:
-            terminal.say(f"{path} has no checkpoint, so this is a new run")
-        trainer, evaluations, notes = (
-            setup.resumed(checkpoint, folder.checkpoint) if checkpoint else prepared or setup.new()
-        )
-        terminal.say(f"{'Resuming' if checkpoint else 'Training'} on {ranks.device} in {path}")
         if checkpoint:
+            trainer, evaluations, notes = setup.resumed(checkpoint, folder.checkpoint)
+            terminal.say(f"Resuming on {ranks.device} in {path}")
             terminal.say(
                 "The run keeps the settings that it began with, as its config.yaml has them"
             )
+        else:
+            if resume:
+                terminal.say(f"{path} has no checkpoint, so this is a new run")
+            trainer, evaluations, notes = prepared or setup.new()
+            terminal.say(f"Training on {ranks.device} in {path}")
         with machine.seeded_turn(ranks.device, config.seed):
             terminal.say(f"The network runs {describe_path(trainer.network)}, with {threads=}")
         if trainer.clock.progress == 1:
