@@ -119,7 +119,7 @@ class BlokusGame(pyspiel.Game):  # type: ignore[misc]
             min_utility=-1 / (rules.seating.num_sides - 1),
             max_utility=1.0,
             utility_sum=0.0,
-            max_game_length=rules.num_colors * sum(piece.copies for piece in rules.pieces),
+            max_game_length=rules.num_colors * rules.hand_size,
         )
         super().__init__(_game_type(chance), info, _parameters(rules))
         self.rules = rules

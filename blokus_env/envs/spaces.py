@@ -15,9 +15,8 @@ class ActionSpace(spaces.Discrete):
         plain = isinstance(mask, np.ndarray) and mask.dtype == np.int8 and mask.shape == (self.n,)
         if plain and probability is None:
             legal = mask.view(bool).nonzero()[0]
-            if (
-                0 < len(legal) == mask[legal].tobytes().count(1)
-            ):  # or `Discrete` has to deal with it
+            # An empty mask, or one with other values than 0 and 1, is left to `Discrete`.
+            if 0 < len(legal) == mask[legal].tobytes().count(1):
                 return self.start + legal[self.np_random.integers(len(legal))]
         return super().sample(mask, probability)
 

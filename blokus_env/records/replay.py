@@ -215,7 +215,7 @@ class Replay:
     def _changes(self, node: Node) -> tuple[list[_Added], list[tuple[int, int]]]:
         """The pieces that a node adds and the actions that it removes, and where it says so."""
         added, removed = [], []
-        most = sum(piece.copies for piece in self.rules.pieces) * self.rules.num_colors
+        most = self.rules.hand_size * self.rules.num_colors
         for name, values in node.properties.items():
             if name != "AE" and name not in _ADDITIONS:
                 continue

@@ -116,13 +116,18 @@ class Rules:
         """
         return self.planes.split(observation)
 
+    @property
+    def hand_size(self) -> int:
+        """How many pieces a colour starts with, counting copies."""
+        return sum(piece.copies for piece in self.pieces)
+
     @cached_property
     def score_range(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Two arrays (players,): scores that nothing falls below, and that nothing exceeds."""
         cells = sum(piece.size * piece.copies for piece in self.pieces)
         lowest, highest = 0, cells + max(self.bonus)
         if self.geometry.stacked:
-            lowest = -sum(piece.copies for piece in self.pieces)
+            lowest = -self.hand_size
             highest = min(cells, int(self.geometry.on_board[0].sum()))
         colors = self.seating.weights.sum(1)
         return lowest * colors, highest * colors

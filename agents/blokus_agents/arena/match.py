@@ -76,11 +76,8 @@ def play_match(
     if variant is None and _holds_classic(plan.out, options):
         variant = "classic"
     rules = choose_rules(entrants, variant, options)
-    if variant is None and len(listed) not in (
-        2,
-        rules.num_players,
-    ):  # the weights' game is ruled out
-        rules = as_rules("classic", **options)
+    if variant is None and len(listed) not in (2, rules.num_players):
+        rules = as_rules("classic", **options)  # the weights' game is ruled out
     if members and rules.num_players == rules.seating.num_sides:
         raise ValueError(
             f"{tables.game_title(rules.options)} has no teams; give teams=True, or --teams, in a "
@@ -155,9 +152,8 @@ def play_pairings(
         if opening is None:
             opening = _default_opening(rules, supplies, pairings, games, plan.out)
         if isinstance(plan.workers, int) and any(supply.is_timed for supply in supplies):
-            room = max(
-                usable_cores() // (plan.threads or 1), 1
-            )  # more would take each other's time
+            # More would take each other's time.
+            room = max(usable_cores() // (plan.threads or 1), 1)
             plan = replace(plan, workers=min(plan.workers, room))
         settings = _settings(rules, supplies, pairings, opening, plan)
         settings |= {key: kind for key, kind in (("teams", teams), ("table", table)) if kind}

@@ -60,7 +60,7 @@ def _shape(width: int, depth: int) -> NetworkSettings:
 
 def _moves(rules: Rules) -> float:
     """About how many a game has. It ends for want of pieces or of room."""
-    pieces = sum(piece.copies for piece in rules.pieces)
+    pieces = rules.hand_size
     mean_size = sum(piece.copies * piece.size for piece in rules.pieces) / pieces
     return min(0.85 * pieces * rules.num_colors, 0.7 * rules.geometry.on_board.sum() / mean_size)
 

@@ -105,7 +105,7 @@ class AlphaZero(Algorithm):
             rows.append(Targets(playing.astype(np.int32), plies, returns[playing], *policy))
         columns = [np.concatenate(column) for column in zip(*rows, strict=True)]
         by_game = np.argsort(columns[0], kind="stable")
-        longest = rules.num_colors * sum(piece.copies for piece in rules.pieces)
+        longest = rules.num_colors * rules.hand_size
         actions = np.zeros((config.games, longest), np.int32)
         for game, row in enumerate(actions):
             history = games.env.game(game).history

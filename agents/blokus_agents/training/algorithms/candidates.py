@@ -221,7 +221,7 @@ class OnDevice(OnHost):
 def bytes_for_a_game(rules: Rules) -> int:
     """What a round holds: for each move, two copies of its observation and five of ownership."""
     rows, columns, planes = rules.observation_shape
-    moves = rules.num_colors * sum(piece.copies for piece in rules.pieces)
+    moves = rules.num_colors * rules.hand_size
     return moves * rows * columns * (2 * planes + 5 * 4 * rules.num_colors)
 
 

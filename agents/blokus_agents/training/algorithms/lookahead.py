@@ -86,7 +86,7 @@ class Lookahead(Algorithm):
 
         def unused(self, device_type: str) -> dict[str, str]:
             """By key, why a setting could have no effect beside the others."""
-            unused, pieces = super().unused(device_type), _pieces(self.all_rules()[0])
+            unused, pieces = super().unused(device_type), self.all_rules()[0].hand_size
             if not self.endgame_playouts:
                 unused["endgame_from"] = "needs endgame_playouts"
             elif (self.endgame_from or 0) >= pieces:
@@ -176,7 +176,7 @@ class Lookahead(Algorithm):
         if not self.config.endgame_playouts:
             return {}
         placed = nodes.states["placed"][np.arange(len(turn)), nodes.states["color"]]
-        first = self.config.endgame_from or (_pieces(round.rules) + 1) // 2
+        first = self.config.endgame_from or (round.rules.hand_size + 1) // 2
         due = (placed >= first) & (np.diff(nodes.positions.offsets) > 1)
         boards = [games.env.game(game) for game in turn[due].tolist()]
         found = advise(self.network, boards, self.config.endgame_playouts, round.generator)
@@ -255,10 +255,6 @@ class Lookahead(Algorithm):
         """Take up again from the `tensors` that `state` gave, in the same shapes."""
         super().load_state(tensors)
         self._flattening = float(tensors["flattening"])
-
-
-def _pieces(rules: Rules) -> int:
-    return sum(piece.copies for piece in rules.pieces)
 
 
 def _as_advised(tried: Candidates, positions: Positions, advice: dict[int, Advice]) -> Candidates:
