@@ -32,6 +32,14 @@ def test_a_larger_budget_buys_a_larger_network_and_a_larger_board_a_smaller_one(
     assert size("trigon", 30) < size("duo", 30)
 
 
+@pytest.mark.parametrize("large", [{"init": "pretrained@3"}, {"width": 96, "depth": 20}], ids=str)
+def test_it_plans_for_the_network_that_the_run_will_have(large):
+    own, other = (load_config(variant="classic", minutes=30, threads=8, **w) for w in ({}, large))
+    assert (other.width, other.depth) == (96, 20)
+    assert other.minibatch < own.minibatch  # it has fewer steps to share among its updates
+    assert other.eval_seconds > own.eval_seconds
+
+
 def test_rounds_grow_with_the_cores_if_the_run_is_long_enough():
     one, many = (load_config(variant="duo", minutes=60, threads=n) for n in (1, 16))
     assert many.minibatch >= 4 * one.minibatch

@@ -4,6 +4,7 @@ The unit of work is the multiply-add of a forward pass. Everything follows from 
 budget buys, which is estimated and not timed, so that a machine always gives one config.
 """
 
+import contextlib
 import math
 import os
 from typing import Any
@@ -13,6 +14,7 @@ from blokus_agents.network.architecture.settings import own_code
 from blokus_agents.network.backends.cpu.floats import LANES
 from blokus_agents.network.weights.generations import GENERATIONS
 from blokus_agents.training.loop.config import Config
+from blokus_agents.training.loop.first_network import read_init
 from blokus_agents.training.loop.machine import default_threads
 from blokus_env import Rules
 
@@ -24,6 +26,7 @@ _SIZES = [
     (2_000_000, 48, 10),
     (40_000_000, 64, 14),
 ]
+_SHAPE = {"width", "depth", "mobility", "move_features"}
 _MINIBATCH, _MINIBATCHES_A_ROUND = 128, 8
 _FEWEST_UPDATES = 5000  # gradient steps, below which a larger minibatch learns less
 _EVALUATION_SHARE = 0.03
@@ -36,8 +39,7 @@ def recipe(wishes: Config) -> dict[str, Any]:
     rules = wishes.all_rules()[0]
     threads = wishes.threads or default_threads()
     ranks = int(os.environ.get("WORLD_SIZE", "1"))
-    small_steps = _steps(wishes, rules, _shape(*_SIZES[0][1:]), threads * ranks)
-    shape = _shape(*next(size for least, *size in reversed(_SIZES) if small_steps >= least))
+    shape = _network(wishes, rules, threads * ranks)
     steps = _steps(wishes, rules, shape, threads * ranks)
 
     # Larger rounds keep more cores busy, but a short run needs its many small updates.
@@ -45,13 +47,23 @@ def recipe(wishes: Config) -> dict[str, Any]:
     minibatch = _MINIBATCH * scale
     work = steps * _PASSES_A_STEP * _pass_work(rules, shape) / (threads * ranks)
     return {
-        **shape.model_dump(exclude_unset=True),
+        **shape.model_dump(include=_SHAPE),
         "device": "auto" if own_code(wishes) else "cpu",
         "games": max(round(_MINIBATCHES_A_ROUND * minibatch / _moves(rules)), 8),
         "minibatch": minibatch,
         **_learning(wishes, rules, steps / (ranks * minibatch)),
         **_reporting(wishes, shape, work),
     }
+
+
+def _network(wishes: Config, rules: Rules, cores: int) -> NetworkSettings:
+    """The one that the run will have: that of `init`, or else the size that the budget fills."""
+    with contextlib.suppress(OSError, ValueError):  # only a new run's leader needs, and checks, it
+        if start := read_init(wishes, ()):
+            return NetworkSettings.model_construct(**start.settings)
+    small_steps = _steps(wishes, rules, _shape(*_SIZES[0][1:]), cores)
+    shape = _shape(*next(size for least, *size in reversed(_SIZES) if small_steps >= least))
+    return shape.model_copy(update=wishes.model_dump(include=_SHAPE, exclude_unset=True))
 
 
 def _shape(width: int, depth: int) -> NetworkSettings:
