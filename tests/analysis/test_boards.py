@@ -81,7 +81,10 @@ def test_a_replay_ends_on_the_last_move_and_leaves_the_game_alone(game):
     names = [game.rules.color_names[color] for color, _ in game.moves]
     panels = analysis.plot_moves(game, every=3).axes
     assert [axes.get_title() for axes in panels] == [f"3. {names[2]}", f"4. {names[3]}"]
-    assert [len(axes.collections) for axes in panels] == [1 + 2 * 3, 1 + 2 * 4]
+    for axes, pieces in zip(panels, (3, 4), strict=True):
+        _, areas, outlines = axes.collections
+        assert len(areas.get_paths()) == pieces
+        assert np.argmax(outlines.get_linewidths()) == pieces - 1
     assert len(game.history) == 4
 
 

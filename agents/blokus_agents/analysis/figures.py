@@ -5,17 +5,17 @@ The levels of a stacked board lie side by side.
 
 import io
 import math
-from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import PathCollection
 from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 from matplotlib.figure import Figure
+from matplotlib.path import Path
 from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 from PIL import Image
@@ -46,6 +46,7 @@ def new_figure(width: float, height: float) -> Figure:
     return _NotebookFigure((width, height), dpi=100, layout="constrained")
 
 
+@cache
 def mix(color: str, other: str, share: float) -> str:
     """A colour with a share of another stirred in."""
     return to_hex(tuple(np.average([to_rgb(color), to_rgb(other)], 0, [1 - share, share])))
@@ -61,6 +62,15 @@ def polygon(geometry: Geometry, cell: Cell) -> list[tuple[float, float]]:
 def _polygons(geometry: Geometry) -> dict[Cell, list[tuple[float, float]]]:
     cells = map(tuple, np.argwhere(geometry.on_board).tolist())
     return {cell: polygon(geometry, cell) for cell in cells}
+
+
+def _closed(corners: list[tuple[float, float]]) -> Path:
+    return Path([*corners, corners[0]], closed=True)
+
+
+@cache
+def _cell_paths(geometry: Geometry) -> list[Path]:
+    return list(map(_closed, _polygons(geometry).values()))
 
 
 def panels(
@@ -109,37 +119,55 @@ def _name_cells(axes: Axes, geometry: Geometry, inches_a_unit: float) -> None:
 
 def draw_values(
     axes: Axes, geometry: Geometry, values: NDArray[Any], color: str = INK, top: float = 1
-) -> PolyCollection:
+) -> PathCollection:
     """Every cell, shaded from empty at zero to `color` at `top`."""
     shades = LinearSegmentedColormap.from_list("shades", [_EMPTY_CELL, color])
-    polygons = list(_polygons(geometry).values())
-    cells = PolyCollection(polygons, cmap=shades, edgecolors=_GRID, linewidths=0.3)
+    cells = PathCollection(_cell_paths(geometry), cmap=shades, edgecolors=_GRID, linewidths=0.3)
     cells.set_array(values[geometry.on_board])
     cells.set_clim(0, top)
     axes.add_collection(cells, autolim=False)
     return cells
 
 
-def draw_piece(
-    axes: Axes, geometry: Geometry, cells: Iterable[Cell], fill: str, edge: str, width: float
-) -> None:
-    polygons = [polygon(geometry, cell) for cell in cells]
-    axes.add_collection(PolyCollection(polygons, color=fill, linewidths=0.3), autolim=False)
+class _Piece(NamedTuple):
+    cells: tuple[Cell, ...]
+    fill: str
+    edge: str
+    width: float
+
+
+@lru_cache(1024)
+def _outline(geometry: Geometry, cells: tuple[Cell, ...]) -> tuple[Path, Path]:
+    """A piece's area, and the sides around it."""
+    polygons = [_polygons(geometry)[cell] for cell in cells]
     sides = [side for corners in polygons for side in pairwise([*corners, corners[0]])]
-    outline = [(start, end) for start, end in sides if (end, start) not in sides]
-    lines = LineCollection(outline, colors=edge, linewidths=width, capstyle="round")
+    around = [Path([start, end]) for start, end in sides if (end, start) not in sides]
+    return Path.make_compound_path(*map(_closed, polygons)), Path.make_compound_path(*around)
+
+
+def _draw(axes: Axes, geometry: Geometry, pieces: list[_Piece]) -> None:
+    """All in two collections, since matplotlib's time goes by their number."""
+    if not pieces:
+        return
+    cells, fills, edges, widths = zip(*pieces, strict=True)
+    areas, outlines = zip(*(_outline(geometry, own) for own in cells), strict=True)
+    axes.add_collection(PathCollection(areas, color=fills, linewidths=0.3), autolim=False)
+    lines = PathCollection(
+        outlines, facecolors="none", edgecolors=edges, linewidths=widths, capstyle="round"
+    )
     axes.add_collection(lines, autolim=False)
 
 
 def draw_pieces(axes: Axes, game: Game, *, pale: bool = False, last: bool = False) -> None:
     """The pieces on the board. `last` makes the last move stand out, however pale the rest."""
-    rules, pieces = game.rules, game.setup + game.moves
-    for number, (color, move) in enumerate(pieces, 1):
+    rules, pieces = game.rules, []
+    for color, move in game.setup + game.moves:
         fill = PALETTE[rules.color_names[color]].fill
         look = (mix(fill, WHITE, 0.55), mix(fill, INK, 0.2), 0.5) if pale else (fill, INK, 0.9)
-        if last and number == len(pieces) and game.history:
-            look = fill, INK, 1.6
-        draw_piece(axes, rules.geometry, rules.geometry.read_cells(move), *look)
+        pieces.append(_Piece(tuple(rules.geometry.read_cells(move)), *look))
+    if last and game.history:
+        pieces[-1] = _Piece(pieces[-1].cells, fill, INK, 1.6)
+    _draw(axes, rules.geometry, pieces)
 
 
 def draw_position(axes: Axes, game: Game, *, last: bool = False) -> None:
@@ -150,7 +178,8 @@ def draw_position(axes: Axes, game: Game, *, last: bool = False) -> None:
 
 
 def draw_action(axes: Axes, game: Game, action: int, fill: str) -> None:
-    draw_piece(axes, game.rules.geometry, game.rules.actions.cells(action), fill, INK, 1.2)
+    piece = _Piece(tuple(game.rules.actions.cells(action)), fill, INK, 1.2)
+    _draw(axes, game.rules.geometry, [piece])
 
 
 def set_heading(figure: Figure, geometry: Geometry, text: str) -> None:
@@ -159,4 +188,5 @@ def set_heading(figure: Figure, geometry: Geometry, text: str) -> None:
 
 
 def set_title(axes: Axes, text: str) -> None:
-    axes.set_title(text, fontsize=9, pad=3, parse_math=False)
+    """Without `y`, matplotlib would lay out every tick to find the title's place."""
+    axes.set_title(text, fontsize=9, y=1, pad=3, parse_math=False)
