@@ -37,3 +37,20 @@ def test_a_missing_jax_names_its_extra(monkeypatch):
 def test_every_exported_name_exists():
     assert {"Game", "BatchEnv", "env", "IllegalMoveError"} <= set(blokus_env.__all__)
     assert all(hasattr(blokus_env, name) for name in blokus_env.__all__)
+
+
+def test_training_does_not_import_torchs_compiler(run_python, tmp_path):
+    result = run_python(
+        f"""
+        import sys
+
+        import blokus_agents
+
+        small = {{"size": 6, "pieces": 3}}
+        blokus_agents.train(out={str(tmp_path / "run")!r}, variant=small, steps=1, quiet=True)
+        print(*sys.modules)
+        """
+    )
+    loaded = set(result.stdout.split())
+    assert "torch.optim.adam" in loaded
+    assert "torch._dynamo" not in loaded

@@ -1,7 +1,10 @@
 """One gradient step: averaged over the ranks, clipped, and applied by Muon and Adam or by SOAP."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from blokus_agents.network.architecture.trunks import DeepTrunk
 from blokus_agents.training.loop.checkpoints import prefixed, section
@@ -9,6 +12,9 @@ from blokus_agents.training.loop.config import USUAL_RATES, Config
 from blokus_agents.training.loop.ranks import Ranks, TrainingError
 
 _MOMENTUM = 0.9
+_ADAM: dict[str, Any] = {"beta1": _MOMENTUM, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
+_ADAM |= {"fused": True, "amsgrad": False, "maximize": False}
+_ADAM_STATE = "exp_avg", "exp_avg_sq", "step"
 _SOAP_MEMORY, _SOAP_WARM_UP = 0.99, 30
 _SOAP_FIRST_STEPS = 10  # each of which renews the basis
 _LONGEST_SIDE = 200  # of a matrix, beyond which its eigenvectors cost more than they bring
@@ -32,6 +38,13 @@ def _matrices(network: nn.Module, parameter: Tensor) -> tuple[int, int, int] | N
     if parameter.ndim == 4 and parameter.shape[1] > 1:
         return 1, len(parameter), parameter[0].numel()
     return None
+
+
+def _adam_state(parameter: Tensor) -> dict[str, Tensor]:
+    """The fused step needs its moments laid out in memory as the parameter is."""
+    steps = parameter.new_zeros((), dtype=torch.float32)
+    moments = torch.zeros_like(parameter), torch.zeros_like(parameter)
+    return dict(zip(_ADAM_STATE, (*moments, steps), strict=True))
 
 
 class _Soap:
@@ -107,8 +120,7 @@ class Optimizer:
         self._soap = {p: _Soap(p, _mixes(network, p)) for p in soaped if p.numel()}
         shapes = {p: _matrices(network, p) if config.muon_lr else None for p in others}
         self._muon = {p: (torch.zeros_like(p), shape) for p, shape in shapes.items() if shape}
-        rest = [p for p, shape in shapes.items() if not shape]
-        self._adam = torch.optim.Adam([{"params": rest}], fused=True)  # a group may be empty
+        self._adam = {p: _adam_state(p) for p, shape in shapes.items() if not shape}
         self._norms: list[Tensor] = []
         self._rate = 0.0
 
@@ -129,11 +141,10 @@ class Optimizer:
 
         share = 1 + (config.final_lr_share - 1) * progress
         self._rate = (config.soap_lr or config.lr) * share
-        self._adam.param_groups[0]["lr"] = config.lr * share
         with torch.no_grad():
             if config.weight_decay:
                 self._decay([p for p in moving if p.ndim > 1], share)
-            self._adam.step()
+            self._adam_step([p for p in moving if p in self._adam], config.lr * share)
             for parameter in moving:
                 if parameter in self._muon:
                     self._muon_step(parameter, config.muon_lr * share)
@@ -172,6 +183,12 @@ class Optimizer:
         for p, part, is_used in zip(parameters, flat.split(sizes), used, strict=True):
             p.grad = torch.empty_like(p).copy_(part.view(p.shape)) if is_used else None
 
+    def _adam_step(self, parameters: list[Any], rate: float) -> None:
+        """By torch's function. Its class imports torch's compiler, which takes over a second."""
+        states, gradients = [self._adam[p] for p in parameters], [p.grad for p in parameters]
+        means, squares, steps = ([state[name] for state in states] for name in _ADAM_STATE)
+        adam(parameters, gradients, means, squares, [], steps, lr=rate, **_ADAM)
+
     def _muon_step(self, parameter: nn.Parameter, rate: float) -> None:
         assert parameter.grad is not None
         momentum, shape = self._muon[parameter]
@@ -188,13 +205,14 @@ class Optimizer:
                 "could not hold that; build every layer in __init__, and freeze what is to wait"
             )
         if heirs := {old: new for old, new in zip(self._all, now, strict=True) if old is not new}:
-            self._all, group = now, self._adam.param_groups[0]
-            group["params"] = [heirs.get(p, p) for p in group["params"]]
+            self._all = now
+            self._adam = {heirs.get(p, p): own for p, own in self._adam.items()}
             self._muon = {heirs.get(p, p): own for p, own in self._muon.items()}
             self._soap = {heirs.get(p, p): own for p, own in self._soap.items()}
-            for old, new in heirs.items():
-                self._adam.state.pop(old, None)
-                if new in self._muon:
+            for new in heirs.values():
+                if new in self._adam:
+                    self._adam[new] = _adam_state(new)
+                elif new in self._muon:
                     self._muon[new] = torch.zeros_like(new), self._muon[new][1]
                 elif new in self._soap:
                     self._soap[new] = _Soap(new, _mixes(self._network, new))
@@ -211,7 +229,7 @@ class Optimizer:
         tensors = {"trained": torch.tensor([p.requires_grad for p in self._all])}
         for k, (momentum, _) in enumerate(self._muon.values()):
             tensors[f"muon.{k}"] = momentum
-        for k, moments in self._adam.state_dict()["state"].items():
+        for k, moments in enumerate(self._adam.values()):
             tensors |= prefixed(f"adam.{k}", moments)
         for k, soap in enumerate(self._soap.values()):
             tensors |= prefixed(f"soap.{k}", soap.state)
@@ -225,8 +243,6 @@ class Optimizer:
         for k, soap in enumerate(self._soap.values()):
             for name, saved in section(tensors, f"soap.{k}").items():
                 soap.state[name].copy_(saved)
-        for k, parameter in enumerate(self._adam.param_groups[0]["params"]):
+        for k, moments in enumerate(self._adam.values()):
             for name, saved in section(tensors, f"adam.{k}").items():
-                # The fused step needs its moments laid out in memory as the parameter is.
-                like = saved.to(parameter.device) if name == "step" else parameter
-                self._adam.state[parameter][name] = torch.empty_like(like).copy_(saved)
+                moments[name].copy_(saved)
