@@ -41,7 +41,7 @@ docs: .venv/.installed-docs
 benchmark: .venv/.installed-dev
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/startup.py
-	$(BIN)/python benchmarks/vector.py
+	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/networks.py --torch
 	$(BIN)/python benchmarks/networks.py --threads 2
 

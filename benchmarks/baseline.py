@@ -111,7 +111,12 @@ def _set_up(name: str, workload: Workload) -> None:
     _works[name]()  # compiles
 
 
-def _rate(name: str, seconds: float, clock: Callable[[], float] = time.process_time) -> float:
+def processor_time() -> float:
+    """Of this process and of the commands that it has run."""
+    return time.process_time() + os.times().children_user + os.times().children_system
+
+
+def _rate(name: str, seconds: float, clock: Callable[[], float] = processor_time) -> float:
     done, start = 0, clock()
     while (elapsed := clock() - start) < seconds or not done:
         done += _works[name]()
@@ -125,7 +130,7 @@ def _ratio_and_range(rates: Sequence[float], others: Sequence[float]) -> tuple[s
 
 def side_by_side(rows: Sequence[Row], arguments: argparse.Namespace) -> None:
     """Print each row's rate and ratio: by the clock if any has threads, else in processor time."""
-    clock = time.perf_counter if any(row.threads > 1 for row in rows) else time.process_time
+    clock = time.perf_counter if any(row.threads > 1 for row in rows) else processor_time
     rates: dict[str, list[float]] = {row.name: [] for row in rows}
     for row in rows:
         _set_up(row.name, row.workload)
@@ -139,9 +144,11 @@ def side_by_side(rows: Sequence[Row], arguments: argparse.Namespace) -> None:
     Console(width=130).print(table)
 
 
-def compare(workloads: Mapping[str, Workload], arguments: argparse.Namespace) -> None:
+def compare(
+    workloads: Mapping[str, Workload], arguments: argparse.Namespace, milliseconds: bool = False
+) -> None:
     """Print each workload's rate in processor time and, given a baseline, its ratio and range."""
-    table = Table("Path", "A second", box=None)
+    table = Table("Path", "Milliseconds" if milliseconds else "A second", box=None)
     with ExitStack() as stack:
         processes = [stack.enter_context(process_in(ROOT))]
         if peer := arguments.baseline or (arguments.torch and "Plain torch"):
@@ -156,7 +163,8 @@ def compare(workloads: Mapping[str, Workload], arguments: argparse.Namespace) ->
             for turn in range(arguments.rounds):
                 for process in reversed(processes) if turn % 2 else processes:
                     rates[process].append(process.submit(_rate, name, arguments.seconds).result())
-            cells = [f"{statistics.median(own):,.0f}" for own in rates.values()]
+            medians = map(statistics.median, rates.values())
+            cells = [f"{1000 / rate:,.2f}" if milliseconds else f"{rate:,.0f}" for rate in medians]
             if peer:
                 cells += _ratio_and_range(*rates.values())
             table.add_row(name, *cells)

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 import baseline
+import gymnasium
 import numpy as np
 from baseline import Row, Work
 
@@ -64,6 +65,25 @@ def batch_loop(games: int, threads: int = 1, observation: str = "default") -> Wo
     return lambda: len(batch.step(batch.sample()).observation)
 
 
+def vector_loop(mode: str, games: int = 64) -> Work:
+    """The learner's steps against `greedy`. A step that only restarts a game does not count."""
+    envs = gymnasium.make_vec("Blokus-v0", games, mode, opponent="greedy")
+    generator, info, over = np.random.default_rng(0), envs.reset(seed=0)[1], np.zeros(games, bool)
+
+    def step() -> int:
+        nonlocal info, over
+        legal = [mask.view(bool).nonzero()[0] for mask in info["action_mask"]]
+        moves, draws = games - int(over.sum()), generator.random(games)
+        actions = [
+            own[int(draw * len(own))] if len(own) else 0
+            for own, draw in zip(legal, draws, strict=True)
+        ]
+        _, _, over, _, info = envs.step(np.array(actions))
+        return moves
+
+    return step
+
+
 def playouts(variant: str, threads: int = 1) -> Work:
     game = blokus_env.Game(variant)
     return lambda: int(game.playouts(500, threads=threads).lengths.sum())
@@ -81,6 +101,8 @@ def rows() -> list[Row]:
         Row(f"{batch}, rich", partial(batch_loop, 1024, observation="rich"), peer),
         Row(f"{batch}, two threads", partial(batch_loop, 1024, 2), batch, threads=2),
         Row("BatchEnv, 10,240 games", partial(batch_loop, 10_240), batch),
+        Row("SyncVectorEnv", partial(vector_loop, "sync")),
+        Row("Our vector environment", partial(vector_loop, "vector_entry_point"), "SyncVectorEnv"),
         Row(classic, partial(playouts, "classic"), peer),
         Row("playouts, two threads", partial(playouts, "classic", 2), classic, threads=2),
         Row("playouts, Duo", partial(playouts, "duo"), classic),
