@@ -343,7 +343,7 @@ def as_rules(variant: VariantLike | Rules, **options: Any) -> Rules:
 @cache
 def _opening(rules: Rules) -> bytes:
     state = np.zeros(1, STATE)
-    single.replay(tables_for(rules), state, 0)
+    single.begin(tables_for(rules), state)
     return state.tobytes()
 
 

@@ -54,6 +54,13 @@ def _replay(tables: Record, game: Record, plies: int) -> bool:
 
 
 @atomic_kernel
+def begin(tables: Array, game: Array) -> None:
+    """Make a zeroed state the opening position. `replay` would take longer to compile."""
+    turns.clear(tables[0], game[0])
+    turns.give_turn(tables[0], game[0], 0, new_moves())
+
+
+@atomic_kernel
 def replay(tables: Array, game: Array, plies: int) -> bool:
     """Rebuild the position from the first entries of its own log, unless they cannot be played."""
     return _replay(tables[0], game[0], plies)

@@ -91,7 +91,7 @@ def _pieces(rules: Rules) -> dict[str, Any]:
     return {
         "anchors": _bitsets(actions.fits.reshape(len(actions.shapes), -1)),
         "pieces": len(rules.pieces),
-        "hand_size": sum(piece.copies for piece in rules.pieces),
+        "hand_size": rules.hand_size,
         "piece_shapes": _bitsets(of_piece)[:, : layout.SHAPE_WORDS],
         "actions": actions.count,
         "placements": actions.placements,
