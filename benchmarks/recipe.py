@@ -24,7 +24,7 @@ def measure(config: str | None, folder: Path, games: int, **settings: Any) -> tu
         del settings["minutes"]  # which would extend the run
     with mock.patch("time.monotonic", time.process_time):  # the trainer's clock
         run = train(config, folder, resume=True, quiet=True, threads=1, **settings)
-    rules = get_rules(settings["variant"], players=settings["players"])
+    rules = get_rules(settings["variant"], players=settings["players"], teams=settings["teams"])
     opponent = "pretrained@2" if supports(load("pretrained@2"), rules) else "heuristic"
     match = play_match([run, opponent], rules, games=games, opening=rules.num_colors, seed=2027)
     return run.steps, match.standings[0].margin.value
@@ -34,19 +34,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--variant", default="duo")
     parser.add_argument("--players", type=int)
+    parser.add_argument("--teams", action="store_true")
     parser.add_argument("--minutes", type=float, nargs="+", default=[3])
     parser.add_argument("--configs", nargs="+", default=["recipe", "duo_quick"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--games", type=int, default=400)
     parser.add_argument("--out", type=Path, default=Path("runs/recipe"))
     flags = parser.parse_args()
-    game = {"variant": flags.variant, "players": flags.players}
+    game = {"variant": flags.variant, "players": flags.players, "teams": flags.teams}
+    table = "teams" if flags.teams else flags.players
     print("| Game | CPU-minutes | Config | Steps | Margin | Each seed |\n|---|---|---|---|---|---|")
     for minutes in flags.minutes:
         for name in flags.configs:
             config, results = None if name == "recipe" else name, []
             for seed in range(flags.seeds):
-                folder = flags.out / f"{flags.variant}_{flags.players}_{minutes:g}_{name}_{seed}"
+                folder = flags.out / f"{flags.variant}_{table}_{minutes:g}_{name}_{seed}"
                 results += [
                     measure(config, folder, flags.games, minutes=minutes, seed=seed, **game)
                 ]
