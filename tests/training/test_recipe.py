@@ -40,6 +40,19 @@ def test_it_plans_for_the_network_that_the_run_will_have(large):
     assert other.eval_seconds > own.eval_seconds
 
 
+def test_a_short_run_from_trained_weights_takes_the_smallest_steps():
+    short, long, fresh = (
+        load_config(variant="duo", threads=1, **wishes)
+        for wishes in (
+            {"init": "pretrained@2", "steps": 400_000},
+            {"init": "pretrained@2", "steps": 10_000_000},
+            {"steps": 10_000_000},
+        )
+    )
+    assert 2 * short.muon_lr < long.muon_lr < fresh.muon_lr
+    assert 2 * short.lr < long.lr < fresh.lr
+
+
 def test_rounds_grow_with_the_cores_if_the_run_is_long_enough():
     one, many = (load_config(variant="duo", minutes=60, threads=n) for n in (1, 16))
     assert many.minibatch >= 4 * one.minibatch

@@ -94,7 +94,8 @@ def _steps(wishes: Config, rules: Rules, shape: NetworkSettings, cores: int) -> 
 def _learning(wishes: Config, rules: Rules, updates: float) -> dict[str, Any]:
     """A longer run looks further ahead, since it can average the noise away, and decays less."""
     length = min(max(math.log10(max(updates, 1) / 4000), 0), 1)  # from 0 to 1 at 40,000 updates
-    gentle = 0.4 if wishes.init else 1  # trained weights would not survive the full rates
+    # High rates undo some of what trained weights know, and a short run cannot win it back.
+    gentle = 0.12 + 0.28 * length if wishes.init else 1
     gae_lambda = round(0.65 + 0.15 * length, 2)
     return {
         "lr": round(0.005 * gentle, 4),
