@@ -1,9 +1,5 @@
-"""Figures that need neither pyplot nor a display, and small boards to draw on them.
+"""Small boards to draw on figures. The levels of a stacked board lie side by side."""
 
-The levels of a stacked board lie side by side.
-"""
-
-import io
 import math
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -11,15 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PathCollection
 from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
-from PIL import Image
 
+from blokus_agents.figure import new_figure
 from blokus_env import Game
 from blokus_env.render import PALETTE, cell_polygon
 from blokus_env.rules import Geometry
@@ -29,21 +24,6 @@ WHITE, INK, FAINT_INK = "#ffffff", "#1c2330", "#667085"
 _EMPTY_CELL, _GRID = "#eceff3", "#cfd5de"
 _WIDTH, _TITLE_ROOM = 9.6, 0.3  # inches
 _LABEL_SPACING = 0.135  # inches
-
-
-class _NotebookFigure(Figure):
-    def _repr_png_(self) -> bytes:
-        """With a palette, the picture takes a third of the room."""
-        pixels, size = FigureCanvasAgg(self).print_to_buffer()  # type: ignore[no-untyped-call]
-        image = Image.frombytes("RGBA", size, pixels).convert("RGB")
-        data = io.BytesIO()
-        image.quantize(method=Image.Quantize.MEDIANCUT).save(data, "png")
-        return data.getvalue()
-
-
-def new_figure(width: float, height: float) -> Figure:
-    """The size is in inches."""
-    return _NotebookFigure((width, height), dpi=100, layout="constrained")
 
 
 @cache

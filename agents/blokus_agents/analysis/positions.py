@@ -12,6 +12,7 @@ from blokus_agents.analysis import figures
 from blokus_agents.analysis.figures import INK, WHITE
 from blokus_agents.arena import play_match
 from blokus_agents.arena.entrants import AgentLike, enter
+from blokus_agents.figure import new_figure
 from blokus_env import Game, Rules, as_rules
 from blokus_env.agent import require_turn
 from blokus_env.render import PALETTE, to_rgb
@@ -56,7 +57,7 @@ def plot_position(game: Game, **details: Any) -> Figure:
     `**details` are those of `blokus_env.render`: `names`, `caption`, `legal` and `values`.
     """
     pixels = to_rgb(game, width=900, **details)
-    figure = figures.new_figure(9, 6)
+    figure = new_figure(9, 6)
     axes = figure.add_axes((0, 0, 1, 1))
     axes.imshow(pixels)
     axes.set_axis_off()

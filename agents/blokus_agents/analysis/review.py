@@ -246,7 +246,8 @@ class Review(Report):
             raise ImportError("plots need matplotlib: pip install 'blokus-env[plots]'")
         from matplotlib.ticker import MaxNLocator
 
-        from blokus_agents.analysis.figures import FAINT_INK, INK, mix, new_figure
+        from blokus_agents.analysis.figures import FAINT_INK, INK, mix
+        from blokus_agents.figure import new_figure
         from blokus_env.render import PALETTE
 
         rules, worst = self.record.rules, self.worst

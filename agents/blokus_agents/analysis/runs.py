@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from numpy.typing import NDArray
 
-from blokus_agents.analysis.figures import new_figure
 from blokus_agents.arena.intervals import trimmed_interval
+from blokus_agents.figure import new_figure
 from blokus_env.atomic import expanded
 from blokus_env.rules import checks
 

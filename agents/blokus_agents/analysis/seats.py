@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from blokus_agents.analysis.figures import FAINT_INK, INK, mix, new_figure
+from blokus_agents.analysis.figures import FAINT_INK, INK, mix
 from blokus_agents.arena import MatchResult, play_match
 from blokus_agents.arena.entrants import AgentLike
 from blokus_agents.arena.intervals import CONFIDENCE, Estimate, mean_interval, share_interval
+from blokus_agents.figure import new_figure
 from blokus_env import Rules, as_rules
 from blokus_env.render import PALETTE
 from blokus_env.rules import VariantLike, checks

@@ -1,6 +1,5 @@
-"""Pictures of ratings. They are plain figures, made without pyplot, so no display is needed."""
+"""Pictures of ratings."""
 
-import io
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +13,8 @@ try:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.image import AxesImage
+
+    from blokus_agents.figure import new_figure
 except ImportError as error:
     raise ImportError('plots need matplotlib: pip install ".[plots]" in a clone') from error
 
@@ -21,16 +22,8 @@ _INK = "#2b5fa8"
 _LONGEST_LABEL = 40
 
 
-class _Plot(Figure):
-    def _repr_png_(self) -> bytes:
-        """A notebook shows an ordinary figure only once pyplot has been used."""
-        image = io.BytesIO()
-        self.savefig(image, format="png")
-        return image.getvalue()
-
-
 def ratings(estimates: Mapping[str, Estimate], zero: str) -> Figure:
-    figure = _Plot((7.5, 1.2 + 0.35 * len(estimates)), layout="constrained")
+    figure = new_figure(7.5, 1.2 + 0.35 * len(estimates))
     axes = figure.subplots()
     finite = [x for estimate in estimates.values() for x in estimate if math.isfinite(x)]
     room = 0.08 * max(max(finite) - min(finite), 100)
@@ -53,7 +46,7 @@ def cross_table(shares: Mapping[str, Mapping[str, float]]) -> Figure:
     labels = [_label(name) for name in shares]
     grid = np.array([[100 * row.get(other, np.nan) for other in shares] for row in shares.values()])
     side = 1.6 + 0.45 * len(labels) + 0.07 * max(map(len, labels))
-    figure = _Plot((side + 1.2, side), layout="constrained")
+    figure = new_figure(side + 1.2, side)
     axes = figure.subplots()
     image = _heat_map(axes, grid, labels, (0, 100), ".0f")
     figure.colorbar(image, shrink=0.8, label="Row's share of wins against column (%)")
@@ -64,8 +57,7 @@ def payoffs(grids: Mapping[str, NDArray[np.float64]], weights: Mapping[str, floa
     """Tables of margins side by side, and beside their rows each agent's weight."""
     labels = [_label(name) for name in weights]
     side, room = max(0.55 * len(labels), 3.4), 0.07 * max(map(len, labels))
-    size = len(grids) * (side + 0.3) + 2.6 + room, side + 1 + 0.75 * room
-    figure = _Plot(size, layout="constrained")
+    figure = new_figure(len(grids) * (side + 0.3) + 2.6 + room, side + 1 + 0.75 * room)
     widths = [*[side] * len(grids), 1.8]
     *maps, bars = figure.subplots(1, len(widths), sharey=True, width_ratios=widths)
     for axes, (title, grid) in zip(maps, grids.items(), strict=True):
