@@ -40,7 +40,7 @@ class Entrant:
     threads: int | None = None
     trust_code: bool = False
     generation: str | None = None
-    """What `pretrained` stood for when a stored match began."""
+    """What `pretrained` stood for when a stored match or run began."""
     search: Mapping[str, Any] | None = None
     """The `TreeSettings` with which it began that match."""
     frozen: bool = False

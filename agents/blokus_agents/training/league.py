@@ -138,9 +138,9 @@ class League:
             except ValueError as error:
                 raise ValueError(f"league.{attribute}: {error}") from None
         opponents, partners = entries[0] or {SELF: 1.0}, {}
-        sources = {name: source_of(name, self._config) for name in entries[0]}
+        sources = {name: source_of(name) for name in entries[0]}
         for name, weight in entries[1].items():  # two objects of a class have one name
-            source = source_of(name, self._config)
+            source = source_of(name)
             namesake = name in sources and not _same(sources[name], source)
             partners[named(f"{name}#partner", source) if namesake else name] = weight
         if partners and not any(map(has_teams, self._config.all_rules())):
@@ -150,7 +150,7 @@ class League:
     def admit(self) -> tuple[Weights, Weights]:
         """The weights of opponents and of partners, once each has a supply that can play."""
         opponents, partners = self._entries()
-        wanted = {name: source_of(name, self._config) for name in opponents | partners}
+        wanted = {name: source_of(name) for name in opponents | partners}
         for name, supply in list(self.supplies.items()):
             if name not in wanted or not _same(wanted[name], supply.entrant.source):
                 self.supplies.pop(name).close()
@@ -160,7 +160,7 @@ class League:
         return opponents, partners
 
     def _supply(self, name: str, opposes: bool) -> EntrantSupply:
-        key, source = "opponents" if opposes else "partners", source_of(name, self._config)
+        key, source = "opponents" if opposes else "partners", source_of(name)
         if self._configured is not None and isinstance(source, str) and source.startswith("<"):
             raise ValueError(
                 f"the league's {name} was added to the run as an object, which a checkpoint "
@@ -240,7 +240,7 @@ class League:
             elif name not in keys and about["spec"] not in (None, name):
                 keys[name] = named(name, about["spec"])
         for name in (stored["weights"] | stored["partners"]).keys() - keys_before:
-            _require_harmless(source_of(keys.get(name, name), self._config))
+            _require_harmless(source_of(keys.get(name, name)))
         self.weights, self.partners = (
             {keys.get(name, name): weight for name, weight in stored[part].items()}
             for part in ("weights", "partners")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blokus_agents import factories, specs
+from blokus_agents import factories
 from blokus_agents.arena import play_match
 from blokus_agents.arena.entrants import Entrant, EntrantSupply
 from blokus_agents.network import Evaluator, Model, Models, PolicyAgent, Positions
@@ -136,7 +136,11 @@ def admitted(key: str, spec: str, games: Sequence[Rules], config: Config) -> Ent
     """The agents for a spec that a config key names, if they can play these games."""
     with blaming(key):
         entrant = Entrant(
-            str(spec), source_of(spec, config), device=config.device, any_board=config.any_board
+            str(spec),
+            source_of(spec),
+            device=config.device,
+            any_board=config.any_board,
+            generation=config._generation,
         )
         supply = EntrantSupply(entrant)
         try:
@@ -148,15 +152,9 @@ def admitted(key: str, spec: str, games: Sequence[Rules], config: Config) -> Ent
     return supply
 
 
-def source_of(name: str, config: Config) -> str | Agent:
-    """The spec or the agent that a name stands for. `pretrained` stays what it was at the start."""
+def source_of(name: str) -> str | Agent:
+    """The spec or the agent that a name stands for."""
     target: object = name.target if isinstance(name, factories.Named) else name
-    if isinstance(target, str) and (spec := specs.parse(target)).source == "pretrained":
-        return (
-            ":".join(filter(None, [config._generation, spec.argument]))
-            if spec.is_trained
-            else target
-        )
     if isinstance(target, str) or (isinstance(target, Agent) and not isinstance(target, type)):
         return target
     return name
