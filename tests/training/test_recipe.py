@@ -1,6 +1,9 @@
 """Training without a config."""
 
+from types import SimpleNamespace
+
 import pytest
+import torch
 import yaml
 
 from blokus_agents import train
@@ -58,6 +61,17 @@ def test_rounds_grow_with_the_cores_if_the_run_is_long_enough():
     assert many.minibatch >= 4 * one.minibatch
     assert many.games >= 4 * one.games
     assert load_config(variant="duo", steps=100_000, threads=16).minibatch == one.minibatch
+
+
+@pytest.mark.parametrize(("gigabytes", "minibatch"), [(80, 2048), (8, 1152), (2, 256)])
+def test_a_gpu_gets_the_largest_rounds_that_fit_into_its_memory(monkeypatch, gigabytes, minibatch):
+    card = SimpleNamespace(total_memory=gigabytes * 2**30)
+    monkeypatch.setattr(recipe, "find_device", torch.device)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
+    wishes = {"variant": "classic", "minutes": 60, "threads": 2, "width": 48, "depth": 11}
+    config = load_config(device="cuda", **wishes)
+    assert (config.device, config.minibatch) == ("cuda", minibatch)
+    assert config.games == pytest.approx(load_config(**wishes).games * minibatch / 128, rel=0.1)
 
 
 @pytest.mark.parametrize(

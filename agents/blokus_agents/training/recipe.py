@@ -9,9 +9,12 @@ import math
 import os
 from typing import Any
 
+import torch
+
 from blokus_agents.network import NetworkSettings, open_models
 from blokus_agents.network.architecture.settings import own_code
 from blokus_agents.network.backends.cpu.floats import LANES
+from blokus_agents.network.devices import find_device
 from blokus_agents.network.weights.generations import GENERATIONS
 from blokus_agents.training.loop.config import Config
 from blokus_agents.training.loop.first_network import read_init
@@ -29,6 +32,8 @@ _SIZES = [
 _SHAPE = {"width", "depth", "mobility", "move_features"}
 _MINIBATCH, _MINIBATCHES_A_ROUND = 128, 8
 _FEWEST_UPDATES = 5000  # gradient steps, below which a larger minibatch learns less
+_CORES_OF_A_GPU = 32  # which make about as many steps as one host can feed a card
+_BYTES_A_FEATURE = 16  # what torch keeps for the backward pass, of each cell in each layer
 _EVALUATION_SHARE = 0.03
 _FEWEST_GAMES, _MOST_GAMES, _MOST_EVALUATIONS = 48, 200, 20
 _ARENA_WORK = 1e6  # what a move of a match costs beside its network
@@ -37,15 +42,18 @@ _ARENA_WORK = 1e6  # what a move of a match costs beside its network
 def recipe(wishes: Config) -> dict[str, Any]:
     """Every setting that the game, the budget and the machine of these `wishes` decide."""
     rules = wishes.all_rules()[0]
-    threads = wishes.threads or default_threads()
+    on_a_gpu = wishes.device.startswith("cuda")
+    cores = _CORES_OF_A_GPU if on_a_gpu else wishes.threads or default_threads()
     ranks = int(os.environ.get("WORLD_SIZE", "1"))
-    shape = _network(wishes, rules, threads * ranks)
-    steps = _steps(wishes, rules, shape, threads * ranks)
+    shape = _network(wishes, rules, cores * ranks)
+    steps = _steps(wishes, rules, shape, cores * ranks)
 
     # Larger rounds keep more cores busy, but a short run needs its many small updates.
-    scale = min(max(threads // 2, 1), max(int(steps / (ranks * _MINIBATCH * _FEWEST_UPDATES)), 1))
-    minibatch = _MINIBATCH * scale
-    work = steps * _PASSES_A_STEP * _pass_work(rules, shape) / (threads * ranks)
+    largest = min(_MINIBATCH * cores / 2, steps / (ranks * _FEWEST_UPDATES))
+    if on_a_gpu:
+        largest = min(largest, _room(wishes.device, rules, shape))
+    minibatch = _MINIBATCH * max(int(largest / _MINIBATCH), 1)
+    work = steps * _PASSES_A_STEP * _pass_work(rules, shape) / (cores * ranks)
     return {
         **shape.model_dump(include=_SHAPE),
         "device": "auto" if own_code(wishes) else "cpu",
@@ -82,6 +90,13 @@ def _pass_work(rules: Rules, shape: NetworkSettings) -> float:
     heads = 3 * rules.geometry.levels * shape.move_features + 48
     cells = rules.geometry.rows * rules.geometry.columns
     return cells * shape.width * (shape.depth * (shape.width + 9) + heads)
+
+
+def _room(device: str, rules: Rules, shape: NetworkSettings) -> float:
+    """How many positions of a gradient step fit into half of a card's memory."""
+    memory: int = torch.cuda.get_device_properties(find_device(device)).total_memory
+    features = rules.geometry.rows * rules.geometry.columns * shape.width * (shape.depth + 1)
+    return memory / 2 / (_BYTES_A_FEATURE * features)
 
 
 def _steps(wishes: Config, rules: Rules, shape: NetworkSettings, cores: int) -> float:
