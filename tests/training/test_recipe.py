@@ -125,6 +125,13 @@ def test_a_dry_run_prints_the_config_that_the_run_then_has(tmp_path, capsys, mon
     assert (tmp_path / "runs/custom/config.yaml").read_text() == text
 
 
+def test_the_summary_of_a_run_on_several_games_names_each_opponent_once(tmp_path, capsys):
+    flags = "--variant", "custom:size=7:pieces=3:colors=4", "--set", "mix=[{players: 2}]"
+    lines = printed(capsys, *flags, "--steps", "1", "--out", str(tmp_path)).out.splitlines()
+    opponents = [line.split()[3] for line in lines if line.startswith("Win rate against")]
+    assert opponents == ["greedy:", "heuristic:"]
+
+
 def test_the_terminal_leaves_out_an_opponent_that_the_run_has_outgrown(tmp_path, capsys):
     tuned = {"init": "pretrained@2", "lr": 1e-9, "muon_lr": 0, "games": 1, "eval_games": 60}
     opponents = ["heuristic", "pretrained@1"]

@@ -43,8 +43,13 @@ def command(
     """Train an agent: by self-play, against other agents or from records."""
     if config is not None and not resume:
         config_file(config)  # a missing file is reported before torch is imported
+    from blokus_agents.network.weights.folders import RunFiles
     from blokus_agents.training import TrainingError, launch
-    from blokus_agents.training.loop.config_files import config_text, parse_assignments
+    from blokus_agents.training.loop.config_files import (
+        config_text,
+        parse_assignments,
+        read_settings,
+    )
     from blokus_agents.training.loop.metrics import results_in
     from blokus_env.render import to_text
 
@@ -76,5 +81,7 @@ def command(
             f"Win rate against greedy: {score.win_rate:.1%} of {score.games} games "
             f"(by seat {seats}), mean margin {score.margin:+.1f}"
         )
-        for opponent, _, win_rate, margin in results_in(run.metrics[-1])[1:]:
-            print(f"Win rate against {opponent}: {win_rate:.1%}, mean margin {margin:+.1f}")
+        opponents = read_settings(RunFiles(run).config)["eval_opponents"]
+        for opponent, _, win_rate, margin in results_in(run.metrics[-1]):
+            if opponent in opponents:  # the other columns are by game
+                print(f"Win rate against {opponent}: {win_rate:.1%}, mean margin {margin:+.1f}")
