@@ -77,8 +77,8 @@ def test_a_gpu_gets_the_largest_rounds_that_fit_into_its_memory(monkeypatch, gig
 @pytest.mark.parametrize(
     ("wishes", "opponents"),
     [
-        ({"variant": "duo", "minutes": 3}, ("heuristic", "pretrained@3")),
-        ({"variant": "classic", "minutes": 90}, ("heuristic", "pretrained@3")),
+        ({"variant": "duo", "minutes": 3}, ("heuristic", "pretrained@4")),
+        ({"variant": "classic", "minutes": 90}, ("heuristic", "pretrained@4")),
         ({"variant": "classic", "minutes": 3}, ("heuristic", "pretrained@2")),
         ({"variant": "classic", "minutes": 0.1}, ("heuristic",)),
         ({"variant": SMALL, "minutes": 90}, ("heuristic",)),
