@@ -72,6 +72,12 @@ def test_an_agent_against_itself_repeats_each_game():
     assert "repeat a game when they swap seats" in result.notes[0]
 
 
+def test_a_few_games_that_repeat_by_chance_get_no_advice():
+    result = play_match(["pretrained@1", "pretrained@2"], "duo", games=100, opening=1)
+    assert 90 < result.distinct_games < 100
+    assert result.notes == []
+
+
 def test_compiling_is_not_charged_to_a_move(monkeypatch):
     """The clocks move only by a second for each move, and by an hour while Numba compiles."""
     now = [0.0]

@@ -191,7 +191,7 @@ class MatchResult(tables.Report):
         distinct = self.distinct_games
         if self._settings.get("table"):  # each line-up has intervals of its own
             distinct = len({(game.pairing, *game.actions) for game in self._played})
-        if distinct < self.num_games:
+        if distinct <= 0.9 * self.num_games:  # a few repeat by chance, and the heading says so
             blocks = len({game.block for game in self._played})
             cause = (
                 "Agents that play alike repeat a game when they swap seats."
