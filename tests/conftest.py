@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from blokus_env import Game, custom, get_rules
+from blokus_env.engine import progress
 
 if not os.environ.get("BLOKUS_TEST_GPU"):  # `make test-gpu` sets it
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # seeded results are those of a CPU
@@ -51,6 +52,12 @@ CUSTOM_GAMES = {
     },
 }
 GAMES = SEATINGS | CUSTOM_GAMES
+
+
+@pytest.fixture(autouse=True)
+def _no_news_of_compiling(monkeypatch):
+    """Which test finds a kernel missing depends on the cache, so its standard error would too."""
+    monkeypatch.setattr(progress._Progress, "_note", lambda *_: None)
 
 
 @pytest.fixture(params=SEATINGS)

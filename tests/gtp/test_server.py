@@ -154,4 +154,5 @@ def test_the_command_takes_pentobis_flags_and_keeps_an_agents_prints_out_of_repl
         check=True,
     )
     assert done.stdout == "= e10\n\n? unknown command (nonsense)\n\n"
-    assert done.stderr == "loading\nthinking\n"
+    said = [line for line in done.stderr.splitlines() if "compiling kernels" not in line]
+    assert said == ["loading", "thinking"]
