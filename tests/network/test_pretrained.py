@@ -84,7 +84,13 @@ def test_the_weights_are_small_and_the_provenance_describes_exactly_them():
 )
 def test_each_network_outscores_the_one_that_it_replaces(older, newer, path):
     rules = files.stored_game(path)
-    smallest_leads = {"2/duo": 400, "2/classic": 200, "3/classic_4": 800, "4/trigon": 400}
+    smallest_leads = {
+        "2/duo": 400,
+        "2/classic": 200,
+        "3/classic_4": 800,
+        "4/junior": 200,
+        "4/trigon": 400,
+    }
     games = smallest_leads.get(f"{path.parent.name}/{path.stem}", 60)
     result = blokus_agents.play_match([newer, older], rules, games=games, opening=rules.num_colors)
     assert result.standings[0].margin.low > 0
