@@ -44,7 +44,7 @@ def test_only_the_network_that_plays_is_read(monkeypatch):
     for _ in range(2):
         agent.act(Game("duo"))
     assert read == ["duo"]
-    assert len(agent.models.networks) == len(set(read)) == 18
+    assert len(agent.models.networks) == len(set(read)) == 19
 
 
 def test_classic_gets_the_network_for_its_number_of_sides():
@@ -52,6 +52,15 @@ def test_classic_gets_the_network_for_its_number_of_sides():
     rules = [get_rules("classic", **options) for options in games]
     models = blokus_agents.load("pretrained@2").models
     assert [models.network(own).rules.num_players for own in rules] == [4, 2, 4, 2]
+
+
+@pytest.mark.parametrize("seating", [{"players": 2}, {"teams": True}], ids=str)
+def test_classic_for_two_sides_gets_the_network_for_its_starts(seating):
+    models = blokus_agents.load("pretrained@4").models
+    starts = ["fixed", "any", "fixed"]
+    networks = [models.network(get_rules("classic", start=start, **seating)) for start in starts]
+    assert [network.rules.options["start"] for network in networks] == starts
+    assert {network.rules.num_players for network in networks} == {2}
 
 
 def test_a_game_without_shipped_weights_is_refused(pretrained):
@@ -88,6 +97,7 @@ def test_each_network_outscores_the_one_that_it_replaces(older, newer, path):
         "2/duo": 400,
         "2/classic": 200,
         "3/classic_4": 800,
+        "4/classic_any": 200,
         "4/junior": 200,
         "4/trigon": 400,
     }

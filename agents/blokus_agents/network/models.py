@@ -92,11 +92,14 @@ class Models:
         return self._carried[rules]
 
     def _best(self, sources: list[_Source], rules: Rules) -> Model:
-        def distance(pair: _Source) -> tuple[bool, int, bool]:
+        def distance(pair: _Source) -> tuple[int, ...]:
             own = pair[1]
+            pieces = own.pieces != rules.pieces, -len(own.pieces)
+            if not self._generation:
+                return pieces
+            # Shipped networks that share a board differ in their sides, or else in their starts.
             sides = (own.seating.num_sides == 2) != (rules.seating.num_sides == 2)
-            # Shipped networks for two sides and for more may share a board.
-            return own.pieces != rules.pieces, -len(own.pieces), bool(self._generation) and sides
+            return *pieces, sides, own.options.get("start") != rules.options.get("start")
 
         found = min(sources, key=distance)[0]
         return self._read(found) if isinstance(found, Path) else found
